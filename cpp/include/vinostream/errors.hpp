@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+
+namespace vinostream {
+
+/// The base of our own errors. A bad argument is a `std::invalid_argument` instead.
+class Error : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// A model that is missing, damaged or unsupported.
+class ModelError : public Error {
+public:
+    ModelError(const std::filesystem::path& file, const std::string& cause) : Error(file.string() + ": " + cause) {}
+};
+
+/// Audio that cannot be read.
+class AudioError : public Error {
+public:
+    AudioError(const std::filesystem::path& file, const std::string& cause) : Error(file.string() + ": " + cause) {}
+};
+
+}  // namespace vinostream

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <cstdint>
+
+namespace vinostream {
+
+using Token = std::int64_t;
+
+}  // namespace vinostream

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "vinostream/token.hpp"
+
+namespace vinostream {
+
+struct Message {
+    std::string role;
+    std::string content;
+
+    bool operator==(const Message&) const = default;
+};
+
+/// A BPE tokenizer over a model's `tokenizer.json`. Copies share their tables, and any thread may use one.
+class Tokenizer {
+public:
+    explicit Tokenizer(const std::filesystem::path& folder);
+
+    /// Throws `std::invalid_argument` if `text` is not UTF-8.
+    std::vector<Token> encode(std::string_view text, bool add_special_tokens = true) const;
+    /// Always valid UTF-8: bytes that form no character become U+FFFD.
+    std::string decode(std::span<const Token> tokens, bool skip_special_tokens = true) const;
+
+    bool has_chat_template() const;
+    /// Formats a chat, if the model's template is one that C++ knows. Python renders any template, with Jinja.
+    std::string apply_chat_template(const std::vector<Message>& messages, bool add_generation_prompt = true) const;
+
+    /// The bytes that a token stands for, which may be part of a character. Empty for an id with no entry.
+    std::string_view token_bytes(Token token) const;
+    bool is_special(Token token) const;
+    /// Whether `decode` drops one space from the start of a text, as SentencePiece-style tokenizers do.
+    bool strips_leading_space() const;
+    /// The id of a token as `tokenizer.json` spells it, such as "<|en|>".
+    std::optional<Token> find_token(std::string_view name) const;
+    std::optional<Token> get_eos_token_id() const;
+    std::size_t get_vocab_size() const;
+
+private:
+    struct Tables;
+    std::shared_ptr<const Tables> tables_;
+};
+
+}  // namespace vinostream

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "engine/model.hpp"
+#include "models/speech_model.hpp"
+#include "vinostream/model_options.hpp"
+
+namespace vinostream {
+
+/// Both throw `std::invalid_argument` for bad options and `ModelError` for a bad folder.
+std::unique_ptr<Model> load_language_model(const std::filesystem::path& folder, const ModelOptions& options);
+std::unique_ptr<SpeechModel> load_speech_model(const std::filesystem::path& folder, const ModelOptions& options);
+
+}  // namespace vinostream

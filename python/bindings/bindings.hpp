@@ -1,0 +1,12 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+namespace vinostream::bindings {
+
+namespace py = pybind11;
+
+void bind_errors(py::module_& module);
+
+}  // namespace vinostream::bindings

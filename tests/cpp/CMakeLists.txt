@@ -1,0 +1,13 @@
+find_package(GTest REQUIRED)
+
+# Tests under graph/ and models/ need OpenVINO. The rest also run under ThreadSanitizer, without it.
+file(GLOB_RECURSE tests CONFIGURE_DEPENDS *.cpp)
+if(NOT VINOSTREAM_MODELS)
+    list(FILTER tests EXCLUDE REGEX "tests/cpp/(graph|models)/")
+endif()
+
+add_executable(vinostream_tests ${tests})
+target_include_directories(vinostream_tests PRIVATE . ${PROJECT_SOURCE_DIR}/cpp/src)
+target_compile_options(vinostream_tests PRIVATE -O0) # the library does the work; this halves the build
+target_link_libraries(vinostream_tests PRIVATE vinostream GTest::gtest_main)
+add_test(NAME vinostream_tests COMMAND vinostream_tests)

@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def _download(model):
+    from huggingface_hub import snapshot_download
+
+    patterns = {"allow_patterns": ["*.json", "model*.safetensors", "*.jinja", "merges.txt"], "ignore_patterns": ["*/*"]}
+    return Path(snapshot_download(model, **patterns))
+
+
+@pytest.fixture(scope="session")
+def download():
+    """Gives the folder of a published model."""
+    return _download
+
+
+@pytest.fixture(scope="session")
+def smollm_folder():
+    return _download("HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+@pytest.fixture(scope="session")
+def whisper_folder():
+    return _download("openai/whisper-tiny")
+
+
+@pytest.fixture(scope="session")
+def speech():
+    """The folder of recordings with reference transcripts, which is not part of the repository."""
+    folder = Path(os.environ.get("VINOSTREAM_SPEECH", ROOT.parent / "shared" / "speech"))
+    if not folder.is_dir():
+        pytest.skip("needs the reference recordings: set VINOSTREAM_SPEECH to their folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cpp_sample():
+    """Gives the path of a built C++ sample."""
+
+    def find(name):
+        path = Path(os.environ.get("VINOSTREAM_SAMPLES", ROOT / "build" / "samples" / "cpp")) / name
+        if not path.exists():
+            pytest.skip("needs the C++ samples built: scripts/test does that")
+        return path
+
+    return find
