@@ -1,0 +1,30 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cstddef>
+
+#include "vinostream/errors.hpp"
+
+namespace vinostream {
+
+/// Remembers the process that made it. A child of `fork` inherits our objects without their threads, and perhaps with
+/// a lock held, so it must leave them alone.
+class HomeProcess {
+public:
+    bool is_here() const { return getpid() == id_; }
+    void require() const {
+        if (!is_here())
+            throw Error(
+                "a pipeline cannot be used after fork(), because its threads stay in the parent: "
+                "create it in the child, or start the child with \"spawn\"");
+    }
+
+private:
+    pid_t id_ = getpid();
+};
+
+/// The machine's memory in bytes, or the container's limit if that is lower.
+std::size_t memory_limit();
+
+}  // namespace vinostream
