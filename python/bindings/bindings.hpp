@@ -8,5 +8,6 @@ namespace vinostream::bindings {
 namespace py = pybind11;
 
 void bind_errors(py::module_& module);
+void bind_tokenizer(py::module_& module);
 
 }  // namespace vinostream::bindings

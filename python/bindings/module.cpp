@@ -3,4 +3,5 @@
 PYBIND11_MODULE(_core, module) {
     using namespace vinostream::bindings;
     bind_errors(module);
+    bind_tokenizer(module);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -30,6 +31,8 @@ public:
     std::string decode(std::span<const Token> tokens, bool skip_special_tokens = true) const;
 
     bool has_chat_template() const;
+    /// Its Jinja source, or nothing.
+    const std::string& get_chat_template() const;
     /// Formats a chat, if the model's template is one that C++ knows. Python renders any template, with Jinja.
     std::string apply_chat_template(const std::vector<Message>& messages, bool add_generation_prompt = true) const;
 
@@ -40,6 +43,8 @@ public:
     bool strips_leading_space() const;
     /// The id of a token as `tokenizer.json` spells it, such as "<|en|>".
     std::optional<Token> find_token(std::string_view name) const;
+    /// Tokens by their role, such as "bos_token" to "<s>".
+    const std::map<std::string, std::string>& get_named_tokens() const;
     std::optional<Token> get_eos_token_id() const;
     std::size_t get_vocab_size() const;
 

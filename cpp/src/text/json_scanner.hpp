@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace vinostream {
+
+/// Walks through JSON without building it. A vocabulary has up to a million strings, and a tree of them would take
+/// longer to build than the whole model takes to load.
+class JsonScanner {
+public:
+    JsonScanner(std::string_view text, std::filesystem::path file) : text_(text), file_(std::move(file)) {}
+
+    /// The next character that is not white space.
+    char peek();
+    /// The result lasts until `buffer` changes. That is used only if the string has escapes.
+    std::string_view string(std::string& buffer);
+    std::size_t whole_number();
+    /// Passes over any value, without checking its inside, and returns its text.
+    std::string_view skip();
+    void expect(char symbol);
+    void expect_end();
+
+    /// Calls `visit(key)`, which must consume the value.
+    template <class Visit>
+    void for_each_field(Visit visit) {
+        std::string buffer;
+        for_each('{', '}', [&] {
+            const std::string_view key = string(buffer);
+            expect(':');
+            visit(key);
+        });
+    }
+    template <class Visit>
+    void for_each_element(Visit visit) {
+        for_each('[', ']', visit);
+    }
+
+private:
+    template <class Visit>
+    void for_each(char open, char close, Visit visit) {
+        expect(open);
+        if (accept(close)) return;
+        do visit();
+        while (accept(','));
+        expect(close);
+    }
+    bool accept(char symbol);
+    char take();
+    char32_t escaped_character();
+    char32_t hex_digits();
+    [[noreturn]] void fail() const;
+
+    std::string_view text_;
+    std::filesystem::path file_;
+    std::size_t position_ = 0;
+};
+
+}  // namespace vinostream

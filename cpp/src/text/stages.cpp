@@ -1,0 +1,271 @@
+#include "text/stages.hpp"
+
+#include <array>
+#include <charconv>
+
+#include "text/nfc.hpp"
+#include "text/regex.hpp"
+#include "text/utf8.hpp"
+
+namespace vinostream {
+namespace {
+
+using Words = PreTokenizer::Words;
+
+constexpr std::string_view kGpt2Words = R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+
+/// Byte-level vocabularies spell each byte as a visible character: itself if it is one, else the next from U+0100 on.
+struct ByteAlphabet {
+    constexpr ByteAlphabet() {
+        bytes.fill(-1);
+        char32_t spare = 0x100;
+        for (int byte = 0; byte < 256; ++byte) {
+            const bool visible = (byte > 0x20 && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
+            letters[byte] = visible ? byte : spare++;
+            bytes[letters[byte]] = byte;
+        }
+    }
+
+    std::array<char32_t, 256> letters{};
+    std::array<int, 0x144> bytes{};
+};
+constexpr ByteAlphabet kByteAlphabet;
+
+std::string type_of(const Json& step) {
+    return step["type"].as<std::string>();
+}
+
+[[noreturn]] void refuse(const Json& field) {
+    field.fail("is " + field.dump() + ", which is not supported");
+}
+
+/// A stage is absent, one step, or a "Sequence" of stages under `key`.
+std::vector<Json> steps_of(const Json& stage, const char* key) {
+    if (!stage.present()) return {};
+    if (type_of(stage) != "Sequence") return {stage};
+    std::vector<Json> steps;
+    for (const Json& part : stage[key].elements())
+        for (const Json& step : steps_of(part, key)) steps.push_back(step);
+    return steps;
+}
+
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+    std::size_t found = from.empty() ? text.npos : text.find(from);
+    if (found == text.npos) return;
+    std::string result;
+    std::size_t done = 0;
+    for (; found != text.npos; done = found + from.size(), found = text.find(from, done))
+        result.append(text, done, found - done).append(to);
+    text = result.append(text, done);
+}
+
+std::string replace_matches(std::string_view text, const Regex& pattern, std::string_view replacement) {
+    std::string result;
+    const char* done = text.data();
+    for (const std::string_view match : pattern.find_all(text)) {
+        result.append(done, match.data()).append(replacement);
+        done = match.data() + match.size();
+    }
+    return result.append(done, text.data() + text.size());
+}
+
+/// What becomes of the delimiters that a pattern finds.
+enum class Delimiters { removed, isolated, join_previous, join_next, contiguous };
+
+Delimiters parse_delimiters(const Json& behavior) {
+    const auto name = behavior.value_or<std::string>("Isolated");
+    if (name == "Removed") return Delimiters::removed;
+    if (name == "Isolated") return Delimiters::isolated;
+    if (name == "MergedWithPrevious") return Delimiters::join_previous;
+    if (name == "MergedWithNext") return Delimiters::join_next;
+    if (name == "Contiguous") return Delimiters::contiguous;
+    refuse(behavior);
+}
+
+PreTokenizer::Step split(const Regex& pattern, Delimiters delimiters, bool inverted = false) {
+    return [=](const std::string& word, bool, Words& parts) {
+        bool first = true, after_delimiter = false;
+        const auto add = [&](std::string_view part, bool is_delimiter) {
+            if (part.empty() || (is_delimiter && delimiters == Delimiters::removed)) return;
+            const bool joins = (delimiters == Delimiters::join_previous && is_delimiter && !after_delimiter) ||
+                               (delimiters == Delimiters::join_next && !is_delimiter && after_delimiter) ||
+                               (delimiters == Delimiters::contiguous && is_delimiter == after_delimiter);
+            if (first || !joins) parts.emplace_back();
+            parts.back() += part;
+            first = false;
+            after_delimiter = is_delimiter;
+        };
+        const char* done = word.data();
+        for (const std::string_view match : pattern.find_all(word)) {
+            add({done, match.data()}, inverted);
+            add(match, !inverted);
+            done = match.data() + match.size();
+        }
+        add({done, word.data() + word.size()}, inverted);
+    };
+}
+
+void add_prefix_space(std::string word, bool, Words& parts) {
+    parts.push_back(word.starts_with(' ') ? std::move(word) : ' ' + word);
+}
+
+void spell_bytes(const std::string& word, bool, Words& parts) {
+    std::string& spelled = parts.emplace_back();
+    for (const unsigned char byte : word) utf8::append(spelled, kByteAlphabet.letters[byte]);
+}
+
+/// An added token need not be spelled in the alphabet, and then stands for itself.
+void unspell_bytes(std::string& name) {
+    std::string bytes;
+    for (std::string_view rest = name; !rest.empty();) {
+        const utf8::Character letter = utf8::read(rest);
+        if (letter.code >= kByteAlphabet.bytes.size() || kByteAlphabet.bytes[letter.code] < 0) return;
+        bytes += static_cast<char>(kByteAlphabet.bytes[letter.code]);
+        rest.remove_prefix(letter.size);
+    }
+    name = std::move(bytes);
+}
+
+/// "<0x0A>" stands for that byte.
+void unspell_fallback_byte(std::string& name) {
+    if (name.size() != 6 || !name.starts_with("<0x") || name.back() != '>') return;
+    unsigned byte = 0;
+    if (std::from_chars(&name[3], &name[5], byte, 16).ptr == &name[5]) name.assign(1, static_cast<char>(byte));
+}
+
+std::string prepend_scheme(const Json& metaspace) {
+    if (!metaspace["add_prefix_space"].value_or(true)) return "never";
+    auto scheme = metaspace["prepend_scheme"].value_or<std::string>("always");
+    if (scheme != "always" && scheme != "first" && scheme != "never") refuse(metaspace["prepend_scheme"]);
+    return scheme;
+}
+
+PreTokenizer::Step mark_spaces(const std::string& mark, const std::string& scheme) {
+    return [=](std::string word, bool starts_text, Words& parts) {
+        replace_all(word, " ", mark);
+        const bool prepends = scheme == "always" || (scheme == "first" && starts_text);
+        parts.push_back(prepends && !word.starts_with(mark) ? mark + word : std::move(word));
+    };
+}
+
+}  // namespace
+
+Normalizer::Normalizer(const Json& settings) {
+    for (const Json& step : steps_of(settings, "normalizers")) {
+        const std::string type = type_of(step);
+        if (type == "NFC") {
+            steps_.emplace_back(to_nfc);
+        } else if (type == "Prepend") {
+            steps_.emplace_back([prefix = step["prepend"].as<std::string>()](const std::string& text) {
+                return text.empty() ? text : prefix + text;
+            });
+        } else if (type == "Replace") {
+            steps_.emplace_back([pattern = Regex::from_json(step["pattern"]),
+                                 content = step["content"].as<std::string>()](const std::string& text) {
+                return replace_matches(text, pattern, content);
+            });
+        } else {
+            refuse(step["type"]);
+        }
+    }
+}
+
+std::string Normalizer::operator()(std::string_view text) const {
+    std::string result(text);
+    for (const auto& step : steps_) result = step(result);
+    return result;
+}
+
+PreTokenizer::PreTokenizer(const Json& settings) {
+    for (const Json& step : steps_of(settings, "pretokenizers")) {
+        const std::string type = type_of(step);
+        if (type == "ByteLevel") {
+            if (step["add_prefix_space"].value_or(true)) steps_.emplace_back(add_prefix_space);
+            if (step["use_regex"].value_or(true)) steps_.push_back(split(Regex(kGpt2Words), Delimiters::isolated));
+            steps_.emplace_back(spell_bytes);
+        } else if (type == "Split") {
+            steps_.push_back(split(Regex::from_json(step["pattern"]), parse_delimiters(step["behavior"]),
+                                   step["invert"].value_or(false)));
+        } else if (type == "Digits") {
+            const bool individual = step["individual_digits"].value_or(false);
+            steps_.push_back(split(Regex(R"(\p{N})"), individual ? Delimiters::isolated : Delimiters::contiguous));
+        } else if (type == "Punctuation") {
+            steps_.push_back(split(Regex(R"([\p{P}$+<=>^`|~])"), parse_delimiters(step["behavior"])));
+        } else if (type == "Metaspace") {
+            const auto mark = step["replacement"].as<std::string>();
+            steps_.push_back(mark_spaces(mark, prepend_scheme(step)));
+            if (step["split"].value_or(true)) steps_.push_back(split(Regex::literal(mark), Delimiters::join_next));
+        } else {
+            refuse(step["type"]);
+        }
+    }
+}
+
+Words PreTokenizer::operator()(std::string_view text, bool starts_text) const {
+    Words words{std::string(text)};
+    for (const Step& step : steps_) {
+        Words parts;
+        for (std::size_t i = 0; i < words.size(); ++i) step(std::move(words[i]), starts_text && i == 0, parts);
+        words = std::move(parts);
+    }
+    return words;
+}
+
+PostProcessor::PostProcessor(const Json& settings) {
+    for (const Json& step : steps_of(settings, "processors")) {
+        if (type_of(step) == "ByteLevel") continue;  // it only moves offsets
+        if (type_of(step) != "TemplateProcessing") refuse(step["type"]);
+
+        std::vector<Token> prefix;
+        std::vector<Token>* side = &prefix;
+        for (const Json& piece : step["single"].elements()) {
+            if (piece["Sequence"].present()) {
+                side = &after;
+                continue;
+            }
+            const Json ids = step["special_tokens"][piece["SpecialToken"]["id"].as<std::string>()]["ids"];
+            if (!ids.present()) ids.fail("is missing");
+            for (const Token id : ids.as_list<Token>()) side->push_back(id);
+        }
+        before.insert(before.begin(), prefix.begin(), prefix.end());
+    }
+}
+
+TokenDecoder::TokenDecoder(const Json& settings) {
+    const auto replace = [&](const std::string& from, const std::string& to) {
+        steps_.emplace_back([=](std::string& name) { replace_all(name, from, to); });
+    };
+    if (!settings.present()) {  // the names are joined by spaces
+        steps_.emplace_back([](std::string& name) { name.insert(name.begin(), ' '); });
+        strips_leading_space_ = true;
+    }
+    bool fused = false;
+    for (const Json& step : steps_of(settings, "decoders")) {
+        const std::string type = type_of(step);
+        if (type == "ByteLevel") {
+            steps_.emplace_back(unspell_bytes);
+        } else if (type == "ByteFallback") {
+            steps_.emplace_back(unspell_fallback_byte);
+        } else if (type == "Replace" && step["pattern"]["String"].present()) {
+            replace(step["pattern"]["String"].as<std::string>(), step["content"].as<std::string>());
+        } else if (type == "Metaspace") {
+            replace(step["replacement"].as<std::string>(), " ");
+            strips_leading_space_ = prepend_scheme(step) != "never";
+        } else if (type == "Fuse") {
+            fused = true;
+        } else if (type == "Strip" && fused && step["content"].as<std::string>() == " " &&
+                   step["start"].as<std::size_t>() <= 1 && step["stop"].as<std::size_t>() == 0) {
+            strips_leading_space_ = step["start"].as<std::size_t>() == 1;
+        } else {
+            refuse(step);
+        }
+    }
+}
+
+std::string TokenDecoder::operator()(std::string_view name) const {
+    std::string bytes(name);
+    for (const auto& step : steps_) step(bytes);
+    return bytes;
+}
+
+}  // namespace vinostream

@@ -1,0 +1,165 @@
+#include "text/tokenizer_file.hpp"
+
+#include <algorithm>
+#include <fstream>
+
+#include "text/json_scanner.hpp"
+#include "text/utf8.hpp"
+#include "vinostream/errors.hpp"
+
+namespace vinostream {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uintmax_t kMaxFileSize = std::uintmax_t{1} << 30;
+
+bool is_file(const fs::path& path) {
+    std::error_code ignored;
+    return fs::is_regular_file(path, ignored);
+}
+
+/// Collects the two large tables of a BPE model.
+class TableReader {
+public:
+    explicit TableReader(fs::path file) : file_(std::move(file)) {}
+
+    void read_vocabulary(JsonScanner& scanner) {
+        scanner.for_each_field([&](std::string_view name) {
+            const std::size_t id = scanner.whole_number();
+            if (id >= TokenStrings::kMaxSize) fail("the token id " + std::to_string(id) + " is too large");
+            if (!utf8::is_valid(name)) fail("token " + std::to_string(id) + " is not UTF-8");
+            vocabulary.add(static_cast<Token>(id), name);
+        });
+    }
+
+    /// Each is "left right", or in newer files ["left", "right"].
+    void read_merges(JsonScanner& scanner) {
+        std::string left_buffer, right_buffer;
+        scanner.for_each_element([&] {
+            if (scanner.peek() == '"') return add_merge(scanner.string(left_buffer));
+            scanner.expect('[');
+            const std::string_view left = scanner.string(left_buffer);
+            scanner.expect(',');
+            add_merge(left, scanner.string(right_buffer));
+            scanner.expect(']');
+        });
+    }
+
+    void add_merge(std::string_view line) {
+        if (line.starts_with("#version")) return;
+        const std::size_t space = line.find(' ');
+        if (space == line.npos) fail("merge " + std::to_string(merges.size()) + " is not a pair");
+        add_merge(line.substr(0, space), line.substr(space + 1));
+    }
+
+    Vocabulary vocabulary;
+    std::vector<Merge> merges;
+
+private:
+    void add_merge(std::string_view left, std::string_view right) {
+        joined_.assign(left).append(right);
+        merges.push_back({id_of(left), id_of(right), id_of(joined_)});
+    }
+
+    std::int32_t id_of(std::string_view name) const {
+        const auto token = vocabulary.find(name);
+        if (!token) fail("a merge needs \"" + utf8::repair(name) + "\", which is not in the vocabulary");
+        return static_cast<std::int32_t>(*token);
+    }
+
+    [[noreturn]] void fail(const std::string& cause) const { throw ModelError(file_, cause); }
+
+    fs::path file_;
+    std::string joined_;
+};
+
+void append_field(std::string& object, std::string_view key, std::string_view value) {
+    // A key that would need escaping is none that we read.
+    if (key.find_first_of("\"\\") != key.npos) return;
+    object.append(object.empty() ? "\"" : ",\"").append(key).append("\":").append(value);
+}
+
+TokenizerFile read_single_file(const fs::path& file) {
+    const std::string text = read_text_file(file);
+    JsonScanner scanner(text, file);
+    TableReader tables(file);
+    std::string settings, model_settings;
+    std::string_view early_merges;
+
+    const auto read_model_field = [&](std::string_view key) {
+        if (key == "vocab" && scanner.peek() == '{')
+            tables.read_vocabulary(scanner);
+        else if (key == "vocab")
+            scanner.skip();  // of a model other than BPE, which is refused below
+        else if (key == "merges" && tables.vocabulary.size() > 0)
+            tables.read_merges(scanner);
+        else if (key == "merges")
+            early_merges = scanner.skip();
+        else
+            append_field(model_settings, key, scanner.skip());
+    };
+    scanner.for_each_field([&](std::string_view key) {
+        if (key == "model")
+            scanner.for_each_field(read_model_field);
+        else
+            append_field(settings, key, scanner.skip());
+    });
+    scanner.expect_end();
+
+    append_field(settings, "model", "{" + model_settings + "}");
+    const Json json = Json::parse("{" + settings + "}", file);
+    const Json type = json["model"]["type"];
+    if (type.value_or<std::string>("BPE") != "BPE") type.fail("is " + type.dump() + ", but only BPE is supported");
+    if (tables.vocabulary.size() == 0) throw ModelError(file, "there is no BPE vocabulary in it");
+    if (!early_merges.empty()) {
+        JsonScanner merges(early_merges, file);
+        tables.read_merges(merges);
+    }
+    return {json, std::move(tables.vocabulary), std::move(tables.merges)};
+}
+
+TokenizerFile read_gpt2_files(const fs::path& vocabulary_file, const fs::path& merges_file) {
+    TableReader tables(vocabulary_file);
+    const std::string vocabulary = read_text_file(vocabulary_file), merges = read_text_file(merges_file);
+    JsonScanner scanner(vocabulary, vocabulary_file);
+    tables.read_vocabulary(scanner);
+    scanner.expect_end();
+    for (std::size_t start = 0, end = 0; start < merges.size(); start = end + 1) {
+        end = std::min(merges.find_first_of("\r\n", start), merges.size());
+        if (end > start) tables.add_merge(std::string_view(merges).substr(start, end - start));
+    }
+    constexpr std::string_view kSettings =
+        R"({"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false}, "decoder": {"type": "ByteLevel"}})";
+    return {Json::parse(kSettings, vocabulary_file), std::move(tables.vocabulary), std::move(tables.merges)};
+}
+
+/// Other classes have the same pair of files, but split text in ways that only their code knows.
+bool splits_like_gpt2(const fs::path& folder) {
+    const Json config = Json::load_if_present(folder / "tokenizer_config.json");
+    const auto name = config["tokenizer_class"].value_or<std::string>("GPT2Tokenizer");
+    return (name.starts_with("GPT2Tokenizer") || name.starts_with("WhisperTokenizer")) &&
+           !config["add_prefix_space"].value_or(false);
+}
+
+}  // namespace
+
+TokenizerFile read_tokenizer_file(const fs::path& folder) {
+    const fs::path file = folder / "tokenizer.json", vocabulary = folder / "vocab.json", merges = folder / "merges.txt";
+    if (is_file(file)) return read_single_file(file);
+    if (is_file(vocabulary) && is_file(merges) && splits_like_gpt2(folder)) return read_gpt2_files(vocabulary, merges);
+    throw ModelError(file, "the file is missing; transformers writes it with `tokenizer.save_pretrained(folder)`");
+}
+
+std::string read_text_file(const fs::path& file) {
+    std::error_code error;
+    const std::uintmax_t size = fs::file_size(file, error);
+    if (error) throw ModelError(file, error.message());
+    if (size > kMaxFileSize) throw ModelError(file, "the file is too large");
+    std::string text(size, '\0');
+    if (!std::ifstream(file, std::ios::binary).read(text.data(), static_cast<std::streamsize>(size)))
+        throw ModelError(file, "the file cannot be read");
+    return text;
+}
+
+}  // namespace vinostream

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace vinostream::utf8 {
+
+inline constexpr std::string_view kReplacement = "\xEF\xBF\xBD";
+
+enum class Status { valid, invalid, incomplete };
+
+struct Character {
+    char32_t code;
+    /// The bytes taken: one or more. Where they form no character, as many as could have begun one.
+    std::size_t size;
+    Status status;
+};
+
+/// The first character of `text`, which is not empty.
+Character read(std::string_view text);
+bool is_valid(std::string_view text);
+/// Replaces what forms no character by U+FFFD, as Unicode recommends and Python does.
+std::string repair(std::string_view text);
+void append(std::string& text, char32_t code);
+
+inline bool is_continuation(char byte) {
+    return (byte & 0xC0) == 0x80;
+}
+
+}  // namespace vinostream::utf8
