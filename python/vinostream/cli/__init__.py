@@ -1,0 +1,54 @@
+"""The `vinostream` command. Each subcommand has a file, which imports what is slow only once it runs."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import warnings
+from typing import Annotated, NoReturn
+
+import typer
+
+from .. import __version__
+from . import pull
+from ._report import FAILED, INTERRUPTED, describe_error, report_error, report_warning
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(pull.pull)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"vinostream {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _vinostream(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Streaming speech recognition and text generation on OpenVINO."""
+
+
+def main() -> NoReturn:
+    warnings.showwarning = lambda message, *_, **__: report_warning(str(message))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a model may write what the terminal's encoding lacks
+    try:
+        app(prog_name="vinostream")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except Exception as error:
+        if os.environ.get("VINOSTREAM_TRACEBACK"):
+            raise
+        report_error(describe_error(error))
+        sys.exit(FAILED)
+    sys.exit(0)
