@@ -43,8 +43,10 @@ set_source_files_properties(cpp/src/kernels/portable.cpp PROPERTIES COMPILE_OPTI
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set(avx2_flags ${kernel_flags} -mavx2 -mfma -mf16c)
     set_source_files_properties(cpp/src/kernels/avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2_flags}")
-    set_source_files_properties(cpp/src/kernels/avx512.cpp PROPERTIES
-        COMPILE_OPTIONS "${avx2_flags};-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mavx512vnni")
+    # GCC 12 takes its own AVX-512 header for a use of uninitialised values.
+    set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
+        -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+    set_source_files_properties(cpp/src/kernels/avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512_flags}")
 endif()
 
 if(VINOSTREAM_PYTHON)

@@ -1,29 +1,26 @@
 #include "kernels/logits.hpp"
 
-#include <algorithm>
 #include <cmath>
+
+#include "kernels/kernels.hpp"
 
 namespace vinostream::kernels {
 
 float maximum(std::span<const float> values) {
-    return values[argmax(values)];
+    return active().maximum(values.data(), values.size());
 }
 
 std::size_t argmax(std::span<const float> values) {
-    return std::max_element(values.begin(), values.end()) - values.begin();
+    return active().argmax(values.data(), values.size());
 }
 
 float log_sum_exp(std::span<const float> values) {
     const float top = maximum(values);
-    double sum = 0;
-    for (const float value : values) sum += std::exp(value - top);
-    return top + static_cast<float>(std::log(sum));
+    return top + std::log(exp_shifted(values, top, 1, nullptr));
 }
 
 float exp_shifted(std::span<const float> values, float shift, float scale, float* out) {
-    double sum = 0;
-    for (const float value : values) sum += *out++ = std::exp((value - shift) * scale);
-    return static_cast<float>(sum);
+    return active().exp_shifted(values.data(), values.size(), shift, scale, out);
 }
 
 }  // namespace vinostream::kernels

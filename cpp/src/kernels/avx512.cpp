@@ -1,0 +1,78 @@
+#ifdef __x86_64__
+
+#include <immintrin.h>
+
+#include "kernels/kernels.hpp"
+
+namespace vinostream::kernels {
+namespace {
+
+constexpr const char* kName = "avx512";
+constexpr int kLanes = 16;
+// 12 integer sums, their 12 totals, 4 vectors of weights and 2 of activations take 30 of the 32 registers.
+constexpr int kTileRows = 6;
+constexpr int kTileStrips = 2;
+
+using Floats = float __attribute__((vector_size(64)));
+using Ints = std::int32_t __attribute__((vector_size(64)));
+
+Floats fma(Floats a, Floats b, Floats c) {
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+Floats max(Floats a, Floats b) {
+    return _mm512_max_ps(a, b);
+}
+
+Floats min(Floats a, Floats b) {
+    return _mm512_min_ps(a, b);
+}
+
+Ints nearest(Floats x) {
+    return (Ints)_mm512_cvtps_epi32(x);
+}
+
+Ints load_shorts(const void* source) {
+    return (Ints)_mm512_cvtepi16_epi32(_mm256_loadu_si256(static_cast<const __m256i*>(source)));
+}
+
+Ints load_bytes(const void* source) {
+    return (Ints)_mm512_cvtepu8_epi32(_mm_loadu_si128(static_cast<const __m128i*>(source)));
+}
+
+void store_bytes(void* out, const Ints* four) {
+    const __m512i bytes = _mm512_packus_epi16(_mm512_packs_epi32((__m512i)four[0], (__m512i)four[1]),
+                                              _mm512_packs_epi32((__m512i)four[2], (__m512i)four[3]));
+    const Ints order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    _mm512_storeu_si512(out, _mm512_permutexvar_epi32((__m512i)order, bytes));
+}
+
+Floats load_halves(const void* source) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256(static_cast<const __m256i*>(source)));
+}
+
+void store_halves(std::uint16_t* out, Floats x) {
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+
+// VNNI sums in 32 bits at once, so there is nothing to widen.
+Ints dot_narrow(Ints sums, Ints unsigned_bytes, Ints signed_bytes) {
+    return (Ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)unsigned_bytes, (__m512i)signed_bytes);
+}
+
+Ints widen(Ints sums) {
+    return sums;
+}
+
+Ints dot(Ints sums, Ints unsigned0, Ints signed0, Ints unsigned1, Ints signed1) {
+    return dot_narrow(dot_narrow(sums, unsigned0, signed0), unsigned1, signed1);
+}
+
+}  // namespace
+}  // namespace vinostream::kernels
+
+#include "kernels/generic/table.hpp"
+
+const vinostream::kernels::Kernels vinostream::kernels::kAvx512 = kTable;
+
+#endif

@@ -1,0 +1,149 @@
+#pragma once
+
+#include "kernels/generic/layout.hpp"
+
+// Matrix products, a tile of a few rows by a few strips at a time. A tile's sums stay in registers.
+namespace vinostream::kernels {
+namespace {
+
+/// How far ahead weights are fetched: a few times the bytes that arrive during one access to memory.
+constexpr size_t kPrefetchBytes = 2048;
+
+template <int Rows, int Strips>
+struct Tile {
+    static constexpr int kVectors = Strips * kStripVectors;
+
+    const std::byte* activations;
+    size_t row_bytes;
+    size_t columns;
+    const std::byte* weights;  ///< moves along the first strip
+    size_t strip_bytes;
+    Floats totals[Rows][kVectors] = {};
+
+    /// Where vector `v` finds its lanes of a field that has `lane_bytes` for each row of a strip.
+    const std::byte* field(int v, size_t offset, size_t lane_bytes = sizeof(float)) const {
+        return weights + v / kStripVectors * strip_bytes + offset + v % kStripVectors * kLanes * lane_bytes;
+    }
+    const std::byte* activation(int row, size_t offset) const { return activations + row * row_bytes + offset; }
+
+    void prefetch(size_t offset, size_t bytes) const {
+        // With several strips, the same place in the next tile: a fixed distance would miss the start of all but one.
+        const std::byte* ahead = weights + offset + (Strips == 1 ? kPrefetchBytes : Strips * strip_bytes);
+        VINOSTREAM_UNROLL
+        for (int strip = 0; strip < Strips; ++strip)
+            for (size_t line = 0; line < bytes; line += kCacheLine)
+                __builtin_prefetch(ahead + strip * strip_bytes + line, 0, Strips == 1 ? 3 : 2);
+    }
+
+    template <class Visit>
+    static void each_sum(Visit visit) {
+        VINOSTREAM_UNROLL
+        for (int row = 0; row < Rows; ++row) {
+            VINOSTREAM_UNROLL
+            for (int v = 0; v < kVectors; ++v) visit(row, v);
+        }
+    }
+
+    void add_f32(size_t first) {
+        for (size_t i = 0; i < kGroupColumns; ++i) {
+            prefetch(i * kLineBytes, kLineBytes);
+            each_sum([&](int row, int v) {
+                const float value = load<float>(activation(row, (first + i) * sizeof(float)));
+                totals[row][v] = fma(splat(value), load(field(v, i * kLineBytes)), totals[row][v]);
+            });
+        }
+    }
+
+    void add_int8(size_t first) {
+        Ints sums[Rows][kVectors];
+        // Starting from minus 128 times the weights cancels the activations' offset.
+        each_sum([&](int row, int v) { sums[row][v] = load_shorts(field(v, 0, sizeof(std::int16_t))) << 7; });
+        prefetch(0, kInt8SumBytes);
+        VINOSTREAM_UNROLL
+        for (size_t i = 0; i < kGroupColumns; i += 8) {
+            const size_t line = kInt8SumBytes + i / 4 * kLineBytes;
+            prefetch(line, 2 * kLineBytes);
+            each_sum([&](int row, int v) {
+                sums[row][v] =
+                    dot(sums[row][v], splat_bytes(activation(row, first + i)), load<Ints>(field(v, line)),
+                        splat_bytes(activation(row, first + i + 4)), load<Ints>(field(v, line + kLineBytes)));
+            });
+        }
+        each_sum([&](int row, int v) {
+            const float scale = load<float>(activation(row, columns + first / kGroupColumns * sizeof(float)));
+            totals[row][v] = fma(to_floats(sums[row][v]), splat(scale), totals[row][v]);
+        });
+    }
+
+    // 16 products of a nibble and a byte stay within 16 bits, so half a group is widened only once.
+    void add_int4(size_t first, size_t offset) {
+        Ints sums[Rows][kVectors] = {};
+        prefetch(offset, kInt4Bytes);
+        VINOSTREAM_UNROLL
+        for (size_t i = 0; i < kInt4Columns; i += 4) {
+            each_sum([&](int row, int v) {
+                const Ints both = load<Ints>(field(v, offset + 2 * kStripRows + i / 8 * kLineBytes));
+                sums[row][v] =
+                    dot_narrow(sums[row][v], (both >> i % 8) & 0x0f0f0f0f, splat_bytes(activation(row, first + i)));
+            });
+        }
+        each_sum([&](int row, int v) {
+            const std::byte* scale_and_sum = activation(row, columns + first / kInt4Columns * 2 * sizeof(float));
+            const Floats step = to_floats(load_bytes(field(v, offset, 1)));
+            const Floats zero = to_floats(load_bytes(field(v, offset + kStripRows, 1)));
+            const Floats levels = to_floats(widen(sums[row][v])) * load<float>(scale_and_sum);
+            const Floats centered = fma(zero, splat(load<float>(scale_and_sum + sizeof(float))), levels);
+            totals[row][v] = fma(centered, step, totals[row][v]);
+        });
+    }
+
+    template <Format format>
+    void compute(float* out, size_t out_stride) {
+        for (size_t first = 0; first < columns; first += kGroupColumns, weights += group_bytes(format)) {
+            if constexpr (format == Format::F32) add_f32(first);
+            if constexpr (format == Format::Int8) add_int8(first);
+            if constexpr (format == Format::Int4)
+                for (size_t half = 0; half < 2; ++half) add_int4(first + half * kInt4Columns, half * kInt4Bytes);
+        }
+        if constexpr (format != Format::F32) prefetch(0, kLineBytes);
+        each_sum([&](int row, int v) {
+            const Floats total = format == Format::F32 ? totals[row][v] : totals[row][v] * load(field(v, 0));
+            store(out + row * out_stride + v * kLanes, total);
+        });
+    }
+};
+
+template <Format format, int Rows, int Strips>
+[[gnu::noinline, gnu::flatten]] void multiply_tile(const std::byte* activations, const std::byte* strip, size_t columns,
+                                                   float* out, size_t out_stride) {
+    Tile<Rows, Strips> tile{activations, activation_bytes(format, columns), columns, strip,
+                            strip_bytes(format, columns)};
+    tile.template compute<format>(out, out_stride);
+}
+
+// Strips are the outer loop: each comes from memory once, and from the nearest cache for the other rows.
+template <Format format>
+void multiply_as(const Matrix& matrix, const Product& product) {
+    const size_t columns = round_up(matrix.columns, kGroupColumns);
+    for (size_t strip = 0; strip < product.strips; strip += kTileStrips) {
+        const std::byte* weights = matrix.strips + (product.first_strip + strip) * strip_bytes(format, columns);
+        for (size_t row = 0; row < product.rows; row += kTileRows) {
+            with_count<kTileStrips>(product.strips - strip, [&](auto strips) {
+                with_count<kTileRows>(product.rows - row, [&](auto rows) {
+                    multiply_tile<format, rows.value, strips.value>(
+                        product.activations + row * activation_bytes(format, columns), weights, columns,
+                        product.out + row * product.out_stride + strip * kStripRows, product.out_stride);
+                });
+            });
+        }
+    }
+}
+
+void multiply(const Matrix& matrix, const Product& product) {
+    if (matrix.format == Format::F32) return multiply_as<Format::F32>(matrix, product);
+    if (matrix.format == Format::Int4) return multiply_as<Format::Int4>(matrix, product);
+    multiply_as<Format::Int8>(matrix, product);
+}
+
+}  // namespace
+}  // namespace vinostream::kernels

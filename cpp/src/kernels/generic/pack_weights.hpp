@@ -1,0 +1,166 @@
+#pragma once
+
+#include "kernels/generic/layout.hpp"
+
+// Quantising a strip. A lane is a row of the matrix throughout, so nothing here crosses lanes.
+namespace vinostream::kernels {
+namespace {
+
+Floats column(const float* transposed, size_t index) {
+    return load(transposed + index * kStripRows);
+}
+
+Floats reciprocal_or_zero(Floats x) {
+    return x > 1e-30f ? 1 / x : Floats{};
+}
+
+template <class T>
+void store_narrowed(std::byte* out, Ints values) {
+    for (int lane = 0; lane < kLanes; ++lane) store(out + lane * sizeof(T), static_cast<T>(values[lane]));
+}
+
+/// Without VNNI, `dot` sums four products in 16 bits: columns 0, 1, 4, 5 or 2, 3, 6, 7 of every eight. The scale
+/// keeps their weights of either sign within `limit`, so no activations can overflow that sum. It costs under one
+/// bit, and saves three instructions in eight over moving the signs to the weights and widening every pair.
+Floats int8_scale(const float* transposed, size_t columns, float limit) {
+    Floats largest{}, largest_sum{};
+    for (size_t first = 0; first < columns; first += first % 8 ? 6 : 2) {
+        Floats magnitudes{}, sum{};
+        for (size_t i = 0; i < 4; ++i) {
+            const Floats weight = column(transposed, first + i % 2 + i / 2 * 4);
+            largest = max(largest, abs(weight));
+            magnitudes += abs(weight);
+            sum += weight;
+        }
+        largest_sum = max(largest_sum, (magnitudes + abs(sum)) * 0.5f);
+    }
+    return max(largest / 127, largest_sum / (limit - 2));  // rounding adds up to a half to each of the four
+}
+
+void pack_int8(const float* transposed, size_t columns, bool signed_activations, size_t vector, std::byte* strip) {
+    const Floats scale = int8_scale(transposed, columns, INT16_MAX / (signed_activations ? 255 : 127));
+    const Floats inverse = reciprocal_or_zero(scale);
+    for (size_t first = 0; first < columns; first += kGroupColumns, strip += group_bytes(Format::Int8)) {
+        Ints sum{};
+        for (size_t line = 0; line < kGroupColumns / 4; ++line) {
+            Ints bytes{};
+            for (int i = 0; i < 4; ++i) {
+                const Ints weight = nearest(column(transposed, first + 4 * line + i) * inverse);
+                sum += weight;
+                bytes |= (weight & 255) << (8 * i);
+            }
+            store(strip + kInt8SumBytes + line * kLineBytes + vector * kVectorBytes, bytes);
+        }
+        store_narrowed<std::int16_t>(strip + vector * kVectorBytes / 2, signed_activations ? -sum : Ints{});
+    }
+    store(strip + vector * kVectorBytes, scale);
+}
+
+/// The 16 values that half a group can take: `(level - zero / 16) * step`.
+struct Levels {
+    Floats step;
+    Floats zero;
+
+    Floats level_of(Floats weight) const {
+        return to_floats(nearest(clamp(fma(weight, reciprocal_or_zero(step), zero / kInt4ZeroUnits), 0, 15)));
+    }
+};
+
+struct Extent {
+    Floats low{};
+    Floats high{};
+};
+
+Extent extent_of(const float* transposed) {
+    Extent extent;
+    for (size_t i = 0; i < kInt4Columns; ++i) {
+        extent.low = min(extent.low, column(transposed, i));
+        extent.high = max(extent.high, column(transposed, i));
+    }
+    return extent;
+}
+
+/// Rounds the weights to `start`, then fits the levels to them by least squares, as far as two bytes can say.
+Levels refit(const float* transposed, const Levels& start, Floats row_scale) {
+    Floats levels{}, squares{}, weights{}, products{};
+    for (size_t i = 0; i < kInt4Columns; ++i) {
+        const Floats weight = column(transposed, i), level = start.level_of(weight);
+        levels += level;
+        squares = fma(level, level, squares);
+        weights += weight;
+        products = fma(level, weight, products);
+    }
+    constexpr float n = kInt4Columns;
+    const Floats slope = (n * products - levels * weights) * reciprocal_or_zero(n * squares - levels * levels);
+    const Floats wanted = slope > 0 ? slope : start.step;
+    const Floats step = to_floats(nearest(clamp(wanted * reciprocal_or_zero(row_scale), 1, 255))) * row_scale;
+    const Floats zero = (levels - weights * reciprocal_or_zero(step)) * (kInt4ZeroUnits / n);
+    return {step, to_floats(nearest(clamp(zero, 0, 255)))};
+}
+
+Floats squared_error(const float* transposed, const Levels& levels) {
+    Floats sum{};
+    for (size_t i = 0; i < kInt4Columns; ++i) {
+        const Floats weight = column(transposed, i);
+        const Floats error = (levels.level_of(weight) - levels.zero / kInt4ZeroUnits) * levels.step - weight;
+        sum = fma(error, error, sum);
+    }
+    return sum;
+}
+
+/// The error has many local minima, so the fit starts from several ways to stretch or clip either end.
+Levels search_levels(const float* transposed, Floats row_scale) {
+    constexpr float kStretches[] = {1.06f, 1.f, 0.94f, 0.88f};
+    const Extent extent = extent_of(transposed);
+    Levels best{};
+    Floats least = splat(kInfinity);
+    for (const float low : kStretches) {
+        for (const float high : kStretches) {
+            const Floats step = (extent.high * high - extent.low * low) / 15;
+            const Floats zero = -kInt4ZeroUnits * low * extent.low * reciprocal_or_zero(step);
+            const Levels levels = refit(transposed, {step, zero}, row_scale);
+            const Floats error = squared_error(transposed, levels);
+            best = {error < least ? levels.step : best.step, error < least ? levels.zero : best.zero};
+            least = min(error, least);
+        }
+    }
+    return best;
+}
+
+void pack_int4(const float* transposed, size_t columns, size_t vector, std::byte* strip) {
+    const float* end = transposed + columns * kStripRows;
+    Floats row_scale{};
+    for (const float* part = transposed; part < end; part += kInt4Columns * kStripRows) {
+        const Extent extent = extent_of(part);
+        row_scale = max(row_scale, (extent.high - extent.low) / (15 * 240));  // the fit may widen a step to 255
+    }
+    for (const float* part = transposed; part < end; part += kInt4Columns * kStripRows, strip += kInt4Bytes) {
+        const Levels levels = search_levels(part, row_scale);
+        store_narrowed<std::uint8_t>(strip + vector * kLanes, nearest(levels.step * reciprocal_or_zero(row_scale)));
+        store_narrowed<std::uint8_t>(strip + kStripRows + vector * kLanes, nearest(levels.zero));
+        for (size_t line = 0; line < kInt4Columns / 8; ++line) {
+            Ints nibbles{};
+            for (int i = 0; i < 8; ++i)
+                nibbles |= nearest(levels.level_of(column(part, 8 * line + i))) << (i % 4 * 8 + i / 4 * 4);
+            store(strip + 2 * kStripRows + line * kLineBytes + vector * kVectorBytes, nibbles);
+        }
+    }
+    store(strip + vector * kVectorBytes, row_scale);
+}
+
+void pack_strip(Format format, const float* transposed, size_t columns, std::byte* strip) {
+    columns = round_up(columns, kGroupColumns);
+    if (format == Format::F32) {
+        __builtin_memcpy(strip, transposed, columns * kLineBytes);
+        return;
+    }
+    for (size_t vector = 0; vector < kStripVectors; ++vector, transposed += kLanes) {
+        if (format == Format::Int4)
+            pack_int4(transposed, columns, vector, strip);
+        else
+            pack_int8(transposed, columns, format == Format::Int8, vector, strip);
+    }
+}
+
+}  // namespace
+}  // namespace vinostream::kernels

@@ -1,0 +1,125 @@
+#pragma once
+
+#include "kernels/generic/vectors.hpp"
+
+// Passes over one row of floats.
+namespace vinostream::kernels {
+namespace {
+
+void normalize(const Normalization& norm, const float* row, size_t size, float* out) {
+    float mean = 0;
+    if (norm.centered) {
+        Floats sum{};
+        along(size, [&](auto at) { sum += at.read(row); });
+        mean = sum_of(sum) / size;
+    }
+    Floats squares{};
+    along(size, [&](auto at) {
+        const Floats x = at.read(row, mean) - mean;
+        squares = fma(x, x, squares);
+    });
+    const float scale = 1 / __builtin_sqrtf(sum_of(squares) / size + norm.epsilon);
+    along(size, [=](auto at) {
+        at.write(out,
+                 fma((at.read(row) - mean) * scale, at.read(norm.weight), norm.bias ? at.read(norm.bias) : Floats{}));
+    });
+}
+
+Floats times_sigmoid(Floats x, Floats of) {
+    return x / (1 + exp(-of));
+}
+
+/// With the complementary error function as in Abramowitz and Stegun, 7.1.26: to within 1.5e-7.
+Floats gelu(Floats x) {
+    constexpr float kCoefficients[] = {-1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f};
+    const Floats t = 1 / fma(abs(x), splat(0.3275911f * 0.70710678f), splat(1));
+    Floats series = splat(1.061405429f);
+    VINOSTREAM_UNROLL
+    for (const float coefficient : kCoefficients) series = fma(series, t, splat(coefficient));
+    // The bound keeps the tail from becoming subnormal, which is slow.
+    const Floats tail = series * t * exp(max(-0.5f * x * x, splat(-40)));
+    return fma(-0.5f * abs(x), tail, max(Floats{}, x));
+}
+
+template <class Activate>
+void finish_with(const Epilogue parts, size_t size, float* out, Activate activate) {
+    along(size, [=](auto at) {
+        const auto biased = [at](const float* values, const float* bias) {
+            return bias ? at.read(values) + at.read(bias) : at.read(values);
+        };
+        Floats x = activate(biased(parts.values, parts.bias));
+        if (parts.gated) x *= biased(parts.gated, parts.gated_bias);
+        if (parts.residual) x += at.read(parts.residual);
+        at.write(out, x);
+    });
+}
+
+[[gnu::flatten]] void finish(const Epilogue& parts, size_t size, float* out) {
+    switch (parts.activation) {
+        case Activation::None:
+            return finish_with(parts, size, out, [](Floats x) { return x; });
+        case Activation::Silu:
+            return finish_with(parts, size, out, [](Floats x) { return times_sigmoid(x, x); });
+        case Activation::Gelu:
+            return finish_with(parts, size, out, [](Floats x) { return gelu(x); });
+        case Activation::GeluTanh:  // 1 + tanh(u) is twice the sigmoid of 2u
+            return finish_with(parts, size, out,
+                               [](Floats x) { return times_sigmoid(x, 1.59576912f * fma(0.044715f * x * x, x, x)); });
+    }
+}
+
+void rotate(float* row, const float* turn, size_t pairs) {
+    along(pairs, [=](auto at) {
+        const Floats x = at.read(row), y = at.read(row + pairs), cos = at.read(turn), sin = at.read(turn + pairs);
+        at.write(row, x * cos - y * sin);
+        at.write(row + pairs, y * cos + x * sin);
+    });
+}
+
+void blend(const float* a, float a_scale, const float* b, float b_scale, size_t size, float* out) {
+    along(size, [=](auto at) { at.write(out, fma(at.read(a), splat(a_scale), at.read(b) * b_scale)); });
+}
+
+void widen_halves(const std::uint16_t* halves, size_t size, float* out) {
+    const size_t whole = size / kLanes * kLanes;
+    for (size_t i = 0; i < whole; i += kLanes) store(out + i, load_halves(halves + i));
+    std::uint16_t rest[kLanes] = {};
+    __builtin_memcpy(rest, halves + whole, (size - whole) * sizeof *halves);
+    PartOfVector{whole, size - whole}.write(out, load_halves(rest));
+}
+
+float maximum(const float* values, size_t size) {
+    Floats tops = splat(-kInfinity);
+    along(size, [&](auto at) { tops = max(at.read(values, -kInfinity), tops); });
+    return largest_of(tops);
+}
+
+size_t argmax(const float* values, size_t size) {
+    constexpr size_t kStretch = 512;
+    size_t best = 0;
+    float top = -kInfinity;
+    for (size_t first = 0; first < size; first += kStretch) {
+        const float candidate = maximum(values + first, size - first < kStretch ? size - first : kStretch);
+        if (candidate > top) top = candidate, best = first;
+    }
+    while (best + 1 < size && values[best] != top) ++best;
+    return best;
+}
+
+float exp_shifted(const float* values, size_t size, float shift, float scale, float* out) {
+    constexpr size_t kStretch = 1024;  // over a whole vocabulary, a float sum would drop the small terms
+    double total = 0;
+    for (size_t first = 0; first < size; first += kStretch) {
+        Floats sum{};
+        along(size - first < kStretch ? size - first : kStretch, [&](auto at) {
+            const Floats term = exp((at.read(values + first, -kInfinity) - shift) * scale);
+            if (out) at.write(out + first, term);
+            sum += term;
+        });
+        total += sum_of(sum);
+    }
+    return static_cast<float>(total);
+}
+
+}  // namespace
+}  // namespace vinostream::kernels

@@ -1,0 +1,47 @@
+#pragma once
+
+// The kernels, written once. Each instruction set's file defines the words below, includes this and exports kTable.
+// Everything here has internal linkage and uses no template of the standard library: the linker might otherwise
+// hand a copy compiled for AVX-512 to code that runs on any CPU.
+//
+//   Floats, Ints, kLanes      vectors of 32-bit lanes
+//   kTileRows, kTileStrips    the tile of a product that fits the registers
+//   fma, nearest
+//   max, min                  the second argument, if either is NaN
+//   load_shorts, load_bytes   signed and unsigned integers, widened to lanes
+//   store_bytes               four vectors of values from 0 to 255
+//   load_halves, store_halves
+//   dot                       adds to each lane 8 products of an unsigned and a signed byte
+//   dot_narrow, widen         the same for 4 products, summed in the lane's two halves until `widen` joins them
+
+#include "kernels/generic/attention.hpp"
+#include "kernels/generic/multiply.hpp"
+#include "kernels/generic/pack_activations.hpp"
+#include "kernels/generic/pack_weights.hpp"
+#include "kernels/generic/rows.hpp"
+
+namespace vinostream::kernels {
+namespace {
+
+constexpr Kernels kTable = {
+    .name = kName,
+    .strip_bytes = strip_bytes,
+    .pack_strip = pack_strip,
+    .activation_bytes = activation_bytes,
+    .pack_activations = pack_activations,
+    .pack_softmax = pack_softmax,
+    .multiply = multiply,
+    .normalize = normalize,
+    .finish = finish,
+    .rotate = rotate,
+    .blend = blend,
+    .widen_halves = widen_halves,
+    .write_page = write_page,
+    .attend_span = attend_span,
+    .maximum = maximum,
+    .argmax = argmax,
+    .exp_shifted = exp_shifted,
+};
+
+}  // namespace
+}  // namespace vinostream::kernels

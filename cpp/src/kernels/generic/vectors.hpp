@@ -1,0 +1,146 @@
+#pragma once
+
+// Loads, loops and elementary functions on an instruction set's vectors.
+
+#define VINOSTREAM_UNROLL _Pragma("GCC unroll 16")
+
+namespace vinostream::kernels {
+namespace {
+
+using std::size_t;
+
+constexpr float kInfinity = __builtin_inff();
+constexpr float kLog2e = 1.44269504f;
+constexpr size_t kCacheLine = 64;
+
+template <class T = Floats>
+T load(const void* source) {
+    T value;
+    __builtin_memcpy(&value, source, sizeof value);
+    return value;
+}
+
+template <class T>
+void store(void* out, T value) {
+    __builtin_memcpy(out, &value, sizeof value);
+}
+
+Floats splat(float value) {
+    return value - Floats{};
+}
+
+/// Four bytes, in every lane.
+Ints splat_bytes(const void* source) {
+    return load<std::int32_t>(source) - Ints{};
+}
+
+Floats to_floats(Ints x) {
+    return __builtin_convertvector(x, Floats);
+}
+
+Floats abs(Floats x) {
+    return (Floats)((Ints)x & INT32_MAX);
+}
+
+Floats clamp(Floats x, float low, float high) {
+    return min(max(x, splat(low)), splat(high));
+}
+
+Ints lane_numbers() {
+    Ints numbers{};
+    for (int lane = 0; lane < kLanes; ++lane) numbers[lane] = lane;
+    return numbers;
+}
+
+/// Leaves the combination of all lanes in every lane.
+template <class Combine>
+Floats across_lanes(Floats x, Combine combine) {
+    VINOSTREAM_UNROLL
+    for (int distance = kLanes / 2; distance > 0; distance /= 2) {
+        Floats partner;
+        VINOSTREAM_UNROLL
+        for (int lane = 0; lane < kLanes; ++lane) partner[lane] = x[lane ^ distance];
+        x = combine(x, partner);
+    }
+    return x;
+}
+
+float sum_of(Floats x) {
+    return across_lanes(x, [](Floats a, Floats b) { return a + b; })[0];
+}
+
+float largest_of(Floats x) {
+    return across_lanes(x, [](Floats a, Floats b) { return max(a, b); })[0];
+}
+
+struct WholeVector {
+    size_t offset;
+
+    Floats read(const float* row, float = 0) const { return load(row + offset); }
+    void write(float* row, Floats x) const { store(row + offset, x); }
+};
+
+struct PartOfVector {
+    size_t offset;
+    size_t size;
+
+    Floats read(const float* row, float filler = 0) const {
+        Floats x = splat(filler);
+        __builtin_memcpy(&x, row + offset, size * sizeof(float));
+        return x;
+    }
+    void write(float* row, Floats x) const { __builtin_memcpy(row + offset, &x, size * sizeof(float)); }
+};
+
+/// Calls `visit(at)` along a row of any size. `at` reads and writes rows at that place.
+template <class Visit>
+[[gnu::always_inline, gnu::flatten]] inline void along(size_t size, Visit visit) {
+    size_t offset = 0;
+    for (; offset + kLanes <= size; offset += kLanes) visit(WholeVector{offset});
+    if (offset < size) visit(PartOfVector{offset, size - offset});
+}
+
+template <int N>
+struct Count {
+    static constexpr int value = N;
+};
+
+/// Calls `visit(Count<count>)`, for a count from 1 to Max that is known only at run time.
+template <int Max, class Visit>
+void with_count(size_t count, Visit visit) {
+    if constexpr (Max > 1)
+        if (count < Max) return with_count<Max - 1>(count, visit);
+    visit(Count<Max>{});
+}
+
+/// Adding this rounds to an integer, which then stands in the low bits.
+constexpr float kRounder = 0x1.8p23f;
+
+Floats times_power_of_two(Floats x, Floats rounded) {
+    return (Floats)((Ints)x + ((Ints)rounded << 23));
+}
+
+/// To within 2e-7 of the value. Exactly 0 below -87.
+Floats exp(Floats x) {
+    const Floats bounded = clamp(x, -87, 88);
+    const Floats rounded = fma(bounded, splat(kLog2e), splat(kRounder));
+    const Floats twos = rounded - kRounder;
+    // ln 2 in two parts, the first short enough for its product to be exact.
+    const Floats rest = fma(twos, splat(2.12194440e-4f), fma(twos, splat(-0.693359375f), bounded));
+    constexpr float kTaylor[] = {1.f / 720, 1.f / 120, 1.f / 24, 1.f / 6, 1.f / 2, 1, 1};
+    Floats series = splat(1.f / 5040);
+    VINOSTREAM_UNROLL
+    for (const float coefficient : kTaylor) series = fma(series, rest, splat(coefficient));
+    return (Floats)((Ints)times_power_of_two(series, rounded) & (x >= -87.f));
+}
+
+/// 2^x to within 0.2%, for results that are rounded to 7 bits anyway.
+Floats rough_exp2(Floats x) {
+    x = max(x, splat(-32));
+    const Floats rounded = x + kRounder;
+    const Floats rest = x - (rounded - kRounder);
+    return times_power_of_two(fma(fma(splat(0.238429f), rest, splat(0.703448f)), rest, splat(1.000443f)), rounded);
+}
+
+}  // namespace
+}  // namespace vinostream::kernels
