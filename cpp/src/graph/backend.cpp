@@ -1,0 +1,76 @@
+#include "graph/backend.hpp"
+
+#include <stdexcept>
+
+#include "graph/device.hpp"
+#include "graph/matrix.hpp"
+#include "graph/parallel.hpp"
+
+namespace vinostream {
+
+ModelOptions resolve(ModelOptions options) {
+    if (options.weights != "int8" && options.weights != "int4" && options.weights != "f32")
+        throw std::invalid_argument("weights must be 'int8', 'int4' or 'f32', not '" + options.weights + "'");
+    if (options.kernels != "auto" && options.kernels != "openvino")
+        throw std::invalid_argument("kernels must be 'auto' or 'openvino', not '" + options.kernels + "'");
+    if (options.threads == 0u || options.threads > 4096u)
+        throw std::invalid_argument("threads must be between 1 and 4096");
+    if (!options.threads) options.threads = usable_cores();
+    kernels::active();  // reports a bad VINOSTREAM_ISA now
+    check_device(options.device);
+    return options;
+}
+
+Backend::Backend(const std::filesystem::path& folder, ModelOptions options)
+    : options_(std::move(options)), checkpoint_(folder), cache_(threads()) {
+    if (!exact() && options_.kernels == "auto") cache_ = WeightCache(threads(), checkpoint_, options_.weights);
+}
+
+kernels::Format Backend::format(bool sensitive) const {
+    if (exact()) return kernels::Format::F32;
+    return options_.weights == "int4" && !sensitive ? kernels::Format::Int4 : kernels::Format::Int8;
+}
+
+Description Backend::describe() const {
+    return {{"weights", options_.weights},
+            {"kernels", options_.kernels},
+            {"instruction_set", kernels::active().name},
+            {"threads", threads()},
+            {"device", "CPU"}};
+}
+
+std::unique_ptr<Layers> Backend::graph_on_cpu() {
+    return options_.kernels == "auto" ? make_fused_layers(*this) : make_stock_layers(*this, "CPU");
+}
+
+std::unique_ptr<Layers> Backend::graph_on_device() {
+    return options_.device == "CPU" ? graph_on_cpu() : make_stock_layers(*this, options_.device);
+}
+
+kernels::Matrix Backend::packed(const std::vector<Tensor>& tensors, kernels::Format format) {
+    kernels::Matrix matrix{format, 0, tensors.at(0).columns};
+    std::string name = std::to_string(static_cast<int>(format));
+    for (const Tensor& tensor : tensors) {
+        matrix.rows += tensor.rows;
+        name += " " + tensor.name + " " + std::to_string(tensor.offset) + " " + std::to_string(tensor.rows);
+    }
+    matrix.strips = cache_.get(name, packed_bytes(matrix), [&](std::byte* out) {
+        // A few strips at a time, so that no more than those are ever held as floats.
+        constexpr std::size_t kRows = 4 * kernels::kStripRows;
+        parallel_for(threads(), kernels::divide_up(matrix.rows, kRows), [&](std::size_t task) {
+            const std::size_t begin = task * kRows, end = std::min(begin + kRows, matrix.rows);
+            std::vector<float> rows((end - begin) * matrix.columns);
+            std::size_t top = 0;
+            for (const Tensor& tensor : tensors) {
+                const std::size_t from = std::max(begin, top), to = std::min(end, top + tensor.rows);
+                if (from < to) tensor.read_rows(from - top, to - from, &rows[(from - begin) * matrix.columns]);
+                top += tensor.rows;
+            }
+            pack_matrix({format, end - begin, matrix.columns}, rows.data(), matrix.columns, 1,
+                        out + packed_bytes({format, begin, matrix.columns}));
+        });
+    });
+    return matrix;
+}
+
+}  // namespace vinostream

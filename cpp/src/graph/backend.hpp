@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "graph/checkpoint.hpp"
+#include "graph/layers.hpp"
+#include "graph/weight_cache.hpp"
+#include "kernels/kernels.hpp"
+#include "vinostream/model_options.hpp"
+
+namespace vinostream {
+
+/// Throws `std::invalid_argument` for a bad option. Otherwise gives the options with `threads` filled in.
+ModelOptions resolve(ModelOptions options);
+
+/// What the graphs of one model share: its checkpoint, its packed weights, and the choice of how to run them.
+class Backend {
+public:
+    /// The options are resolved.
+    Backend(const std::filesystem::path& folder, ModelOptions options);
+
+    const Checkpoint& checkpoint() const { return checkpoint_; }
+    std::size_t threads() const { return *options_.threads; }
+    const std::string& device() const { return options_.device; }
+    /// Whether this is the reference precision, which takes no shortcut.
+    bool exact() const { return options_.weights == "f32"; }
+    /// How a layer's weights are stored. Sensitive ones keep at least 8 bits.
+    kernels::Format format(bool sensitive) const;
+    Description describe() const;
+
+    /// Starts a graph that may hold ops of our own, and so runs on the CPU.
+    std::unique_ptr<Layers> graph_on_cpu();
+    /// Starts a graph of `Layers` alone, which can run on any device.
+    std::unique_ptr<Layers> graph_on_device();
+
+    /// The tensors, one below the other, in the kernels' layout. It lives as long as this.
+    kernels::Matrix packed(const std::vector<Tensor>& tensors, kernels::Format format);
+    /// Call it once all graphs are built.
+    void save_packed_weights() { cache_.save(); }
+
+private:
+    ModelOptions options_;
+    Checkpoint checkpoint_;
+    WeightCache cache_;
+};
+
+}  // namespace vinostream

@@ -1,0 +1,69 @@
+#include "graph/full_attention.hpp"
+
+#include <cmath>
+
+#include "graph/matrix.hpp"
+
+namespace vinostream {
+
+using namespace kernels;
+
+FullAttention::FullAttention(bool exact, std::size_t head_dim, std::size_t positions)
+    : keys_{exact ? Format::F32 : Format::Int8, positions, head_dim},
+      values_{exact ? Format::F32 : Format::Int8Positive, head_dim, positions},
+      values_offset_(round_up(packed_bytes(keys_), 64)),
+      means_offset_(values_offset_ + round_up(packed_bytes(values_), 64)) {}
+
+const float* FullAttention::centered(Strided<const float> rows, float* mean) const {
+    thread_local Memory memory;
+    const Strided<float> out{memory.at_least<float>(positions() * head_dim()), head_dim()};
+    std::fill_n(mean, head_dim(), 0.f);
+    const float share = 1.f / static_cast<float>(positions());
+    for (std::size_t row = 0; row < positions(); ++row) active().blend(rows[row], share, mean, 1, head_dim(), mean);
+    for (std::size_t row = 0; row < positions(); ++row) active().blend(rows[row], 1, mean, -1, head_dim(), out[row]);
+    return out.data;
+}
+
+// Much of a key or a value is the same at every position, and would use up the 8 bits. The keys' mean moves all
+// scores alike, so it can go. The values' mean is added back, since the weights sum to 1.
+void FullAttention::pack(const float* keys, const float* values, std::size_t stride, std::byte* head) const {
+    auto* mean = reinterpret_cast<float*>(head + means_offset_);
+    pack_matrix(keys_, centered({keys, stride}, mean), head_dim(), 1, head);
+    pack_matrix(values_, centered({values, stride}, mean), 1, head_dim(), head + values_offset_);
+}
+
+void FullAttention::attend(const std::byte* head, std::size_t count, Strided<const float> queries, Strided<float> out,
+                           Strided<float> scores) const {
+    constexpr std::size_t kBlock = 12;  // so that the scores stay in the cache, beside the head
+    const Kernels& kernels = active();
+    Matrix keys = keys_, values = values_;
+    keys.strips = head;
+    values.strips = head + values_offset_;
+    const auto* mean = reinterpret_cast<const float*>(head + means_offset_);
+    const float scale = 1 / std::sqrt(static_cast<float>(head_dim()));
+
+    thread_local Memory product_memory, packed_memory;
+    const std::size_t stride = round_up(std::max(positions(), head_dim()), kGroupColumns) + kStripRows;
+    const Strided<float> products{product_memory.at_least<float>(kBlock * stride), stride};
+    const std::size_t query_bytes = kernels.activation_bytes(keys.format, head_dim());
+    const std::size_t weight_bytes = kernels.activation_bytes(values.format, positions());
+    auto* packed = packed_memory.at_least<std::byte>(kBlock * std::max(query_bytes, weight_bytes));
+
+    for (std::size_t first = 0; first < count; first += kBlock) {
+        const std::size_t rows = std::min(kBlock, count - first);
+        for (std::size_t row = 0; row < rows; ++row) {
+            kernels.blend(queries[first + row], scale, queries[first + row], 0, head_dim(), products.data);
+            kernels.pack_activations(keys.format, products.data, head_dim(), packed + row * query_bytes);
+        }
+        kernels.multiply(keys, {packed, rows, 0, strip_count(keys), products.data, stride});
+        for (std::size_t row = 0; row < rows; ++row) {
+            if (scores.data) std::copy_n(products[row], positions(), scores[first + row]);
+            kernels.pack_softmax(values.format, products[row], positions(), packed + row * weight_bytes);
+        }
+        kernels.multiply(values, {packed, rows, 0, strip_count(values), products.data, stride});
+        for (std::size_t row = 0; row < rows; ++row)
+            kernels.finish({products[row], mean}, head_dim(), out[first + row]);
+    }
+}
+
+}  // namespace vinostream

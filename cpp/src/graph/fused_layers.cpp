@@ -1,0 +1,113 @@
+#include "graph/backend.hpp"
+#include "graph/full_attention.hpp"
+#include "graph/fused_linear.hpp"
+
+namespace vinostream {
+namespace {
+
+/// Calls `visit(row)` for every row, with enough rows to a task to be worth a thread.
+template <class Visit>
+void for_rows(std::size_t threads, std::size_t rows, const Visit& visit) {
+    constexpr std::size_t kRows = 32;
+    parallel_for(threads, kernels::divide_up(rows, kRows), [&](std::size_t task) {
+        for (std::size_t row = task * kRows; row < std::min(rows, (task + 1) * kRows); ++row) visit(row);
+    });
+}
+
+std::vector<Value> with_optional(const Value& first, const std::optional<Value>& second) {
+    return second ? std::vector{first, *second} : std::vector{first};
+}
+
+class FusedLayers final : public Layers {
+public:
+    explicit FusedLayers(Backend& backend)
+        : Layers(Shapes::Fixed, backend.threads()), backend_(backend), threads_(backend.threads()) {}
+
+    Value build_linear(const Value& x, const Linear& linear) override {
+        const kernels::Format format = backend_.format(linear.sensitive);
+        FusedLinear fused(linear.norm, pack(linear.weights, format), linear.activation,
+                          linear.gated ? std::optional(pack({*linear.gated}, format)) : std::nullopt);
+        const std::size_t width = fused.outputs();
+        return op(linear.weights[0].weight.name, with_optional(x, linear.residual), *x.rows, width,
+                  [this, fused = std::move(fused), rows = x.rows](auto in, float* out) {
+                      fused.run(threads_, rows->count, in[0], in.size() > 1 ? in[1] : nullptr, out);
+                  });
+    }
+
+    Value norm(const Value& x, const Norm& norm, const std::optional<Value>& residual) override {
+        return op("norm", with_optional(x, residual), *x.rows, x.width,
+                  [this, norm, rows = x.rows, width = x.width](auto in, float* out) {
+                      for_rows(threads_, rows->count, [&](std::size_t row) {
+                          float* own = out + row * width;
+                          norm.apply(in[0] + row * width, own);
+                          if (in.size() > 1) kernels::active().blend(own, 1, in[1] + row * width, 1, width, own);
+                      });
+                  });
+    }
+
+    Value full_attention(const Value& qkv, std::size_t heads) override {
+        const std::size_t width = qkv.width / 3;
+        return op("attention", {qkv}, *qkv.rows, width, [this, heads, width, rows = qkv.rows](auto in, float* out) {
+            constexpr std::size_t kQueries = 96;
+            const std::size_t head_dim = width / heads, blocks = kernels::divide_up(rows->count, kQueries);
+            FullAttention attention(backend_.exact(), head_dim, rows->count);
+            std::byte* packed = packed_heads_.at_least<std::byte>(heads * attention.head_bytes());
+            parallel_for(threads_, heads, [&](std::size_t head) {
+                const float* keys = in[0] + width + head * head_dim;
+                attention.pack(keys, keys + width, 3 * width, packed + head * attention.head_bytes());
+            });
+            parallel_for(threads_, heads * blocks, [&](std::size_t task) {
+                const std::size_t head = task / blocks, row = task % blocks * kQueries;
+                attention.attend(packed + head * attention.head_bytes(), std::min(kQueries, rows->count - row),
+                                 {in[0] + row * 3 * width + head * head_dim, 3 * width},
+                                 {out + row * width + head * head_dim, width});
+            });
+        });
+    }
+
+    Value unfold(const Value& x, std::size_t stride, const Rows& rows) override {
+        return op("unfold", {x}, rows, 3 * x.width,
+                  [this, stride, &rows, source_rows = x.rows, width = x.width](auto in, float* out) {
+                      for_rows(threads_, rows.count, [&](std::size_t row) {
+                          for (std::size_t tap = 0; tap < 3; ++tap) {
+                              const std::size_t source = row * stride + tap - 1;  // wraps around before the first
+                              const bool inside = source < source_rows->count;
+                              for (std::size_t i = 0; i < width; ++i)
+                                  out[(row * width + i) * 3 + tap] = inside ? in[0][source * width + i] : 0;
+                          }
+                      });
+                  });
+    }
+
+    Value gather(const Value& numbers, const std::vector<Value>& sources) override {
+        std::vector<Value> inputs = sources;
+        inputs.insert(inputs.begin(), numbers);
+        return op("gather", inputs, *numbers.rows, sources[0].width,
+                  [rows = numbers.rows, source_rows = sources[0].rows, width = sources[0].width](auto in, float* out) {
+                      for (std::size_t row = 0; row < rows->count; ++row) {
+                          const auto number = static_cast<std::size_t>(in[0][row]);
+                          const float* source = in[1 + number / source_rows->count];
+                          std::copy_n(source + number % source_rows->count * width, width, out + row * width);
+                      }
+                  });
+    }
+
+private:
+    FusedLinear::Weights pack(const std::vector<Dense>& parts, kernels::Format format) {
+        std::vector<Tensor> tensors;
+        for (const Dense& part : parts) tensors.push_back(part.weight);
+        return {backend_.packed(tensors, format), joined_bias(parts)};
+    }
+
+    Backend& backend_;
+    const std::size_t threads_;
+    Memory packed_heads_;  ///< shared by the attention of all layers
+};
+
+}  // namespace
+
+std::unique_ptr<Layers> make_fused_layers(Backend& backend) {
+    return std::make_unique<FusedLayers>(backend);
+}
+
+}  // namespace vinostream

@@ -1,0 +1,133 @@
+#include "graph/graph.hpp"
+
+#include <openvino/op/op.hpp>
+#include <openvino/op/parameter.hpp>
+
+#include "graph/memory.hpp"
+#include "graph/runtime.hpp"
+
+namespace vinostream {
+namespace {
+
+/// Every op of ours. The CPU plugin knows nothing of it, and so calls `evaluate`.
+class KernelOp : public ov::op::Op {
+public:
+    OPENVINO_OP("Kernel", "vinostream");
+
+    KernelOp(const ov::OutputVector& inputs, ov::PartialShape shape, std::shared_ptr<const Graph::Kernel> kernel)
+        : Op(inputs), shape_(std::move(shape)), kernel_(std::move(kernel)) {
+        constructor_validate_and_infer_types();
+    }
+
+    void validate_and_infer_types() override {
+        set_output_type(0, ov::element::f32,
+                        {shape_.is_static() ? shape_[0] : get_input_partial_shape(0)[0], shape_[1]});
+    }
+
+    std::shared_ptr<ov::Node> clone_with_new_inputs(const ov::OutputVector& inputs) const override {
+        return std::make_shared<KernelOp>(inputs, shape_, kernel_);
+    }
+
+    // Without an attribute that differs, OpenVINO may merge two ops that have the same inputs.
+    bool visit_attributes(ov::AttributeVisitor& visitor) override {
+        auto identity = reinterpret_cast<std::int64_t>(kernel_.get());
+        visitor.on_attribute("kernel", identity);
+        return true;
+    }
+
+    bool has_evaluate() const override { return true; }
+
+    bool evaluate(ov::TensorVector& outputs, const ov::TensorVector& inputs) const override {
+        if (shape_.is_dynamic())
+            outputs[0].set_shape({inputs[0].get_shape()[0], static_cast<std::size_t>(shape_[1].get_length())});
+        thread_local std::vector<const float*> data;
+        data.clear();
+        for (const ov::Tensor& input : inputs) data.push_back(static_cast<const float*>(input.data()));
+        (*kernel_)(data, static_cast<float*>(outputs[0].data()));
+        return true;
+    }
+
+private:
+    ov::PartialShape shape_;
+    std::shared_ptr<const Graph::Kernel> kernel_;
+};
+
+}  // namespace
+
+struct Graph::State {
+    struct Port {
+        Value value;
+        Memory memory;
+        const float* bound = nullptr;
+        std::size_t bound_rows = 0;
+    };
+
+    Shapes shapes;
+    std::size_t threads;
+    std::string device;
+    std::vector<Port> inputs;
+    Port output;
+    ov::InferRequest request;
+
+    ov::PartialShape shape_of(const Rows& rows, std::size_t width) const {
+        const auto dimension = [](std::size_t size) { return ov::Dimension(static_cast<std::int64_t>(size)); };
+        return {shapes == Shapes::Fixed ? dimension(rows.capacity) : ov::Dimension::dynamic(), dimension(width)};
+    }
+
+    /// The tensor to give the port for this run, or none if it has that already.
+    ov::Tensor rebind(Port& port, float* data) const {
+        const std::size_t rows = shapes == Shapes::Fixed ? port.value.rows->capacity : port.value.rows->count;
+        if (port.bound == data && port.bound_rows == rows) return {};
+        port.bound = data;
+        port.bound_rows = rows;
+        return {ov::element::f32, {rows, port.value.width}, data};
+    }
+};
+
+Graph::Graph(Shapes shapes, std::size_t threads, std::string device)
+    : state_(new State{shapes, threads, std::move(device)}) {}
+
+Graph::~Graph() = default;
+
+Value Graph::input(const Rows& rows, std::size_t width) {
+    const Value value{std::make_shared<ov::op::v0::Parameter>(ov::element::f32, state_->shape_of(rows, width)), &rows,
+                      width};
+    state_->inputs.push_back({value, Memory(rows.capacity * width * sizeof(float))});
+    return value;
+}
+
+Value Graph::op(const std::string& name, const std::vector<Value>& inputs, const Rows& rows, std::size_t width,
+                Kernel kernel) {
+    ov::OutputVector sources;
+    for (const Value& input : inputs) sources.push_back(input.node);
+    const auto node = std::make_shared<KernelOp>(sources, state_->shape_of(rows, width),
+                                                 std::make_shared<const Kernel>(std::move(kernel)));
+    node->set_friendly_name(name + "/" + std::to_string(node->get_instance_id()));
+    return {node, &rows, width};
+}
+
+void Graph::compile(const Value& output) {
+    ov::ParameterVector parameters;
+    for (const State::Port& input : state_->inputs)
+        parameters.push_back(ov::as_type_ptr<ov::op::v0::Parameter>(input.value.node));
+    const auto model = std::make_shared<ov::Model>(ov::OutputVector{output.node}, parameters);
+    state_->output.value = output;
+    state_->request = vinostream::compile(model, state_->device, state_->threads).create_infer_request();
+}
+
+float* Graph::data(const Value& input) const {
+    for (const State::Port& port : state_->inputs)
+        if (port.value.node == input.node) return port.memory.data<float>();
+    throw std::logic_error("not an input of this graph");
+}
+
+void Graph::run(float* out) {
+    State& state = *state_;
+    for (std::size_t i = 0; i < state.inputs.size(); ++i)
+        if (const ov::Tensor tensor = state.rebind(state.inputs[i], state.inputs[i].memory.data<float>()))
+            state.request.set_input_tensor(i, tensor);
+    if (const ov::Tensor tensor = state.rebind(state.output, out)) state.request.set_output_tensor(tensor);
+    state.request.infer();
+}
+
+}  // namespace vinostream

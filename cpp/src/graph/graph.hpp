@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ov {
+class Node;
+}
+
+namespace vinostream {
+
+/// How many rows some values of a graph have in this run. The model sets `count`, and outlives the graph.
+struct Rows {
+    std::size_t capacity;
+    std::size_t count = 0;
+};
+
+/// A matrix `[rows, width]` of floats that flows through a graph.
+struct Value {
+    std::shared_ptr<ov::Node> node;
+    const Rows* rows = nullptr;
+    std::size_t width = 0;
+};
+
+/// An OpenVINO model: built, compiled once, and then run by one thread at a time.
+class Graph {
+public:
+    /// Our own ops skip the rows that a run doesn't use, so their shapes can stay fixed at the capacity. That spares
+    /// every node the plugin's shape inference. Stock ops need exact shapes.
+    enum class Shapes { Fixed, Exact };
+    using Kernel = std::function<void(std::span<const float* const> inputs, float* out)>;
+
+    Graph(Shapes shapes, std::size_t threads, std::string device = "CPU");
+    ~Graph();
+
+    Value input(const Rows& rows, std::size_t width);
+    /// An op of our own. With exact shapes, it must have as many rows as its first input.
+    Value op(const std::string& name, const std::vector<Value>& inputs, const Rows& rows, std::size_t width,
+             Kernel kernel);
+    void compile(const Value& output);
+
+    /// Where the caller writes an input. It keeps its content from run to run.
+    float* data(const Value& input) const;
+    /// `out` has room for the output's whole capacity.
+    void run(float* out);
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace vinostream

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace vinostream {
+
+/// Address space from the system. It reads as zeros, and takes memory only where it is written.
+class Memory {
+public:
+    /// Huge pages spare a stream of weights its page walks, but are touched 2 MB at a time.
+    enum class Pages { Small, Huge };
+
+    Memory() = default;
+    explicit Memory(std::size_t bytes, Pages pages = Pages::Small);
+    /// A file's bytes, read-only and shared with other processes. Empty if that fails.
+    static Memory of_file(int descriptor, std::size_t bytes);
+
+    template <class T = std::byte>
+    T* data() const {
+        return reinterpret_cast<T*>(data_);
+    }
+    std::size_t size() const { return size_; }
+
+    /// Room for `count` values. What it held is lost if it has to grow.
+    template <class T>
+    T* at_least(std::size_t count) {
+        if (count * sizeof(T) > size_) *this = Memory(count * sizeof(T));
+        return data<T>();
+    }
+
+private:
+    struct Unmap {
+        std::size_t bytes;
+        void operator()(void* start) const;
+    };
+
+    std::unique_ptr<void, Unmap> mapping_;
+    std::byte* data_ = nullptr;
+    std::size_t size_ = 0;
+};
+
+}  // namespace vinostream

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "graph/kv_cache.hpp"
+#include "graph/layers.hpp"
+#include "graph/parallel.hpp"
+#include "graph/rotary.hpp"
+
+namespace vinostream {
+
+/// Causal attention over `[queries | keys | values]`.
+struct Attention {
+    /// Applied to each head, before the rotation.
+    std::optional<Norm> query_norm;
+    std::optional<Norm> key_norm;
+    std::shared_ptr<Rotary> rotary;
+    /// By default, one over the square root of a head's size.
+    std::optional<float> scale;
+    /// How many positions a token sees, its own included. 0 for all.
+    std::size_t window = 0;
+};
+
+/// One layer's attention, as one node: it rotates, writes the cache, and attends.
+class PagedAttention {
+public:
+    PagedAttention(Attention options, std::size_t qkv_width, KvCache& cache, std::size_t layer, std::size_t threads);
+
+    std::size_t width() const { return cache_.heads() * group_ * head_dim_; }
+    void run(const Pass& pass, const float* qkv, float* out);
+
+private:
+    /// A few tokens of a run, with all their queries that read one head of the cache.
+    struct Tile {
+        Run run;
+        std::size_t head;
+        TaskRange spans;
+    };
+
+    void plan(const Pass& pass);
+    void write(const Tile& tile, const float* qkv) const;
+    void attend_by_tile(const float* qkv, float* out) const;
+    void attend_by_span(const float* qkv, float* out) const;
+
+    const float* prepare_queries(const Tile& tile, const float* qkv) const;
+    void attend_span(const Tile& tile, std::size_t span, const float* queries, float* partials) const;
+    void merge(const Tile& tile, const float* partials, float* totals) const;
+    void finish(const Tile& tile, const float* totals, float* out) const;
+
+    void prepare_head(const float* head, const std::optional<Norm>& norm, std::size_t row, float* out) const;
+    std::size_t first_seen(std::size_t position) const;
+    std::size_t partial_size() const { return cache_.layout().value_dim + 16; }
+    std::size_t partials_size(const Tile& tile) const { return tile.run.rows * group_ * partial_size(); }
+
+    Attention options_;
+    KvCache& cache_;
+    std::size_t layer_;
+    std::size_t threads_;
+    std::size_t qkv_width_;
+    std::size_t head_dim_;
+    std::size_t group_;  ///< query heads to a head of the cache
+    std::vector<Tile> tiles_;
+};
+
+}  // namespace vinostream

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <functional>
+
+namespace vinostream {
+
+/// The cores that this process may use, by its affinity and its container's quota.
+std::size_t usable_cores();
+
+struct TaskRange {
+    std::size_t begin;
+    std::size_t end;
+
+    explicit operator bool() const { return begin < end; }
+};
+
+/// Hands out numbered tasks in shrinking runs: long ones first, so that a thread reads memory in order, and short
+/// ones last, so that all finish together even if one started late.
+class TaskQueue {
+public:
+    TaskQueue(std::size_t tasks, std::size_t threads, std::size_t longest_run)
+        : tasks_(tasks), threads_(std::min(threads, tasks)), longest_run_(longest_run) {}
+
+    std::size_t threads() const { return threads_; }
+
+    TaskRange claim() {
+        TaskRange run{next_.load(std::memory_order_relaxed), 0};
+        do {
+            run.end = run.begin + std::min(longest_run_, (tasks_ - run.begin + threads_ - 1) / threads_);
+        } while (run && !next_.compare_exchange_weak(run.begin, run.end, std::memory_order_relaxed));
+        return run;
+    }
+
+private:
+    const std::size_t tasks_;
+    const std::size_t threads_;
+    const std::size_t longest_run_;
+    std::atomic<std::size_t> next_ = 0;
+};
+
+/// Runs `work` on that many threads of OpenVINO's pool, the caller among them.
+void on_threads(std::size_t threads, const std::function<void()>& work);
+
+template <class Task>
+void parallel_for(std::size_t threads, std::size_t tasks, const Task& task) {
+    TaskQueue queue(tasks, threads, 1);
+    on_threads(queue.threads(), [&] {
+        while (const TaskRange run = queue.claim()) task(run.begin);
+    });
+}
+
+}  // namespace vinostream
