@@ -1,0 +1,1 @@
+"""vinostream beside its peers. `benchmarks/run` is the command."""

@@ -1,0 +1,52 @@
+"""The two virtual environments: one runs the peers, the other exports their models."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+PEERS = [
+    "faster-whisper==1.2.1",
+    "ctranslate2==4.9.4",
+    "pywhispercpp==1.5.1",
+    "llama-cpp-python==0.3.38",  # published as source, and so built for this CPU
+    "openvino-genai==2026.4.1.0",
+    "gguf==0.19.0",
+    "safetensors",
+    "jiwer",
+    "whisper-normalizer",
+]
+EXPORT = [
+    "torch==2.13.0",
+    "transformers==5.5.4",
+    "huggingface-hub==1.21.0",
+    "optimum==2.3.0",
+    "nncf==3.4.0",
+    "openvino==2026.4.1",
+    "openvino-tokenizers==2026.4.1.0",
+    "ctranslate2==4.9.4",
+    "pillow",
+    "requests",
+]
+# Its dependencies are listed above, less torchvision: these models don't need it, and it brings a CUDA build of torch.
+EXPORTER = ["--no-deps", "optimum-intel==2.2.0"]
+
+
+def peers_python(work: Path) -> str:
+    return _environment(work / "peers", PEERS)
+
+
+def export_python(work: Path) -> str:
+    return _environment(work / "export", EXPORT, EXPORTER)
+
+
+def _environment(folder: Path, *installs: list[str]) -> str:
+    python = str(folder / "bin" / "python")
+    stamp = folder / "installed.txt"
+    if not stamp.exists() or stamp.read_text() != repr(installs):
+        print(f"installing into {folder}", file=sys.stderr)
+        if not Path(python).exists():
+            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        for packages in installs:
+            subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+        stamp.write_text(repr(installs))
+    return python

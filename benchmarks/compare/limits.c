@@ -1,0 +1,61 @@
+// Measures what this CPU can do at best. Prints bytes read from memory, then 8-bit operations, per second.
+#include <immintrin.h>
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#if defined(__AVX512VNNI__)
+typedef __m512i Vector;
+#define DOT(sum, a, b) _mm512_dpbusd_epi32(sum, a, b)
+#else
+typedef __m256i Vector;
+#define DOT(sum, a, b) _mm256_add_epi32(sum, _mm256_madd_epi16(_mm256_maddubs_epi16(a, b), _mm256_set1_epi16(1)))
+#endif
+
+enum { kBytes = 1 << 30, kStreams = 4, kSums = 10, kSteps = 10000000, kTries = 7 };
+
+static double bytes_per_second(const Vector* memory) {
+    const long length = kBytes / sizeof(Vector) / kStreams;
+    const double start = omp_get_wtime();
+#pragma omp parallel
+    {
+        Vector seen = {0};
+#pragma omp for
+        for (long i = 0; i < length; ++i)
+            for (int stream = 0; stream < kStreams; ++stream)  // one core needs several streams to fill its queue
+                seen |= memory[stream * length + i];
+        __asm__ volatile("" : : "x"(seen));
+    }
+    return kBytes / (omp_get_wtime() - start);
+}
+
+static double operations_per_second(void) {
+    const double start = omp_get_wtime();
+#pragma omp parallel
+    {
+        Vector sums[kSums] = {{0}}, a = {1}, b = {1};
+        for (long step = 0; step < kSteps; ++step)
+#pragma GCC unroll 16
+            for (int i = 0; i < kSums; ++i) {
+                __asm__ volatile("" : "+x"(a), "+x"(sums[i]));  // keeps the product inside the loop
+                sums[i] = DOT(sums[i], a, b);
+            }
+    }
+    return 2.0 * sizeof(Vector) * kSums * kSteps * omp_get_max_threads() / (omp_get_wtime() - start);
+}
+
+int main(void) {
+    Vector* memory = aligned_alloc(2 << 20, kBytes);
+    if (!memory) return 1;
+    madvise(memory, kBytes, MADV_HUGEPAGE);
+    memset(memory, 1, kBytes);
+    double bytes = 0, operations = 0;
+    for (int i = 0; i < kTries; ++i) {
+        const double read = bytes_per_second(memory), done = operations_per_second();
+        bytes = read > bytes ? read : bytes;
+        operations = done > operations ? done : operations;
+    }
+    printf("%.0f %.0f\n", bytes, operations);
+}

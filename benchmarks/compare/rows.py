@@ -1,0 +1,91 @@
+"""What is measured. The default sizes let every speed row finish in about ten minutes on two cores."""
+
+from dataclasses import dataclass
+
+from .contenders import COMPILE_CACHE, LLAMA_CPP, OUR_TEXT, SHORT_CONTEXT, SPEECH, TEXT, Contender
+
+BASE, SMALL = "openai/whisper-base", "openai/whisper-small"
+LM_135M, LM_360M = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    title: str
+    model: str
+    contenders: tuple[Contender, ...]
+    weights: str = "int8"
+    rounds: int = 1
+    bar: float | None = None  # the least ratio to the best peer that the project accepts
+
+
+@dataclass(frozen=True, kw_only=True)
+class LongAudio(Row):
+    recordings: int  # how many, counted from the shortest
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeakMemory(LongAudio):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clip(Row):
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generation(Row):
+    prompt_tokens: int
+    new_tokens: int
+    streams: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Load(Row):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordErrors(Row):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Perplexity(Row):
+    pass
+
+
+def _generation(title: str, bar: float, model: str = LM_135M, **sizes) -> Generation:
+    sizes = {"prompt_tokens": 16, "new_tokens": 128, "rounds": 5} | sizes
+    return Generation(title=title, bar=bar, model=model, contenders=TEXT, **sizes)
+
+
+_BASE_LONG = {"model": BASE, "contenders": SPEECH, "recordings": 1, "rounds": 3}
+
+SPEED_ROWS: dict[str, Row] = {
+    "base-long": LongAudio(title="whisper-base, long files", bar=2, **_BASE_LONG),
+    "small-long": LongAudio(
+        title="whisper-small, long files", bar=1.7, model=SMALL, contenders=SPEECH, recordings=1, rounds=2
+    ),
+    "base-clip": Clip(
+        title="whisper-base, a 6 s clip", bar=2.5, model=BASE, contenders=(*SPEECH, SHORT_CONTEXT), seconds=6, rounds=5
+    ),
+    "base-memory": PeakMemory(title="whisper-base, peak memory", bar=1, **_BASE_LONG),
+    "135m": _generation("SmolLM2-135M, one stream", 1.6),
+    "360m": _generation("SmolLM2-360M, one stream", 1.5, LM_360M, rounds=3),
+    "135m-int4": _generation("SmolLM2-135M int4, one stream", 1.8, weights="int4"),
+    "streams": _generation("SmolLM2-135M, 16 streams", 1.6, streams=16, new_tokens=96, rounds=3),
+    "prompt": _generation("SmolLM2-135M, a 512-token prompt", 1.4, prompt_tokens=512, new_tokens=1),
+    "context": _generation("SmolLM2-135M, 4,000 tokens of context", 1.3, prompt_tokens=4000, new_tokens=64, rounds=2),
+    "load": Load(
+        title="SmolLM2-135M, import and load", bar=1, model=LM_135M, contenders=(*TEXT, COMPILE_CACHE), rounds=5
+    ),
+}
+
+_SCORERS = {"model": LM_135M, "contenders": (OUR_TEXT, LLAMA_CPP)}
+
+ACCURACY_ROWS: dict[str, Row] = {
+    "wer": WordErrors(title="whisper-base, word error rate", model=BASE, contenders=SPEECH),
+    "perplexity-int8": Perplexity(title="SmolLM2-135M int8, perplexity over f32", weights="int8", **_SCORERS),
+    "perplexity-int4": Perplexity(title="SmolLM2-135M int4, perplexity over f32", weights="int4", **_SCORERS),
+}

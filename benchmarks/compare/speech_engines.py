@@ -1,0 +1,50 @@
+"""Whisper on each engine, behind one method. All decode greedily, in English, with their guards on.
+
+An engine's package is imported when it is built: it exists in only one environment, and the import is timed.
+"""
+
+
+class Vinostream:
+    def __init__(self, path: str, weights: str, threads: int) -> None:
+        import vinostream as vs
+
+        self.pipeline = vs.WhisperPipeline(path, weights=weights, threads=threads)
+
+    def transcribe(self, audio) -> str:
+        return self.pipeline.generate(audio, language="en").text
+
+
+class FasterWhisper:
+    def __init__(self, path: str, weights: str, threads: int, batched: bool = False) -> None:
+        import faster_whisper
+
+        self.model = faster_whisper.WhisperModel(path, device="cpu", compute_type=weights, cpu_threads=threads)
+        self.options = {"language": "en", "beam_size": 1, "best_of": 1}
+        if batched:
+            self.model = faster_whisper.BatchedInferencePipeline(self.model)
+            self.options["batch_size"] = 8
+
+    def transcribe(self, audio) -> str:
+        segments, _ = self.model.transcribe(audio, **self.options)
+        return "".join(segment.text for segment in segments)
+
+
+class WhisperCpp:
+    def __init__(self, path: str, weights: str, threads: int, audio_ctx: int = 0) -> None:
+        from pywhispercpp.model import Model
+
+        options = {"language": "en", "greedy": {"best_of": 1}, "audio_ctx": audio_ctx, "print_progress": False}
+        self.model = Model(path, n_threads=threads, context_params={"flash_attn": True}, **options)
+
+    def transcribe(self, audio) -> str:
+        return " ".join(segment.text for segment in self.model.transcribe(audio))
+
+
+class OpenVinoGenAI:
+    def __init__(self, path: str, weights: str, threads: int) -> None:
+        import openvino_genai
+
+        self.pipeline = openvino_genai.WhisperPipeline(path, "CPU", INFERENCE_NUM_THREADS=threads)
+
+    def transcribe(self, audio) -> str:
+        return self.pipeline.generate(audio, language="<|en|>", task="transcribe", num_beams=1).texts[0]
