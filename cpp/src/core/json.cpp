@@ -66,6 +66,13 @@ Json Json::parse(std::string_view text, const std::filesystem::path& origin) {
     return {document, &document->root, ""};
 }
 
+Json Json::with_defaults(std::string_view defaults) const {
+    if (present() && !is_object()) fail("must be an object");
+    auto document = std::make_shared<Document>(Document{file(), nlohmann::json::parse(defaults)});
+    if (present()) document->root.update(value_of(node_));
+    return {document, &document->root, name_};
+}
+
 Json Json::operator[](std::string_view key) const {
     if (present() && !is_object()) fail("must be an object");
     const auto& object = value_of(node_);

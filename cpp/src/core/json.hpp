@@ -20,6 +20,9 @@ public:
     static Json load_if_present(const std::filesystem::path& file);
     static Json parse(std::string_view text, const std::filesystem::path& origin);
 
+    /// This object, with those fields of the JSON text `defaults` that it lacks. A field that is null stays so.
+    Json with_defaults(std::string_view defaults) const;
+
     /// Absent and null are the same here. Fields of an absent object are absent.
     Json operator[](std::string_view key) const;
     bool present() const;

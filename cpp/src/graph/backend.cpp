@@ -21,8 +21,8 @@ ModelOptions resolve(ModelOptions options) {
     return options;
 }
 
-Backend::Backend(const std::filesystem::path& folder, ModelOptions options)
-    : options_(std::move(options)), checkpoint_(folder), cache_(threads()) {
+Backend::Backend(Checkpoint checkpoint, ModelOptions options)
+    : options_(std::move(options)), checkpoint_(std::move(checkpoint)), cache_(threads()) {
     if (!exact() && options_.kernels == "auto") cache_ = WeightCache(threads(), checkpoint_, options_.weights);
 }
 

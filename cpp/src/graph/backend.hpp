@@ -19,7 +19,7 @@ ModelOptions resolve(ModelOptions options);
 class Backend {
 public:
     /// The options are resolved.
-    Backend(const std::filesystem::path& folder, ModelOptions options);
+    Backend(Checkpoint checkpoint, ModelOptions options);
 
     const Checkpoint& checkpoint() const { return checkpoint_; }
     std::size_t threads() const { return *options_.threads; }

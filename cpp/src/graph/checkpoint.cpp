@@ -26,7 +26,9 @@ std::string to_text(const std::vector<std::size_t>& shape) {
 
 void read_run(const Tensor& tensor, std::size_t first, std::size_t count, float* out) {
     const std::size_t offset = tensor.offset + first * bytes_of(tensor.type);
-    if (tensor.type == Tensor::Type::F32) {
+    if (tensor.source) {
+        tensor.source(offset / sizeof(float), count, out);
+    } else if (tensor.type == Tensor::Type::F32) {
         tensor.file->read(offset, count * sizeof(float), out);
     } else {
         std::vector<std::uint16_t> narrow(count);
@@ -111,6 +113,19 @@ Checkpoint::Checkpoint(const std::filesystem::path& folder) : origin_(folder / "
     for (const std::string& shard : shards) add_file(folder / shard);
 }
 
+Checkpoint Checkpoint::derived_from(const std::vector<std::filesystem::path>& files) {
+    Checkpoint checkpoint;
+    checkpoint.origin_ = files.at(0);
+    for (const auto& path : files) checkpoint.files_.push_back(std::make_shared<const File>(path));
+    return checkpoint;
+}
+
+void Checkpoint::add(const std::string& name, const std::vector<std::size_t>& shape, Tensor::Source source) {
+    std::size_t bytes = sizeof(float);
+    for (const std::size_t size : shape) bytes *= size;
+    entries_[name] = {files_.at(0), "F32", shape, 0, bytes, std::move(source)};
+}
+
 void Checkpoint::add_file(const std::filesystem::path& path) {
     const auto file = files_.emplace_back(std::make_shared<const File>(path));
     std::uint64_t header_bytes = 0;
@@ -157,7 +172,7 @@ Tensor Checkpoint::tensor(const std::string& name, const std::vector<std::size_t
         fail(" has " + std::to_string(entry.bytes) + " bytes by its data_offsets, which does not fit its shape " +
              to_text(shape));
     const std::size_t columns = bytes / bytes_of(type) / shape[0];
-    return {name, entry.file, type, entry.offset, shape[0], columns, columns};
+    return {name, entry.file, type, entry.offset, shape[0], columns, columns, 1, entry.source};
 }
 
 std::vector<float> Checkpoint::vector(const std::string& name, std::size_t size) const {

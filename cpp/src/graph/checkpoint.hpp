@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -13,6 +14,8 @@ namespace vinostream {
 /// Where a matrix lies in a checkpoint. Its values are read only on demand.
 struct Tensor {
     enum class Type { F32, F16, Bf16 };
+    /// Writes `count` values from the `first` on. Any thread may call it.
+    using Source = std::function<void(std::size_t first, std::size_t count, float* out)>;
 
     std::string name;
     std::shared_ptr<const File> file;
@@ -23,6 +26,8 @@ struct Tensor {
     /// In values. One of the two is 1.
     std::size_t row_stride = 0;
     std::size_t column_stride = 1;
+    /// Stands in for the file's bytes, in a derived checkpoint.
+    Source source;
 
     Tensor slice(std::size_t first_row, std::size_t count) const;
     Tensor transposed() const;
@@ -47,6 +52,9 @@ std::vector<float> joined_bias(const std::vector<Dense>& parts);
 class Checkpoint {
 public:
     explicit Checkpoint(const std::filesystem::path& folder);
+    /// An empty one, for tensors that are computed from files of another format. Errors name the first.
+    static Checkpoint derived_from(const std::vector<std::filesystem::path>& files);
+    void add(const std::string& name, const std::vector<std::size_t>& shape, Tensor::Source source);
 
     bool has(const std::string& name) const { return entries_.contains(name); }
     /// Dimensions after the first count as columns.
@@ -64,7 +72,9 @@ private:
         std::vector<std::size_t> shape;
         std::size_t offset;
         std::size_t bytes;
+        Tensor::Source source;
     };
+    Checkpoint() = default;
 
     void add_file(const std::filesystem::path& path);
 

@@ -14,6 +14,7 @@ struct Run {
     std::size_t rows;
     std::size_t position;
     std::span<const std::uint32_t> blocks;
+    bool is_long = false;
 };
 
 /// What stands beside a decoder's flat `[tokens, width]` in one run of its graph.

@@ -1,5 +1,7 @@
 #include "models/config.hpp"
 
+#include <cmath>
+
 namespace vinostream {
 
 Activation read_activation(const Json& field, Activation fallback) {
@@ -18,13 +20,31 @@ std::size_t read_divisor(const Json& field, std::size_t whole, const std::string
     return count;
 }
 
-std::shared_ptr<Rotary> read_rotary(const Json& config, std::size_t head_dim) {
-    const Json rope = config["rope_parameters"].present() ? config["rope_parameters"] : config["rope_scaling"];
-    const Json type = rope["rope_type"].present() ? rope["rope_type"] : rope["type"];
-    if (type.value_or<std::string>("default") != "default") type.fail("is " + type.dump() + ", which is not supported");
-    const Json theta = rope["rope_theta"].present() ? rope["rope_theta"] : config["rope_theta"];
-    if (!(theta.value_or(1e4f) > 0)) theta.fail("must be positive");
-    return std::make_shared<Rotary>(Rotary::frequencies(theta.value_or(1e4f), head_dim));
+float read_positive(const Json& field) {
+    const auto value = field.as<float>();
+    if (!(value > 0 && std::isfinite(value))) field.fail("must be positive, not " + field.dump());
+    return value;
+}
+
+void refuse_if_set(const Json& field) {
+    if (field.present() && field.dump() != "false") field.fail("is " + field.dump() + ", which is not supported");
+}
+
+std::vector<std::size_t> read_windows(const Json& config, std::size_t layers,
+                                      const std::function<bool(std::size_t)>& slides_by_default) {
+    const std::vector<Json> types = config["layer_types"].elements();
+    if (config["layer_types"].present() && types.size() != layers)
+        config["layer_types"].fail("must have an entry for each of the " + std::to_string(layers) + " layers");
+    const auto slides = [&](std::size_t layer) {
+        if (types.empty()) return config["sliding_window"].present() && slides_by_default(layer);
+        const auto type = types[layer].as<std::string>();
+        if (type != "sliding_attention" && type != "full_attention") refuse_if_set(types[layer]);
+        return type == "sliding_attention";
+    };
+    std::vector<std::size_t> windows;
+    for (std::size_t layer = 0; layer < layers; ++layer)
+        windows.push_back(slides(layer) ? config["sliding_window"].dimension() : 0);
+    return windows;
 }
 
 }  // namespace vinostream

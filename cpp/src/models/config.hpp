@@ -1,17 +1,29 @@
 #pragma once
 
-#include <memory>
+#include <functional>
+#include <vector>
 
 #include "core/json.hpp"
 #include "graph/layers.hpp"
-#include "graph/rotary.hpp"
 
 // Fields that many families' config.json spell alike. A value that we can't honour is a `ModelError`.
 namespace vinostream {
 
+constexpr std::size_t kMaxLayers = 1024;
+
+inline Json first_present(const Json& preferred, const Json& other) {
+    return preferred.present() ? preferred : other;
+}
+
 Activation read_activation(const Json& field, Activation fallback);
 /// A count of heads that divides `whole`.
 std::size_t read_divisor(const Json& field, std::size_t whole, const std::string& of_what);
-std::shared_ptr<Rotary> read_rotary(const Json& config, std::size_t head_dim);
+float read_positive(const Json& field);
+/// For a field that would change the arithmetic in a way that is not implemented.
+void refuse_if_set(const Json& field);
+
+/// Each layer's sliding window, or 0 where it sees everything. Older configs have no `layer_types` to say which slide.
+std::vector<std::size_t> read_windows(const Json& config, std::size_t layers,
+                                      const std::function<bool(std::size_t layer)>& slides_by_default);
 
 }  // namespace vinostream

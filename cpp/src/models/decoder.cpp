@@ -56,6 +56,8 @@ Decoder::Network Decoder::build(bool with_early_layers) {
     std::vector<Value> states = {network.embeddings};
     for (std::size_t index = 0; index < architecture_.layers; ++index) {
         const auto attend = [&](const Value& qkv, Attention options) {
+            if (options.rotary && options.rotary->long_above())
+                architecture_.context = std::min(architecture_.context, options.rotary->long_above());
             const auto attention =
                 std::make_shared<PagedAttention>(std::move(options), qkv.width, cache_, index, backend_->threads());
             return graph.op("attention", {qkv}, pass_.tokens, attention->width(),

@@ -8,36 +8,59 @@
 namespace vinostream {
 namespace {
 
+namespace fs = std::filesystem;
+
 const std::map<std::string, Architecture (*)(const Json&, const Checkpoint&)> kLanguageModels = {
-    {"llama", llama},
+    {"gemma3", gemma3},   {"gemma3_text", gemma3_text},
+    {"gpt2", gpt2},       {"llama", llama},
+    {"mistral", mistral}, {"phi3", phi3},
+    {"qwen2", qwen2},     {"qwen3", qwen3},
+    {"smollm3", smollm3},
 };
 
-Json read_config(const std::filesystem::path& folder) {
+Json read_config(const fs::path& folder) {
     std::error_code ignored;
     if (!is_directory(folder, ignored)) throw ModelError(folder, "there is no such folder");
-    Json config = Json::load(folder / "config.json");
-    if (config["quantization_config"].present())
-        config["quantization_config"].fail(
-            "marks a checkpoint that is already quantised, which is not supported. "
-            "Load the original, in f32, f16 or bf16, and choose weights=\"int8\" or \"int4\"");
-    return config;
+    return Json::load(folder / "config.json");
+}
+
+/// Where a folder has a checkpoint too, that is taken: it runs faster.
+bool is_exported(const fs::path& folder, const std::string& graph) {
+    const auto has = [&](const std::string& name) {
+        std::error_code ignored;
+        return exists(folder / name, ignored);
+    };
+    return (has(graph + ".xml") || has(graph + ".bin")) && !has("model.safetensors") &&
+           !has("model.safetensors.index.json");
+}
+
+Checkpoint read_checkpoint(const Json& config, const fs::path& folder) {
+    for (const char* field : {"quantization_config", "quantization"})
+        if (config[field].present())
+            config[field].fail(
+                "marks a checkpoint that is already quantised, which is not supported. "
+                "Load the original, in f32, f16 or bf16, and choose weights=\"int8\" or \"int4\"");
+    return Checkpoint(folder);
+}
+
+[[noreturn]] void refuse_language_model(const Json& type) {
+    if (type.as<std::string>() == "whisper") type.fail("is \"whisper\", a speech model: load it with WhisperPipeline");
+    std::string supported;
+    for (const auto& [name, _] : kLanguageModels) supported += (supported.empty() ? "" : ", ") + name;
+    type.fail("is " + type.dump() + ", which is not supported. These are: " + supported +
+              ". For another, run `optimum-cli export openvino --model MODEL FOLDER` and load that folder");
 }
 
 }  // namespace
 
-std::unique_ptr<Model> load_language_model(const std::filesystem::path& folder, const ModelOptions& options) {
+std::unique_ptr<Model> load_language_model(const fs::path& folder, const ModelOptions& options) {
     const ModelOptions resolved = resolve(options);
     const Json config = read_config(folder);
-    const Json type = config["model_type"];
-    const auto family = kLanguageModels.find(type.as<std::string>());
-    if (family == kLanguageModels.end()) {
-        if (type.as<std::string>() == "whisper")
-            type.fail("is \"whisper\", a speech model: load it with WhisperPipeline");
-        std::string supported;
-        for (const auto& [name, _] : kLanguageModels) supported += (supported.empty() ? "" : ", ") + name;
-        type.fail("is " + type.dump() + ", which is not supported. These are: " + supported);
-    }
-    const auto backend = std::make_shared<Backend>(folder, resolved);
+    const auto family = kLanguageModels.find(config["model_type"].as<std::string>());
+    if (is_exported(folder, "openvino_model")) return exported_decoder(config, folder / "openvino_model.xml", resolved);
+    if (family == kLanguageModels.end()) refuse_language_model(config["model_type"]);
+
+    const auto backend = std::make_shared<Backend>(read_checkpoint(config, folder), resolved);
     Architecture architecture = family->second(config, backend->checkpoint());
     architecture.model_type = family->first;
     auto model = std::make_unique<Decoder>(backend, std::move(architecture));
@@ -45,13 +68,17 @@ std::unique_ptr<Model> load_language_model(const std::filesystem::path& folder, 
     return model;
 }
 
-std::unique_ptr<SpeechModel> load_speech_model(const std::filesystem::path& folder, const ModelOptions& options) {
+std::unique_ptr<SpeechModel> load_speech_model(const fs::path& folder, const ModelOptions& options) {
     const ModelOptions resolved = resolve(options);
     const Json config = read_config(folder);
     const Json type = config["model_type"];
     if (type.as<std::string>() != "whisper")
         type.fail("is " + type.dump() + ", but WhisperPipeline supports only whisper");
-    const auto backend = std::make_shared<Backend>(folder, resolved);
+
+    const bool exported =
+        is_exported(folder, "openvino_encoder_model") || is_exported(folder, "openvino_decoder_model");
+    const auto backend = std::make_shared<Backend>(
+        exported ? exported_whisper(config, folder) : read_checkpoint(config, folder), resolved);
     auto model = whisper(config, Json::load_if_present(folder / "generation_config.json"), backend);
     backend->save_packed_weights();
     return model;
