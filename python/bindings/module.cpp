@@ -4,4 +4,6 @@ PYBIND11_MODULE(_core, module) {
     using namespace vinostream::bindings;
     bind_errors(module);
     bind_tokenizer(module);
+    bind_streaming(module);
+    bind_text_generation(module);
 }

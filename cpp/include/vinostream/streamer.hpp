@@ -4,6 +4,7 @@
 #include <concepts>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -108,7 +109,8 @@ private:
     /// Null between replies.
     std::unique_ptr<ReplyText> text_;
     std::string delivered_;
-    bool silenced_ = false;
+    /// Set from any thread when the request is cancelled over the callback's head.
+    std::atomic<bool> silenced_ = false;
 };
 
 /// What a pipeline takes as its `streamer`: nothing, a function of text, or a `StreamerBase`.

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -37,8 +38,9 @@ public:
     bool wait(Timeout timeout) const;
     /// Drops what is queued and ends the stream as CANCEL, without waiting.
     void cancel();
-    /// Leaves the thread to finish by itself, so that the destructor does not wait for a streamer that is stuck.
-    void detach();
+    /// Cancels a streamer that has not ended and leaves its thread to finish alone, so that the destructor need not
+    /// wait.
+    void abandon();
     /// The tokens that the streamer has taken, up to the one that it answered.
     std::size_t delivered_tokens() const;
 
@@ -46,7 +48,7 @@ private:
     struct State;
     std::shared_ptr<State> state_;
     std::thread thread_;
-    bool started_ = false;
+    std::once_flag started_;
 };
 
 }  // namespace vinostream

@@ -19,7 +19,7 @@ namespace vinostream {
 /// joins many requests into one reply. Whichever side ends it first decides how it ended; later calls do nothing.
 class Channel {
 public:
-    /// Hears of each step's tokens (of the first sequence) and then of the end, and returns whether to go on hearing.
+    /// Hears of each step and then of the end, and returns whether to go on hearing. Tokens are the first sequence's.
     /// It runs under the channel's lock, often on the engine's thread, so it only passes the news on.
     using Listener = std::function<bool(std::span<const Token> tokens, bool ended)>;
 
@@ -80,7 +80,7 @@ private:
     bool is_complete(const Sequence& sequence) const;
     bool has_unread() const;
     GenerationResult assemble(std::vector<GenerationOutput> sequences, GenerationStatus status) const;
-    GenerationOutput first_tokens(std::size_t count) const;
+    GenerationOutput first_tokens(std::size_t count, GenerationStatus status) const;
 
     const ReplyFormat format_;
     const HomeProcess home_;

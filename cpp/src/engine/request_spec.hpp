@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -29,6 +30,9 @@ struct RequestSpec {
     bool prefill_only = false;
     /// Off, every token is computed, and no block is kept for later requests.
     bool use_prefix_cache = true;
+
+    /// The most sequences that it will have at once.
+    std::size_t width() const { return std::max(config.num_beams, config.num_return_sequences); }
 };
 
 }  // namespace vinostream

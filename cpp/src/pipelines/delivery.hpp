@@ -21,6 +21,7 @@ public:
     /// Cancels a reply that has not ended.
     ~Delivery();
 
+    const GenerationHandle& handle() const { return handle_; }
     /// Whether the reply and the streamer have both ended, within the time.
     bool wait(Timeout timeout = {});
     /// Waits for both. Throws what the streamer threw, or else what the handle throws.
@@ -28,7 +29,7 @@ public:
     /// Cancels the reply. The streamer gets nothing more but its `end`.
     void cancel();
     /// Lets the destructor return while the streamer is still busy.
-    void detach();
+    void abandon();
 
 private:
     GenerationHandle handle_;
@@ -38,8 +39,10 @@ private:
 
 /// The whole of a `generate`: calls `submit`, and delivers each of its `count` replies to its streamer. There is one
 /// streamer for each reply, or none at all. Every streamer is ended once, even if `submit` throws.
+/// `step` drives an engine that has no thread.
 std::vector<GenerationResult> deliver(std::size_t count, const std::function<std::vector<GenerationHandle>()>& submit,
-                                      const std::vector<Streamer>& streamers, const Tokenizer& tokenizer);
+                                      const std::vector<Streamer>& streamers, const Tokenizer& tokenizer,
+                                      const std::function<void()>& step = {});
 
 TextStream stream_text(GenerationHandle handle);
 

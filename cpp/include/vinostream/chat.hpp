@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "vinostream/generation_config.hpp"
+#include "vinostream/stream.hpp"
+#include "vinostream/streamer.hpp"
+
+namespace vinostream {
+
+/// A conversation, one turn at a time. A turn joins the history with exactly the text that was delivered, unless it is
+/// cancelled or fails. Copies share the conversation.
+class Chat {
+public:
+    /// Queues a request for the reply to these messages.
+    using Submit = std::function<GenerationHandle(const std::vector<Message>&, const std::optional<GenerationConfig>&)>;
+
+    /// A pipeline's `chat` makes one.
+    Chat(Submit submit, Tokenizer tokenizer, const std::optional<std::string>& system);
+
+    /// Both throw an `Error` while the turn before is still open.
+    GenerationResult generate(const std::string& message, const std::optional<GenerationConfig>& config = {},
+                              const Streamer& streamer = {});
+    TextStream stream(const std::string& message, const std::optional<GenerationConfig>& config = {});
+
+    std::vector<Message> history() const;
+    /// Cuts the last reply to `text`, the start of it that the listener really got.
+    void keep(const std::string& text);
+
+private:
+    struct State;
+    class Turn;
+    std::shared_ptr<State> state_;
+};
+
+}  // namespace vinostream

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "vinostream/tokenizer.hpp"
+
+namespace vinostream {
+
+/// Text, which goes through the chat template unless the config or the model says otherwise; messages; or token ids.
+using Prompt = std::variant<std::string, std::vector<Message>, std::vector<Token>>;
+
+/// Renders messages as a prompt that ends where the assistant's reply begins.
+using ChatFormatter = std::function<std::string(const std::vector<Message>&)>;
+
+}  // namespace vinostream

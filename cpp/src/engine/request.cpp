@@ -1,0 +1,251 @@
+#include "engine/request.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "decoding/dola.hpp"
+
+namespace vinostream {
+
+Request::Request(Ticket ticket, BlockPool& pool, Drafter* drafter)
+    : spec_(std::move(ticket.spec)),
+      channel_(std::move(ticket.channel)),
+      pool_(pool),
+      drafter_(drafter),
+      prompt_size_(spec_.prompt.size()),
+      room_is_the_limit_(spec_.config.max_new_tokens.value_or(SIZE_MAX) > ticket.room),
+      early_layers_(std::move(ticket.early_layers)),
+      chooser_(spec_.config, spec_.processors),
+      next_observed_(spec_.observe_from) {
+    const StopCheck stop(end_tokens(spec_.config), channel_->format(),
+                         room_is_the_limit_ ? ticket.room : *spec_.config.max_new_tokens);
+    if (spec_.config.num_beams > 1) beams_.emplace(spec_.config, stop);
+    branches_.push_back({Sequence(pool, std::move(spec_.prompt)), stop});
+}
+
+bool Request::try_admit() {
+    Sequence& leader = branches_[0].sequence;
+    adopt_cached();
+    std::size_t needed = pool_.blocks_for(leader.size()) - leader.blocks().size();
+    for (const Branch& branch : branches().subspan(1))
+        needed += pool_.blocks_for(branch.sequence.size()) - shared_with_leader(branch) / pool_.block_size();
+    if (needed <= pool_.available() && reserve()) return true;
+    recycle();
+    return false;
+}
+
+bool Request::reserve() {
+    adopt_cached();  // each step, since another request may be computing the same prompt
+    for (Branch& branch : branches_) {
+        if (is_waiting_for_leader(branch)) {
+            if (branches_[0].sequence.pending() > 1) continue;
+            const std::size_t shared = shared_with_leader(branch);
+            Sequence fork = branches_[0].sequence;
+            fork.truncate(shared);
+            fork.append(branch.sequence.tokens().subspan(shared));
+            branch.sequence = std::move(fork);
+        }
+        if (!branch.sequence.reserve()) return false;
+    }
+    return true;
+}
+
+void Request::recycle() {
+    for (Branch& branch : branches_) branch.sequence.release_blocks();
+    if (!has_started_) cached_tokens_ = 0;
+}
+
+void Request::adopt_cached() {
+    if (!spec_.use_prefix_cache) return;
+    Sequence& leader = branches_[0].sequence;
+    // The cache holds no logits, so a token whose logits are wanted must be computed.
+    const std::size_t limit = is_observing() ? next_observed_ : leader.size() - 1;
+    const std::size_t skipped = leader.adopt_cached(limit, spec_.conditioning.get());
+    if (!has_started_) cached_tokens_ += skipped;
+}
+
+bool Request::is_waiting_for_leader(const Branch& branch) const {
+    return &branch != branches_.data() && branch.sequence.blocks().empty();
+}
+
+std::size_t Request::shared_with_leader(const Branch& branch) const {
+    const auto own = branch.sequence.tokens(), leader = branches_[0].sequence.tokens();
+    return std::ranges::mismatch(own.first(own.size() - 1), leader.first(leader.size() - 1)).in1 - own.begin();
+}
+
+bool Request::is_decoding() const {
+    return std::ranges::all_of(branches_,
+                               [](const Branch& branch) { return branch.sequence.pending() == 1 + branch.drafted; });
+}
+
+std::size_t Request::demand(const Branch& branch, bool decoding) const {
+    if (decoding || branches_.size() == 1) return branch.sequence.pending();
+    return is_waiting_for_leader(branch) ? 0 : branch.sequence.pending() - 1;
+}
+
+std::size_t Request::demand() const {
+    const bool decoding = is_decoding();
+    std::size_t tokens = 0;
+    for (const Branch& branch : branches_) tokens += demand(branch, decoding);
+    return tokens;
+}
+
+std::size_t Request::rows_per_token() const {
+    return is_observing() ? 1 + early_layers_.size() : 0;
+}
+
+std::size_t Request::first_output(const Branch& branch) const {
+    if (is_observing()) return next_observed_;
+    return branch.sequence.size() - (spec_.prefill_only ? 0 : 1 + branch.drafted);
+}
+
+std::size_t Request::plan(std::size_t budget, std::vector<Chunk>& chunks) {
+    const bool decoding = is_decoding();
+    std::size_t outputs = 0;
+    for (Branch& branch : branches_) {
+        branch.scheduled = std::min(demand(branch, decoding), budget);
+        if (branch.scheduled == 0) continue;
+        budget -= branch.scheduled;
+        const std::size_t first = branch.sequence.computed(), end = first + branch.scheduled;
+        chunks.push_back({.tokens = branch.sequence.tokens().subspan(first, branch.scheduled),
+                          .position = first,
+                          .blocks = branch.sequence.blocks(),
+                          .outputs = end - std::min(end, first_output(branch)),
+                          .conditioning = spec_.conditioning.get()});
+        if (chunks.back().outputs > 0) chunks.back().early_layers = early_layers_;
+        outputs += chunks.back().outputs;
+    }
+    return outputs * (1 + early_layers_.size());
+}
+
+std::optional<RequestStatus> Request::outcome() const {
+    if (!branches_.empty()) return std::nullopt;
+    if (!hit_length_limit_) return RequestStatus::COMPLETED;
+    return room_is_the_limit_ ? RequestStatus::OVERLENGTH : RequestStatus::LENGTH_CAPPED;
+}
+
+Logits Request::skip(Logits logits, std::size_t outputs) const {
+    logits.data += outputs * (1 + early_layers_.size()) * logits.stride;
+    return logits;
+}
+
+std::vector<std::span<float>> Request::early_rows(Logits logits) const {
+    std::vector<std::span<float>> rows;
+    for (std::size_t layer = 0; layer < early_layers_.size(); ++layer) rows.push_back(logits[1 + layer]);
+    return rows;
+}
+
+void Request::advance(Logits logits) {
+    for (Branch& branch : branches_) branch.sequence.mark_computed(std::exchange(branch.scheduled, 0));
+    if (is_observing()) logits = observe(logits);
+    if (branches_[0].sequence.pending() > 0) {
+        for (Branch& branch : branches_) remember_blocks(branch);
+        return;
+    }
+
+    if (!has_started_)
+        channel_->update_metrics([&](PerfMetrics& metrics) { metrics.num_cached_tokens = cached_tokens_; });
+    if (spec_.prefill_only) {
+        remember_blocks(branches_[0]);
+        branches_.clear();
+    } else if (beams_) {
+        advance_beams(logits);
+    } else {
+        advance_branches(logits);
+    }
+    has_started_ = true;
+}
+
+void Request::remember_blocks(Branch& branch) const {
+    if (spec_.use_prefix_cache) branch.sequence.remember_blocks(spec_.conditioning.get());
+}
+
+/// Gives the logits of the last token that it showed.
+Logits Request::observe(Logits logits) {
+    Logits last = logits;
+    for (; next_observed_ < branches_[0].sequence.computed(); logits = skip(logits, 1)) {
+        last = logits;
+        spec_.observer(next_observed_++, early_layers_.empty() ? logits[0]
+                                                               : dola_contrast(logits[0], early_rows(logits),
+                                                                               spec_.config.dola_relative_top));
+    }
+    return last;
+}
+
+void Request::advance_branches(Logits logits) {
+    std::vector<Branch> running;
+    if (!has_started_) {
+        // The prompt is computed once. Each further sequence forks it, and picks from its own copy of the logits.
+        remember_blocks(branches_[0]);
+        for (std::size_t index = 1; index < width(); ++index) {
+            const std::span<float> last_row = logits[early_layers_.size()];
+            std::vector<float> copy(logits.data, last_row.data() + last_row.size());
+            Branch fork = branches_[0];
+            fork.index = index;
+            if (advance_branch(fork, {copy.data(), logits.vocabulary, logits.stride}))
+                running.push_back(std::move(fork));
+        }
+    }
+    for (Branch& branch : branches_) {
+        const Logits rows = std::exchange(logits, skip(logits, 1 + branch.drafted));
+        if (advance_branch(branch, rows)) running.push_back(std::move(branch));
+    }
+    branches_ = std::move(running);
+}
+
+/// Picks one token after another for as long as the draft had guessed them, and says whether the sequence goes on.
+/// Only picked tokens meet the stop check, so there is never a finish to take back.
+bool Request::advance_branch(Branch& branch, Logits logits) {
+    Sequence& sequence = branch.sequence;
+    const std::size_t drafted = std::exchange(branch.drafted, 0);
+    const std::size_t known = sequence.size() - drafted;
+
+    GenerationOutput news{.index = branch.index, .score = branch.score};
+    std::size_t size = known;
+    for (;; ++size, logits = skip(logits, 1)) {
+        const History history{sequence.tokens().first(size), prompt_size_};
+        branch.stop.extend(news, chooser_.choose(history, branch.index, logits[0], early_rows(logits)));
+        if (news.finish_reason != GenerationFinishReason::NONE) break;
+        if (size == sequence.size() || sequence.tokens()[size] != news.tokens.back()) break;
+    }
+
+    if (drafted > 0) {
+        branch.draft_length.record(drafted, size - known);
+        channel_->update_metrics([&](PerfMetrics& metrics) {
+            metrics.num_draft_tokens += drafted;
+            metrics.num_accepted_tokens += size - known;
+        });
+    }
+    branch.score = news.score;
+    sequence.truncate(size);
+    remember_blocks(branch);
+    publish(news);
+    if (news.finish_reason != GenerationFinishReason::NONE) return false;
+    sequence.append(std::span(news.tokens).last(1));
+    return true;
+}
+
+void Request::advance_beams(Logits logits) {
+    std::vector<std::vector<Choice>> shortlists;
+    for (Branch& branch : branches_) {
+        remember_blocks(branch);
+        const History history{branch.sequence.tokens(), prompt_size_};
+        shortlists.push_back(chooser_.shortlist(history, logits[shortlists.size()], beams_->shortlist_size()));
+    }
+    beams_->advance(shortlists);
+
+    std::vector<Branch> running;
+    for (const BeamSearch::Beam& beam : beams_->running()) {
+        running.push_back(branches_[beam.parent]);
+        running.back().sequence.append(std::span(beam.output.tokens).last(1));
+    }
+    branches_ = std::move(running);
+    for (const GenerationOutput& news : beams_->take_news()) publish(news);
+}
+
+void Request::publish(const GenerationOutput& news) {
+    hit_length_limit_ |= news.finish_reason == GenerationFinishReason::LENGTH;
+    channel_->publish(news);
+}
+
+}  // namespace vinostream

@@ -1,0 +1,93 @@
+#include "vinostream/chat.hpp"
+
+#include <mutex>
+#include <stdexcept>
+
+#include "pipelines/delivery.hpp"
+#include "text/utf8.hpp"
+
+namespace vinostream {
+
+struct Chat::State {
+    Submit submit;
+    Tokenizer tokenizer;
+    std::mutex mutex;
+    std::vector<Message> history;
+    bool turn_is_open = false;
+
+    void require_no_open_turn() const {
+        if (turn_is_open) throw Error("the chat's last turn is still open: read it to its end, or stop or cancel it");
+    }
+};
+
+/// Holds the chat for one turn. The history changes only when the turn is settled, so no failure can damage it.
+class Chat::Turn {
+public:
+    Turn(std::shared_ptr<State> chat, const std::string& message) : chat_(std::move(chat)) {
+        if (message.empty()) throw std::invalid_argument("the prompt is empty");
+        const std::lock_guard lock(chat_->mutex);
+        chat_->require_no_open_turn();
+        messages_ = chat_->history;
+        messages_.push_back({"user", message});
+        chat_->turn_is_open = true;
+    }
+    Turn(const Turn&) = delete;
+    ~Turn() {
+        const std::lock_guard lock(chat_->mutex);
+        chat_->turn_is_open = false;
+    }
+
+    GenerationHandle submit(const std::optional<GenerationConfig>& config) const {
+        return chat_->submit(messages_, config);
+    }
+
+    void settle(const GenerationResult& reply) {
+        if (reply.status == GenerationStatus::CANCEL) return;
+        messages_.push_back({"assistant", reply.text});
+        const std::lock_guard lock(chat_->mutex);
+        chat_->history = std::move(messages_);
+    }
+
+private:
+    std::shared_ptr<State> chat_;
+    std::vector<Message> messages_;
+};
+
+Chat::Chat(Submit submit, Tokenizer tokenizer, const std::optional<std::string>& system)
+    : state_(new State{std::move(submit), std::move(tokenizer)}) {
+    if (system) state_->history.push_back({"system", *system});
+}
+
+GenerationResult Chat::generate(const std::string& message, const std::optional<GenerationConfig>& config,
+                                const Streamer& streamer) {
+    std::optional<Turn> turn;
+    const auto submit = [&] { return std::vector{turn.emplace(state_, message).submit(config)}; };
+    GenerationResult reply = std::move(deliver(1, submit, {streamer}, state_->tokenizer)[0]);
+    turn->settle(reply);
+    return reply;
+}
+
+TextStream Chat::stream(const std::string& message, const std::optional<GenerationConfig>& config) {
+    const auto turn = std::make_shared<Turn>(state_, message);
+    TextStream stream = stream_text(turn->submit(config));
+    stream.on_result([turn](const GenerationResult& reply) { turn->settle(reply); });
+    return stream;
+}
+
+std::vector<Message> Chat::history() const {
+    const std::lock_guard lock(state_->mutex);
+    return state_->history;
+}
+
+void Chat::keep(const std::string& text) {
+    const std::lock_guard lock(state_->mutex);
+    state_->require_no_open_turn();
+    if (state_->history.empty() || state_->history.back().role != "assistant")
+        throw std::invalid_argument("the chat has no reply to keep a part of");
+    std::string& reply = state_->history.back().content;
+    if (!reply.starts_with(text) || !utf8::is_valid(text))
+        throw std::invalid_argument("the text to keep is not the start of the last reply");
+    reply = text;
+}
+
+}  // namespace vinostream

@@ -1,0 +1,67 @@
+#include "vinostream/continuous_batching_pipeline.hpp"
+
+#include <map>
+#include <stdexcept>
+
+#include "engine/channel.hpp"
+#include "pipelines/delivery.hpp"
+#include "pipelines/text_generator.hpp"
+
+namespace vinostream {
+
+struct ContinuousBatchingPipeline::OpenIds {
+    std::mutex mutex;
+    std::map<std::uint64_t, std::shared_ptr<Channel>> channels;
+};
+
+ContinuousBatchingPipeline::ContinuousBatchingPipeline(std::shared_ptr<TextGenerator> generator)
+    : generator_(std::move(generator)), open_ids_(std::make_shared<OpenIds>()) {}
+
+GenerationHandle ContinuousBatchingPipeline::add_request(std::uint64_t request_id, const Prompt& prompt,
+                                                         const std::optional<GenerationConfig>& config) {
+    RequestSpec spec = generator_->prepare(prompt, config);
+    const std::lock_guard lock(open_ids_->mutex);
+    std::erase_if(open_ids_->channels, [](const auto& entry) { return entry.second->has_ended(); });
+    if (open_ids_->channels.contains(request_id))
+        throw std::invalid_argument("request_id " + std::to_string(request_id) + " belongs to an unfinished request");
+    GenerationHandle handle = generator_->engine().add(std::move(spec));
+    open_ids_->channels[request_id] = handle.channel();
+    return handle;
+}
+
+void ContinuousBatchingPipeline::step() {
+    generator_->engine().step();
+}
+
+bool ContinuousBatchingPipeline::has_non_finished_requests() const {
+    return generator_->engine().has_requests();
+}
+
+std::vector<GenerationResult> ContinuousBatchingPipeline::generate(const std::vector<Prompt>& prompts,
+                                                                   const std::vector<GenerationConfig>& configs,
+                                                                   const std::vector<Streamer>& streamers) {
+    const auto submit = [&] { return generator_->submit_all(prompts, configs); };
+    return deliver(prompts.size(), submit, streamers, generator_->tokenizer(), [this] { step(); });
+}
+
+Tokenizer ContinuousBatchingPipeline::get_tokenizer() const {
+    return generator_->tokenizer();
+}
+
+GenerationConfig ContinuousBatchingPipeline::get_generation_config() const {
+    return generator_->default_config();
+}
+
+PipelineMetrics ContinuousBatchingPipeline::get_metrics() const {
+    return generator_->engine().metrics();
+}
+
+Description ContinuousBatchingPipeline::describe() const {
+    return generator_->engine().describe();
+}
+
+void ContinuousBatchingPipeline::close() {
+    generator_->engine().close();
+}
+
+}  // namespace vinostream

@@ -1,0 +1,58 @@
+#include "vinostream/streamer.hpp"
+
+#include <stdexcept>
+
+#include "text/reply_text.hpp"
+
+namespace vinostream {
+
+StreamingStatus StreamerBase::write(Token) {
+    throw std::logic_error("a streamer must override put or write");
+}
+
+StreamingStatus StreamerBase::write(const std::vector<Token>& tokens) {
+    StreamingStatus answer = StreamingStatus::RUNNING;
+    std::size_t taken = 0;
+    while (taken < tokens.size() && answer == StreamingStatus::RUNNING) answer = put(tokens[taken++]);
+    declined_ = tokens.size() - taken;
+    return status_ = answer;
+}
+
+TextStreamer::TextStreamer(const Tokenizer& tokenizer, TextCallback callback)
+    : tokenizer_(tokenizer), callback_(std::move(callback)) {}
+
+TextStreamer::~TextStreamer() = default;
+
+void TextStreamer::begin(const ReplyFormat& format) {
+    text_ = std::make_unique<ReplyText>(ReplyFormat{tokenizer_, format.stop_strings, format.include_stop_string});
+    delivered_.clear();
+    status_ = StreamingStatus::RUNNING;
+    silenced_ = false;
+}
+
+StreamingStatus TextStreamer::write(Token token) {
+    if (!text_) begin({tokenizer_});
+    deliver(text_->push(token));
+    return status_;
+}
+
+void TextStreamer::end() {
+    if (const std::unique_ptr<ReplyText> text = std::move(text_)) deliver(text->flush());
+}
+
+void TextStreamer::deliver(const std::string& piece) {
+    if (piece.empty() || silenced_ || status_ != StreamingStatus::RUNNING) return;
+    delivered_ += piece;
+    try {
+        status_ = callback_(piece);
+    } catch (...) {
+        status_ = StreamingStatus::CANCEL;
+        throw;
+    }
+}
+
+std::shared_ptr<StreamerBase> Streamer::resolve(const Tokenizer& tokenizer) const {
+    return callback_ ? std::make_shared<TextStreamer>(tokenizer, *callback_) : streamer_;
+}
+
+}  // namespace vinostream

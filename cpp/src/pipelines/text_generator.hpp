@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "engine/engine.hpp"
+#include "vinostream/llm_pipeline.hpp"
+
+namespace vinostream {
+
+/// What the pipelines that write text have in common: an engine, and the way from a prompt to a request for it.
+class TextGenerator {
+public:
+    /// The engine is not started.
+    TextGenerator(std::shared_ptr<Model> model, Tokenizer tokenizer, GenerationConfig defaults,
+                  const LLMOptions& options = {}, std::shared_ptr<Model> draft_model = nullptr);
+    static std::shared_ptr<TextGenerator> load(const std::filesystem::path& folder, const LLMOptions& options);
+
+    Engine& engine() { return engine_; }
+    const Tokenizer& tokenizer() const { return tokenizer_; }
+    GenerationConfig default_config() const;
+    void set_default_config(const GenerationConfig& config);
+
+    /// A valid request, to which a pipeline may still add a conditioning.
+    RequestSpec prepare(const Prompt& prompt, const std::optional<GenerationConfig>& config) const;
+    /// Queues all or none. `configs` is empty, or has one for each prompt.
+    std::vector<GenerationHandle> submit_all(const std::vector<Prompt>& prompts,
+                                             const std::vector<GenerationConfig>& configs);
+
+    struct Scoring {
+        GenerationHandle handle;
+        std::shared_ptr<const std::vector<float>> scores;
+
+        /// Waits for the scores.
+        std::vector<float> result() const;
+    };
+    Scoring submit_scoring(const std::vector<Token>& tokens, const GenerationConfig& config, std::size_t start);
+
+private:
+    std::vector<Token> tokenize(const Prompt& prompt, bool apply_chat_template) const;
+
+    Tokenizer tokenizer_;
+    ChatFormatter chat_formatter_;
+    std::vector<Token> eos_tokens_;
+    Engine engine_;
+    mutable std::mutex mutex_;
+    GenerationConfig defaults_;
+};
+
+}  // namespace vinostream

@@ -1,0 +1,53 @@
+"""The base of the config classes."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import sys
+import warnings
+from collections.abc import Iterable
+from typing import Any, ClassVar, TypeVar
+
+OptionsT = TypeVar("OptionsT", bound="Options")
+
+
+class Options:
+    """A `@dataclass(init=False)` that takes keywords, and refuses a name that it does not have."""
+
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+
+    def __init__(self, **options: Any) -> None:
+        for field in dataclasses.fields(self):
+            factory = field.default_factory
+            self.__dict__[field.name] = field.default if factory is dataclasses.MISSING else factory()
+        for name, value in options.items():
+            setattr(self, name, value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        check_option_names([name], self.__dataclass_fields__)
+        self.__dict__[name] = value
+
+    def replace(self: OptionsT, **options: Any) -> OptionsT:
+        """A copy with these options changed."""
+        return type(self)(**{name: copy.copy(value) for name, value in vars(self).items()} | options)
+
+    def validate(self) -> None:
+        """Raises a `ValueError` that names a bad value or combination."""
+
+
+def check_option_names(names: Iterable[str], known: Iterable[str]) -> None:
+    for name in names:
+        if name not in known:
+            import difflib
+
+            nearest = difflib.get_close_matches(str(name), list(known), n=1, cutoff=0.4)
+            raise TypeError(f"unknown option {name!r}" + (f": did you mean {nearest[0]!r}?" if nearest else ""))
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warns at the line that called into this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
