@@ -22,10 +22,10 @@ inline void pack_matrix(const kernels::Matrix& matrix, const float* source, std:
     thread_local Memory scratch;
     const std::size_t padded = round_up(matrix.columns, kGroupColumns);
     float* transposed = scratch.at_least<float>(padded * kStripRows);
-    std::fill(transposed + matrix.columns * kStripRows, transposed + padded * kStripRows, 0.f);
     for (std::size_t first = 0; first < matrix.rows; first += kStripRows, source += kStripRows * row_stride) {
         const std::size_t rows = std::min(kStripRows, matrix.rows - first);
-        if (rows < kStripRows) std::fill_n(transposed, padded * kStripRows, 0.f);
+        std::fill(transposed + (rows < kStripRows ? 0 : matrix.columns * kStripRows), transposed + padded * kStripRows,
+                  0.f);
         for (std::size_t column = 0; column < matrix.columns; ++column)
             for (std::size_t row = 0; row < rows; ++row)
                 transposed[column * kStripRows + row] = source[row * row_stride + column * column_stride];

@@ -32,10 +32,6 @@ Ints nearest(Floats x) {
     return (Ints)_mm256_cvtps_epi32(x);
 }
 
-Ints load_shorts(const void* source) {
-    return (Ints)_mm256_cvtepi16_epi32(_mm_loadu_si128(static_cast<const __m128i*>(source)));
-}
-
 Ints load_bytes(const void* source) {
     return (Ints)_mm256_cvtepu8_epi32(_mm_loadl_epi64(static_cast<const __m128i*>(source)));
 }

@@ -32,10 +32,6 @@ Ints nearest(Floats x) {
     return (Ints)_mm512_cvtps_epi32(x);
 }
 
-Ints load_shorts(const void* source) {
-    return (Ints)_mm512_cvtepi16_epi32(_mm256_loadu_si256(static_cast<const __m256i*>(source)));
-}
-
 Ints load_bytes(const void* source) {
     return (Ints)_mm512_cvtepu8_epi32(_mm_loadu_si128(static_cast<const __m128i*>(source)));
 }

@@ -88,8 +88,8 @@ struct Kernels {
     const char* name;
 
     std::size_t (*strip_bytes)(Format, std::size_t columns);
-    /// Packs `[columns padded with zeros to whole groups, kStripRows]`.
-    void (*pack_strip)(Format, const float* transposed, std::size_t columns, std::byte* strip);
+    /// Packs `[columns padded with zeros to whole groups, kStripRows]`, which it overwrites.
+    void (*pack_strip)(Format, float* transposed, std::size_t columns, std::byte* strip);
     std::size_t (*activation_bytes)(Format, std::size_t columns);
     void (*pack_activations)(Format, const float* row, std::size_t columns, std::byte* out);
     /// Packs the softmax of `scores`, which it overwrites, for F32 or Int8Positive. They have room for whole groups.

@@ -39,10 +39,6 @@ Ints load_widened(const void* source) {
     return Ints{values[0], values[1], values[2], values[3]};
 }
 
-Ints load_shorts(const void* source) {
-    return load_widened<std::int16_t>(source);
-}
-
 Ints load_bytes(const void* source) {
     return load_widened<std::uint8_t>(source);
 }
@@ -53,7 +49,7 @@ void store_bytes(void* out, const Ints* four) {
 
 // The two formats' exponents differ by 112, so one product converts subnormal numbers too.
 Floats load_halves(const void* source) {
-    const Ints halves = load_shorts(source);
+    const Ints halves = load_widened<std::int16_t>(source);
     const Ints magnitude = (Ints)((Floats)((halves & 0x7fff) << 13) * 0x1p112f);
     const Ints not_finite = ((halves & 0x7c00) == 0x7c00) & 0x7f800000;
     return (Floats)(magnitude | not_finite | (halves & INT32_MIN));

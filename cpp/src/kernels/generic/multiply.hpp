@@ -6,10 +6,7 @@
 namespace vinostream::kernels {
 namespace {
 
-/// How far ahead weights are fetched: a few times the bytes that arrive during one access to memory.
-constexpr size_t kPrefetchBytes = 2048;
-
-template <int Rows, int Strips>
+template <int Rows, int Strips, bool Prefetch>
 struct Tile {
     static constexpr int kVectors = Strips * kStripVectors;
 
@@ -18,6 +15,7 @@ struct Tile {
     size_t columns;
     const std::byte* weights;  ///< moves along the first strip
     size_t strip_bytes;
+    size_t ahead;  ///< from here to the same place in the next tile
     Floats totals[Rows][kVectors] = {};
 
     /// Where vector `v` finds its lanes of a field that has `lane_bytes` for each row of a strip.
@@ -27,12 +25,11 @@ struct Tile {
     const std::byte* activation(int row, size_t offset) const { return activations + row * row_bytes + offset; }
 
     void prefetch(size_t offset, size_t bytes) const {
-        // With several strips, the same place in the next tile: a fixed distance would miss the start of all but one.
-        const std::byte* ahead = weights + offset + (Strips == 1 ? kPrefetchBytes : Strips * strip_bytes);
+        if constexpr (!Prefetch) return;
         VINOSTREAM_UNROLL
         for (int strip = 0; strip < Strips; ++strip)
             for (size_t line = 0; line < bytes; line += kCacheLine)
-                __builtin_prefetch(ahead + strip * strip_bytes + line, 0, Strips == 1 ? 3 : 2);
+                __builtin_prefetch(weights + ahead + strip * strip_bytes + offset + line, 0, 2);
     }
 
     template <class Visit>
@@ -56,12 +53,16 @@ struct Tile {
 
     void add_int8(size_t first) {
         Ints sums[Rows][kVectors];
-        // Starting from minus 128 times the weights cancels the activations' offset.
-        each_sum([&](int row, int v) { sums[row][v] = load_shorts(field(v, 0, sizeof(std::int16_t))) << 7; });
-        prefetch(0, kInt8SumBytes);
+        // Starting from minus 96 times the weights cancels the activations' offset.
+        static_assert(kInt8Reach == (1 << 7) - (1 << 5));
+        each_sum([&](int row, int v) {
+            const Ints raised = load<Ints>(field(v, 0)) << (32 - kSumBits);
+            sums[row][v] = (raised >> (32 - kSumBits - 7)) - (raised >> (32 - kSumBits - 5));
+        });
+        prefetch(0, kLineBytes);
         VINOSTREAM_UNROLL
         for (size_t i = 0; i < kGroupColumns; i += 8) {
-            const size_t line = kInt8SumBytes + i / 4 * kLineBytes;
+            const size_t line = (1 + i / 4) * kLineBytes;
             prefetch(line, 2 * kLineBytes);
             each_sum([&](int row, int v) {
                 sums[row][v] =
@@ -71,7 +72,7 @@ struct Tile {
         }
         each_sum([&](int row, int v) {
             const float scale = load<float>(activation(row, columns + first / kGroupColumns * sizeof(float)));
-            totals[row][v] = fma(to_floats(sums[row][v]), splat(scale), totals[row][v]);
+            totals[row][v] = fma(to_floats(sums[row][v]), scale * load(field(v, 0)), totals[row][v]);
         });
     }
 
@@ -105,38 +106,48 @@ struct Tile {
             if constexpr (format == Format::Int4)
                 for (size_t half = 0; half < 2; ++half) add_int4(first + half * kInt4Columns, half * kInt4Bytes);
         }
-        if constexpr (format != Format::F32) prefetch(0, kLineBytes);
+        if constexpr (format == Format::Int4) prefetch(0, kLineBytes);
         each_sum([&](int row, int v) {
-            const Floats total = format == Format::F32 ? totals[row][v] : totals[row][v] * load(field(v, 0));
+            const Floats total = format == Format::Int4 ? totals[row][v] * load(field(v, 0)) : totals[row][v];
             store(out + row * out_stride + v * kLanes, total);
         });
     }
 };
 
-template <Format format, int Rows, int Strips>
-[[gnu::noinline, gnu::flatten]] void multiply_tile(const std::byte* activations, const std::byte* strip, size_t columns,
-                                                   float* out, size_t out_stride) {
-    Tile<Rows, Strips> tile{activations, activation_bytes(format, columns), columns, strip,
-                            strip_bytes(format, columns)};
+template <Format format, int Rows, int Strips, bool Prefetch>
+[[gnu::noinline, gnu::flatten]] void multiply_tile(const std::byte* activations, const std::byte* weights,
+                                                   size_t columns, size_t ahead, float* out, size_t out_stride) {
+    Tile<Rows, Strips, Prefetch> tile{activations, activation_bytes(format, columns), columns,
+                                      weights,     strip_bytes(format, columns),      ahead};
     tile.template compute<format>(out, out_stride);
 }
 
 // Strips are the outer loop: each comes from memory once, and from the nearest cache for the other rows.
-template <Format format>
-void multiply_as(const Matrix& matrix, const Product& product) {
-    const size_t columns = round_up(matrix.columns, kGroupColumns);
-    for (size_t strip = 0; strip < product.strips; strip += kTileStrips) {
-        const std::byte* weights = matrix.strips + (product.first_strip + strip) * strip_bytes(format, columns);
-        for (size_t row = 0; row < product.rows; row += kTileRows) {
-            with_count<kTileStrips>(product.strips - strip, [&](auto strips) {
-                with_count<kTileRows>(product.rows - row, [&](auto rows) {
-                    multiply_tile<format, rows.value, strips.value>(
-                        product.activations + row * activation_bytes(format, columns), weights, columns,
+template <Format format, int MaxRows, int MaxStrips, bool Prefetch>
+void multiply_tiles(const Matrix& matrix, const Product& product) {
+    const size_t columns = round_up(matrix.columns, kGroupColumns), bytes = strip_bytes(format, columns);
+    for (size_t strip = 0; strip < product.strips; strip += MaxStrips) {
+        const std::byte* weights = matrix.strips + (product.first_strip + strip) * bytes;
+        // What lies beyond the last strip is another thread's.
+        const size_t ahead = strip + MaxStrips < product.strips ? MaxStrips * bytes : 0;
+        for (size_t row = 0; row < product.rows; row += MaxRows) {
+            with_count<MaxStrips>(product.strips - strip, [&](auto strips) {
+                with_count<MaxRows>(product.rows - row, [&](auto rows) {
+                    multiply_tile<format, rows.value, strips.value, Prefetch>(
+                        product.activations + row * activation_bytes(format, columns), weights, columns, ahead,
                         product.out + row * product.out_stride + strip * kStripRows, product.out_stride);
                 });
             });
         }
     }
+}
+
+template <Format format>
+void multiply_as(const Matrix& matrix, const Product& product) {
+    // One row only waits for memory, which the processor's own prefetcher reads fastest as several streams.
+    if constexpr (format == Format::Int8)
+        if (product.rows == 1) return multiply_tiles<format, 1, 4, false>(matrix, product);
+    multiply_tiles<format, kTileRows, kTileStrips, true>(matrix, product);
 }
 
 void multiply(const Matrix& matrix, const Product& product) {

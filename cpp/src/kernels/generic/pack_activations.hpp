@@ -14,32 +14,47 @@ void store_group(std::byte* out, const Ints* bytes) {
     for (int v = 0; v < kGroupVectors; v += 4) store_bytes(out + v * kLanes, bytes + v);
 }
 
-/// Rounds `Columns` values to integers of up to 127, and returns their scale.
-template <size_t Columns>
-float quantize(const float* values, Ints* out) {
-    Floats peaks = splat(1e-30f);
+void load_turned(const float* values, Floats* group) {
     VINOSTREAM_UNROLL
-    for (size_t i = 0; i < Columns; i += kLanes) peaks = max(abs(load(values + i)), peaks);
-    const float peak = largest_of(peaks), inverse = 127 / peak;
-    VINOSTREAM_UNROLL
-    for (size_t i = 0; i < Columns; i += kLanes) out[i / kLanes] = nearest(load(values + i) * inverse);
-    return peak * (1.f / 127);
+    for (int v = 0; v < kGroupVectors; ++v) {
+        Floats x = load(values + v * kLanes);
+        VINOSTREAM_UNROLL
+        for (int distance = 1; distance < kLanes; distance *= 2)
+            x = fma(x, (lane_numbers() & distance) != 0 ? splat(-1) : splat(1), partners(x, distance));
+        group[v] = x;
+    }
+    hadamard<kGroupVectors>(group);
 }
 
-void pack_group_for_int8(const float* values, std::byte* bytes, float* scale) {
+/// Rounds to integers of up to `reach`, adds `offset`, and returns the scale.
+template <int Vectors>
+float quantize(const Floats* values, float reach, float offset, Ints* out) {
+    Floats peaks = splat(0x1p-50f);
+    VINOSTREAM_UNROLL
+    for (int v = 0; v < Vectors; ++v) peaks = max(abs(values[v]), peaks);
+    const float peak = largest_of(peaks);
+    VINOSTREAM_UNROLL
+    for (int v = 0; v < Vectors; ++v) out[v] = nearest(fma(values[v], splat(reach / peak), splat(offset)));
+    return peak * (1 / reach);
+}
+
+[[gnu::flatten]] void pack_group_for_int8(const float* values, std::byte* bytes, float* scale) {
+    Floats group[kGroupVectors];
     Ints integers[kGroupVectors];
-    *scale = quantize<kGroupColumns>(values, integers);
-    for (Ints& integer : integers) integer += 128;
+    load_turned(values, group);
+    *scale = quantize<kGroupVectors>(group, kInt8Reach, kInt8Reach, integers);
     store_group(bytes, integers);
 }
 
-void pack_group_for_int4(const float* values, std::byte* bytes, float* scales_and_sums) {
+[[gnu::flatten]] void pack_group_for_int4(const float* values, std::byte* bytes, float* scales_and_sums) {
+    constexpr int kHalf = kGroupVectors / 2;
+    Floats group[kGroupVectors];
     Ints integers[kGroupVectors];
-    for (size_t half = 0; half < 2; ++half) {
-        Ints* own = integers + half * kGroupVectors / 2;
-        const float scale = quantize<kInt4Columns>(values + half * kInt4Columns, own);
+    load_turned(values, group);
+    for (int half = 0; half < 2; ++half) {
+        const float scale = quantize<kHalf>(group + half * kHalf, 127, 0, integers + half * kHalf);
         Ints sum{};
-        for (int v = 0; v < kGroupVectors / 2; ++v) sum += own[v];
+        for (int v = 0; v < kHalf; ++v) sum += integers[half * kHalf + v];
         scales_and_sums[2 * half] = scale;
         scales_and_sums[2 * half + 1] = sum_of(to_floats(sum)) * scale / -kInt4ZeroUnits;
     }

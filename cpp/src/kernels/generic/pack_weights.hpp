@@ -14,17 +14,17 @@ Floats reciprocal_or_zero(Floats x) {
     return x > 1e-30f ? 1 / x : Floats{};
 }
 
-template <class T>
-void store_narrowed(std::byte* out, Ints values) {
-    for (int lane = 0; lane < kLanes; ++lane) store(out + lane * sizeof(T), static_cast<T>(values[lane]));
+void store_as_bytes(std::byte* out, Floats values) {
+    const Ints integers = nearest(values);
+    for (int lane = 0; lane < kLanes; ++lane) out[lane] = static_cast<std::byte>(integers[lane]);
 }
 
 /// Without VNNI, `dot` sums four products in 16 bits: columns 0, 1, 4, 5 or 2, 3, 6, 7 of every eight. The scale
 /// keeps their weights of either sign within `limit`, so no activations can overflow that sum. It costs under one
 /// bit, and saves three instructions in eight over moving the signs to the weights and widening every pair.
-Floats int8_scale(const float* transposed, size_t columns, float limit) {
+Floats int8_scale(const float* transposed, float limit) {
     Floats largest{}, largest_sum{};
-    for (size_t first = 0; first < columns; first += first % 8 ? 6 : 2) {
+    for (size_t first = 0; first < kGroupColumns; first += first % 8 ? 6 : 2) {
         Floats magnitudes{}, sum{};
         for (size_t i = 0; i < 4; ++i) {
             const Floats weight = column(transposed, first + i % 2 + i / 2 * 4);
@@ -34,13 +34,17 @@ Floats int8_scale(const float* transposed, size_t columns, float limit) {
         }
         largest_sum = max(largest_sum, (magnitudes + abs(sum)) * 0.5f);
     }
-    return max(largest / 127, largest_sum / (limit - 2));  // rounding adds up to a half to each of the four
+    // Rounding adds up to a half to each of the four. The floor keeps the scale and its products normal.
+    return max(max(largest / 127, largest_sum / (limit - 2)), splat(0x1p-60f));
 }
 
-void pack_int8(const float* transposed, size_t columns, bool signed_activations, size_t vector, std::byte* strip) {
-    const Floats scale = int8_scale(transposed, columns, INT16_MAX / (signed_activations ? 255 : 127));
-    const Floats inverse = reciprocal_or_zero(scale);
-    for (size_t first = 0; first < columns; first += kGroupColumns, strip += group_bytes(Format::Int8)) {
+void pack_int8(const float* transposed, size_t columns, bool signed_activations, std::byte* out) {
+    constexpr int kSumMask = (1 << kSumBits) - 1, kHalfway = 1 << (kSumBits - 1);
+    for (size_t first = 0; first < columns; first += kGroupColumns, out += group_bytes(Format::Int8)) {
+        const Floats least =
+            int8_scale(transposed + first * kStripRows, INT16_MAX / (signed_activations ? 2 * kInt8Reach : 127));
+        const Ints scale = ((Ints)least + kSumMask) & ~kSumMask;
+        const Floats inverse = 1 / (Floats)(scale | (signed_activations ? kHalfway : 0));
         Ints sum{};
         for (size_t line = 0; line < kGroupColumns / 4; ++line) {
             Ints bytes{};
@@ -49,11 +53,10 @@ void pack_int8(const float* transposed, size_t columns, bool signed_activations,
                 sum += weight;
                 bytes |= (weight & 255) << (8 * i);
             }
-            store(strip + kInt8SumBytes + line * kLineBytes + vector * kVectorBytes, bytes);
+            store(out + (1 + line) * kLineBytes, bytes);
         }
-        store_narrowed<std::int16_t>(strip + vector * kVectorBytes / 2, signed_activations ? -sum : Ints{});
+        store(out, signed_activations ? scale | (-sum & kSumMask) : scale);
     }
-    store(strip + vector * kVectorBytes, scale);
 }
 
 /// The 16 values that half a group can take: `(level - zero / 16) * step`.
@@ -136,8 +139,8 @@ void pack_int4(const float* transposed, size_t columns, size_t vector, std::byte
     }
     for (const float* part = transposed; part < end; part += kInt4Columns * kStripRows, strip += kInt4Bytes) {
         const Levels levels = search_levels(part, row_scale);
-        store_narrowed<std::uint8_t>(strip + vector * kLanes, nearest(levels.step * reciprocal_or_zero(row_scale)));
-        store_narrowed<std::uint8_t>(strip + kStripRows + vector * kLanes, nearest(levels.zero));
+        store_as_bytes(strip + vector * kLanes, levels.step * reciprocal_or_zero(row_scale));
+        store_as_bytes(strip + kStripRows + vector * kLanes, levels.zero);
         for (size_t line = 0; line < kInt4Columns / 8; ++line) {
             Ints nibbles{};
             for (int i = 0; i < 8; ++i)
@@ -148,17 +151,36 @@ void pack_int4(const float* transposed, size_t columns, size_t vector, std::byte
     store(strip + vector * kVectorBytes, row_scale);
 }
 
-void pack_strip(Format format, const float* transposed, size_t columns, std::byte* strip) {
+/// Applied twice, the transform multiplies by 64. The weights take the whole correction.
+void turn_groups(float* transposed, size_t columns) {
+    for (size_t first = 0; first < columns; first += kGroupColumns, transposed += kGroupColumns * kStripRows) {
+        // As 8 by 8, which fits the registers: along the runs of eight columns, and then across them.
+        for (size_t step = 1; step <= 8; step *= 8) {
+            for (size_t run = 0; run < 8; ++run) {
+                float* start = transposed + run * (8 / step) * kStripRows;
+                Floats x[8];
+                VINOSTREAM_UNROLL
+                for (size_t i = 0; i < 8; ++i) x[i] = column(start, i * step) * 0.125f;
+                hadamard<8>(x);
+                VINOSTREAM_UNROLL
+                for (size_t i = 0; i < 8; ++i) store(start + i * step * kStripRows, x[i]);
+            }
+        }
+    }
+}
+
+void pack_strip(Format format, float* transposed, size_t columns, std::byte* strip) {
     columns = round_up(columns, kGroupColumns);
     if (format == Format::F32) {
         __builtin_memcpy(strip, transposed, columns * kLineBytes);
         return;
     }
     for (size_t vector = 0; vector < kStripVectors; ++vector, transposed += kLanes) {
+        if (format != Format::Int8Positive) turn_groups(transposed, columns);
         if (format == Format::Int4)
             pack_int4(transposed, columns, vector, strip);
         else
-            pack_int8(transposed, columns, format == Format::Int8, vector, strip);
+            pack_int8(transposed, columns, format == Format::Int8, strip + vector * kVectorBytes);
     }
 }
 

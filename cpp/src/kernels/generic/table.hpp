@@ -8,7 +8,7 @@
 //   kTileRows, kTileStrips    the tile of a product that fits the registers
 //   fma, nearest
 //   max, min                  the second argument, if either is NaN
-//   load_shorts, load_bytes   signed and unsigned integers, widened to lanes
+//   load_bytes                unsigned, and widened to lanes
 //   store_bytes               four vectors of values from 0 to 255
 //   load_halves, store_halves
 //   dot                       adds to each lane 8 products of an unsigned and a signed byte

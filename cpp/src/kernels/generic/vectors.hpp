@@ -47,22 +47,39 @@ Floats clamp(Floats x, float low, float high) {
 }
 
 Ints lane_numbers() {
-    Ints numbers{};
-    for (int lane = 0; lane < kLanes; ++lane) numbers[lane] = lane;
-    return numbers;
+    static constexpr std::int32_t kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return load<Ints>(kNumbers);
+}
+
+/// Swaps the lanes whose numbers differ in the bit `distance`.
+[[gnu::always_inline]] inline Floats partners(Floats x, int distance) {
+    Floats swapped;
+    VINOSTREAM_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) swapped[lane] = x[lane ^ distance];
+    return swapped;
 }
 
 /// Leaves the combination of all lanes in every lane.
 template <class Combine>
 Floats across_lanes(Floats x, Combine combine) {
     VINOSTREAM_UNROLL
-    for (int distance = kLanes / 2; distance > 0; distance /= 2) {
-        Floats partner;
-        VINOSTREAM_UNROLL
-        for (int lane = 0; lane < kLanes; ++lane) partner[lane] = x[lane ^ distance];
-        x = combine(x, partner);
-    }
+    for (int distance = kLanes / 2; distance > 0; distance /= 2) x = combine(x, partners(x, distance));
     return x;
+}
+
+/// The Walsh-Hadamard transform of N vectors, lane by lane.
+template <int N>
+void hadamard(Floats* x) {
+    VINOSTREAM_UNROLL
+    for (int distance = 1; distance < N; distance *= 2) {
+        VINOSTREAM_UNROLL
+        for (int pair = 0; pair < N / 2; ++pair) {
+            const int low = pair / distance * 2 * distance + pair % distance;
+            const Floats a = x[low], b = x[low + distance];
+            x[low] = a + b;
+            x[low + distance] = a - b;
+        }
+    }
 }
 
 float sum_of(Floats x) {
