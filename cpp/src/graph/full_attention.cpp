@@ -10,7 +10,7 @@ using namespace kernels;
 
 FullAttention::FullAttention(bool exact, std::size_t head_dim, std::size_t positions)
     : keys_{exact ? Format::F32 : Format::Int8, positions, head_dim},
-      values_{exact ? Format::F32 : Format::Int8Positive, head_dim, positions},
+      values_{exact ? Format::F32 : Format::Int8Values, head_dim, positions},
       values_offset_(round_up(packed_bytes(keys_), 64)),
       means_offset_(values_offset_ + round_up(packed_bytes(values_), 64)) {}
 

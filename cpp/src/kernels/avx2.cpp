@@ -9,7 +9,7 @@ namespace {
 
 constexpr const char* kName = "avx2";
 constexpr int kLanes = 8;
-// 8 sums, 4 vectors of weights, 2 of activations and 2 products fill the 16 registers.
+// 8 sums keep the multipliers busy. 12 would fit the registers, but are no faster.
 constexpr int kTileRows = 4;
 constexpr int kTileStrips = 1;
 
@@ -18,6 +18,10 @@ using Ints = std::int32_t __attribute__((vector_size(32)));
 
 Floats fma(Floats a, Floats b, Floats c) {
     return _mm256_fmadd_ps(a, b, c);
+}
+
+Floats sqrt(Floats x) {
+    return _mm256_sqrt_ps(x);
 }
 
 Floats max(Floats a, Floats b) {
@@ -32,13 +36,17 @@ Ints nearest(Floats x) {
     return (Ints)_mm256_cvtps_epi32(x);
 }
 
+Ints load_words(const void* source) {
+    return (Ints)_mm256_cvtepu16_epi32(_mm_loadu_si128(static_cast<const __m128i*>(source)));
+}
+
 Ints load_bytes(const void* source) {
     return (Ints)_mm256_cvtepu8_epi32(_mm_loadl_epi64(static_cast<const __m128i*>(source)));
 }
 
 void store_bytes(void* out, const Ints* four) {
-    const __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32((__m256i)four[0], (__m256i)four[1]),
-                                              _mm256_packs_epi32((__m256i)four[2], (__m256i)four[3]));
+    const __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32((__m256i)four[0], (__m256i)four[1]),
+                                             _mm256_packs_epi32((__m256i)four[2], (__m256i)four[3]));
     const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
     _mm256_storeu_si256(static_cast<__m256i*>(out), _mm256_permutevar8x32_epi32(bytes, order));
 }
@@ -51,24 +59,18 @@ void store_halves(std::uint16_t* out, Floats x) {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(out), _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 
-// The empty statement keeps the compiler from reordering a chain of sums into a tree that outgrows the registers.
-Ints in_order(Ints sums) {
-    asm("" : "+x"(sums));
-    return sums;
-}
-
 Ints dot_narrow(Ints sums, Ints unsigned_bytes, Ints signed_bytes) {
-    const __m256i products = _mm256_maddubs_epi16((__m256i)unsigned_bytes, (__m256i)signed_bytes);
-    return in_order((Ints)_mm256_add_epi16((__m256i)sums, products));
+    sums = (Ints)_mm256_add_epi16((__m256i)sums, _mm256_maddubs_epi16((__m256i)unsigned_bytes, (__m256i)signed_bytes));
+    asm("" : "+x"(sums));  // or the compiler turns the chain of sums into a tree that outgrows the registers
+    return sums;
 }
 
 Ints widen(Ints sums) {
     return (Ints)_mm256_madd_epi16((__m256i)sums, _mm256_set1_epi16(1));
 }
 
-Ints dot(Ints sums, Ints unsigned0, Ints signed0, Ints unsigned1, Ints signed1) {
-    return in_order(sums + widen((Ints)_mm256_add_epi16(_mm256_maddubs_epi16((__m256i)unsigned0, (__m256i)signed0),
-                                                        _mm256_maddubs_epi16((__m256i)unsigned1, (__m256i)signed1))));
+Ints narrow(Ints first, Ints second) {
+    return (first & 0xffff) | second << 16;
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 
 constexpr const char* kName = "avx512";
 constexpr int kLanes = 16;
-// 12 integer sums, their 12 totals, 4 vectors of weights and 2 of activations take 30 of the 32 registers.
+// 12 integer sums hide the latency of two multipliers, and leave room in the registers for their 12 totals.
 constexpr int kTileRows = 6;
 constexpr int kTileStrips = 2;
 
@@ -18,6 +18,10 @@ using Ints = std::int32_t __attribute__((vector_size(64)));
 
 Floats fma(Floats a, Floats b, Floats c) {
     return _mm512_fmadd_ps(a, b, c);
+}
+
+Floats sqrt(Floats x) {
+    return _mm512_sqrt_ps(x);
 }
 
 Floats max(Floats a, Floats b) {
@@ -32,13 +36,17 @@ Ints nearest(Floats x) {
     return (Ints)_mm512_cvtps_epi32(x);
 }
 
+Ints load_words(const void* source) {
+    return (Ints)_mm512_cvtepu16_epi32(_mm256_loadu_si256(static_cast<const __m256i*>(source)));
+}
+
 Ints load_bytes(const void* source) {
     return (Ints)_mm512_cvtepu8_epi32(_mm_loadu_si128(static_cast<const __m128i*>(source)));
 }
 
 void store_bytes(void* out, const Ints* four) {
-    const __m512i bytes = _mm512_packus_epi16(_mm512_packs_epi32((__m512i)four[0], (__m512i)four[1]),
-                                              _mm512_packs_epi32((__m512i)four[2], (__m512i)four[3]));
+    const __m512i bytes = _mm512_packs_epi16(_mm512_packs_epi32((__m512i)four[0], (__m512i)four[1]),
+                                             _mm512_packs_epi32((__m512i)four[2], (__m512i)four[3]));
     const Ints order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
     _mm512_storeu_si512(out, _mm512_permutexvar_epi32((__m512i)order, bytes));
 }
@@ -60,8 +68,8 @@ Ints widen(Ints sums) {
     return sums;
 }
 
-Ints dot(Ints sums, Ints unsigned0, Ints signed0, Ints unsigned1, Ints signed1) {
-    return dot_narrow(dot_narrow(sums, unsigned0, signed0), unsigned1, signed1);
+Ints narrow(Ints first, Ints second) {
+    return first + second;
 }
 
 }  // namespace

@@ -17,8 +17,8 @@ enum class Format : std::uint8_t {
     F32,
     Int8,
     Int4,
-    /// Int8 against probabilities, which need no sign.
-    Int8Positive,
+    /// Int8, for a product with probabilities.
+    Int8Values,
 };
 
 struct Matrix {
@@ -92,7 +92,7 @@ struct Kernels {
     void (*pack_strip)(Format, float* transposed, std::size_t columns, std::byte* strip);
     std::size_t (*activation_bytes)(Format, std::size_t columns);
     void (*pack_activations)(Format, const float* row, std::size_t columns, std::byte* out);
-    /// Packs the softmax of `scores`, which it overwrites, for F32 or Int8Positive. They have room for whole groups.
+    /// Packs the softmax of `scores`, which it overwrites, for F32 or Int8Values. They have room for whole groups.
     void (*pack_softmax)(Format, float* scores, std::size_t columns, std::byte* out);
     void (*multiply)(const Matrix&, const Product&);
 

@@ -19,6 +19,11 @@ Floats fma(Floats a, Floats b, Floats c) {
     return a * b + c;
 }
 
+Floats sqrt(Floats x) {
+    for (int lane = 0; lane < kLanes; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
+    return x;
+}
+
 Floats max(Floats a, Floats b) {
     return a > b ? a : b;
 }
@@ -37,6 +42,10 @@ Ints load_widened(const void* source) {
     T values[kLanes];
     __builtin_memcpy(values, source, sizeof values);
     return Ints{values[0], values[1], values[2], values[3]};
+}
+
+Ints load_words(const void* source) {
+    return load_widened<std::uint16_t>(source);
 }
 
 Ints load_bytes(const void* source) {
@@ -71,8 +80,8 @@ Ints widen(Ints sums) {
     return ((sums << 16) >> 16) + (sums >> 16);
 }
 
-Ints dot(Ints sums, Ints unsigned0, Ints signed0, Ints unsigned1, Ints signed1) {
-    return sums + widen(dot_narrow(dot_narrow(Ints{}, unsigned0, signed0), unsigned1, signed1));
+Ints narrow(Ints first, Ints second) {
+    return (first & 0xffff) | second << 16;
 }
 
 }  // namespace

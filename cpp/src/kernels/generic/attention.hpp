@@ -22,11 +22,11 @@ Floats load_cached(const Half* source) {
 }
 
 // Stale slots are multiplied by 0, so the cache must never hold anything that is not finite.
-void narrow(Floats x, float* out) {
+void store_cached(float* out, Floats x) {
     store(out, clamp(x, -3e38f, 3e38f));
 }
 
-void narrow(Floats x, Half* out) {
+void store_cached(Half* out, Floats x) {
     store_halves(out, clamp(x, -65504, 65504));
 }
 
@@ -35,10 +35,10 @@ void write_page_as(const PageLayout& layout, const float* key, const float* valu
     Cached* values = keys + layout.head_dim * kPageTokens + slot * layout.value_dim;
     along(layout.head_dim, [&](auto at) {
         Cached narrowed[kLanes];
-        narrow(at.read(key), narrowed);
+        store_cached(narrowed, at.read(key));
         for (size_t lane = 0; lane < kLanes && at.offset + lane < layout.head_dim; ++lane)
             keys[(at.offset + lane) * kPageTokens + slot] = narrowed[lane];
-        narrow(at.read(value), values + at.offset);
+        store_cached(values + at.offset, at.read(value));
     });
 }
 

@@ -52,27 +52,23 @@ struct Tile {
     }
 
     void add_int8(size_t first) {
+        const size_t scale_and_sum = columns + first / kGroupColumns * 2 * sizeof(float);
         Ints sums[Rows][kVectors];
-        // Starting from minus 96 times the weights cancels the activations' offset.
-        static_assert(kInt8Reach == (1 << 7) - (1 << 5));
-        each_sum([&](int row, int v) {
-            const Ints raised = load<Ints>(field(v, 0)) << (32 - kSumBits);
-            sums[row][v] = (raised >> (32 - kSumBits - 7)) - (raised >> (32 - kSumBits - 5));
-        });
-        prefetch(0, kLineBytes);
+        each_sum([&](int row, int v) { sums[row][v] = splat_bytes(activation(row, scale_and_sum + sizeof(float))); });
+        prefetch(0, kInt8ScaleBytes);
         VINOSTREAM_UNROLL
-        for (size_t i = 0; i < kGroupColumns; i += 8) {
-            const size_t line = (1 + i / 4) * kLineBytes;
-            prefetch(line, 2 * kLineBytes);
+        for (size_t i = 0; i < kGroupColumns; i += 4) {
+            const size_t line = kInt8ScaleBytes + i / 4 * kLineBytes;
+            prefetch(line, kLineBytes);
             each_sum([&](int row, int v) {
                 sums[row][v] =
-                    dot(sums[row][v], splat_bytes(activation(row, first + i)), load<Ints>(field(v, line)),
-                        splat_bytes(activation(row, first + i + 4)), load<Ints>(field(v, line + kLineBytes)));
+                    dot_narrow(sums[row][v], load<Ints>(field(v, line)), splat_bytes(activation(row, first + i)));
             });
         }
         each_sum([&](int row, int v) {
-            const float scale = load<float>(activation(row, columns + first / kGroupColumns * sizeof(float)));
-            totals[row][v] = fma(to_floats(sums[row][v]), scale * load(field(v, 0)), totals[row][v]);
+            const Floats scale = (Floats)(load_words(field(v, 0, sizeof(std::uint16_t))) << 16);
+            const Floats scales = scale * load<float>(activation(row, scale_and_sum));
+            totals[row][v] = fma(to_floats(widen(sums[row][v])), scales, totals[row][v]);
         });
     }
 

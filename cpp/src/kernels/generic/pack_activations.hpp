@@ -26,24 +26,54 @@ void load_turned(const float* values, Floats* group) {
     hadamard<kGroupVectors>(group);
 }
 
-/// Rounds to integers of up to `reach`, adds `offset`, and returns the scale.
 template <int Vectors>
-float quantize(const Floats* values, float reach, float offset, Ints* out) {
-    Floats peaks = splat(0x1p-50f);
+Floats peaks_of(const Floats* values) {
+    Floats peaks = splat(kSmallestPeak);
     VINOSTREAM_UNROLL
     for (int v = 0; v < Vectors; ++v) peaks = max(abs(values[v]), peaks);
-    const float peak = largest_of(peaks);
-    VINOSTREAM_UNROLL
-    for (int v = 0; v < Vectors; ++v) out[v] = nearest(fma(values[v], splat(reach / peak), splat(offset)));
-    return peak * (1 / reach);
+    return peaks;
 }
 
-[[gnu::flatten]] void pack_group_for_int8(const float* values, std::byte* bytes, float* scale) {
-    Floats group[kGroupVectors];
+Floats squares_of(const Floats* group) {
+    Floats even{}, odd{};
+    VINOSTREAM_UNROLL
+    for (int v = 0; v < kGroupVectors; v += 2) {
+        even = fma(group[v], group[v], even);
+        odd = fma(group[v + 1], group[v + 1], odd);
+    }
+    return even + odd;
+}
+
+/// Sums each of the two halves of a group that `dot_narrow` keeps apart.
+Floats sum_halves(Floats x) {
+    return across_lanes<2>(x, [](Floats a, Floats b) { return a + b; });
+}
+
+/// Returns the sum of the integers, lane by lane.
+template <int Vectors>
+Floats round_values(const Floats* values, float scale, Ints* out) {
+    const float inverse = 1 / scale;
+    Ints sum{};
+    VINOSTREAM_UNROLL
+    for (int v = 0; v < Vectors; ++v) sum += out[v] = nearest(values[v] * inverse);
+    return to_floats(sum);
+}
+
+/// A product's sums start from minus what the weights' offset will add.
+void store_int8_group(const Floats* group, float scale, std::byte* bytes, float* scale_and_sum) {
     Ints integers[kGroupVectors];
-    load_turned(values, group);
-    *scale = quantize<kGroupVectors>(group, kInt8Reach, kInt8Reach, integers);
+    const Floats offsets = sum_halves(round_values<kGroupVectors>(group, scale, integers)) * -kInt8Reach;
     store_group(bytes, integers);
+    scale_and_sum[0] = scale;
+    store(scale_and_sum + 1, narrow(nearest(offsets), nearest(partners(offsets, 2)))[0]);
+}
+
+[[gnu::flatten]] void pack_group_for_int8(const float* values, std::byte* bytes, float* scale_and_sum) {
+    Floats group[kGroupVectors];
+    load_turned(values, group);
+    const Floats by_length = sqrt(sum_halves(squares_of(group))) * (1 / kInt8Length);
+    const float scale = largest_of(max(by_length, peaks_of<kGroupVectors>(group) * (1.f / kInt8Reach)));
+    store_int8_group(group, scale, bytes, scale_and_sum);
 }
 
 [[gnu::flatten]] void pack_group_for_int4(const float* values, std::byte* bytes, float* scales_and_sums) {
@@ -52,13 +82,11 @@ float quantize(const Floats* values, float reach, float offset, Ints* out) {
     Ints integers[kGroupVectors];
     load_turned(values, group);
     for (int half = 0; half < 2; ++half) {
-        const float scale = quantize<kHalf>(group + half * kHalf, 127, 0, integers + half * kHalf);
-        Ints sum{};
-        for (int v = 0; v < kHalf; ++v) sum += integers[half * kHalf + v];
+        const float scale = largest_of(peaks_of<kHalf>(group + half * kHalf)) * (1.f / 127);
+        const float sum = sum_of(round_values<kHalf>(group + half * kHalf, scale, integers + half * kHalf));
         scales_and_sums[2 * half] = scale;
-        scales_and_sums[2 * half + 1] = sum_of(to_floats(sum)) * scale / -kInt4ZeroUnits;
+        scales_and_sums[2 * half + 1] = sum * scale / -kInt4ZeroUnits;
     }
-    for (Ints& integer : integers) integer &= 255;
     store_group(bytes, integers);
 }
 
@@ -80,50 +108,44 @@ void pack_activations(Format format, const float* row, size_t columns, std::byte
         if (format == Format::Int4)
             pack_group_for_int4(values, out + first, scales + 4 * group);
         else
-            pack_group_for_int8(values, out + first, scales + group);
+            pack_group_for_int8(values, out + first, scales + 2 * group);
     }
 }
 
-/// A group is scaled to its own largest score, so faint stretches keep their 7 bits and one pass is enough.
-/// Returns the sum of what it wrote, before rounding.
-float pack_probabilities(const float* scores, float top, std::byte* out) {
-    const Floats offset = splat(6.98f - top * kLog2e);  // 2^6.98 rounds to at most 127
-    Ints integers[kGroupVectors];
-    Floats sum{};
-    VINOSTREAM_UNROLL
-    for (int v = 0; v < kGroupVectors; ++v) {
-        const Floats weight = rough_exp2(fma(load(scores + v * kLanes), splat(kLog2e), offset));
-        sum += weight;
-        integers[v] = nearest(weight);
+/// Each group has a scale of its own, so faint stretches keep their bits. A length of 127 bounds both a single value
+/// and the sum of two, which saves looking for the peak.
+[[gnu::flatten]] void pack_probabilities(float* scores, size_t groups, float top, std::byte* out) {
+    auto* scales_and_sums = reinterpret_cast<float*>(out + groups * kGroupColumns);
+    Floats total{};
+    for (size_t index = 0; index < groups; ++index) {
+        Floats group[kGroupVectors], sum{};
+        VINOSTREAM_UNROLL
+        for (int v = 0; v < kGroupVectors; ++v) {
+            float* place = scores + index * kGroupColumns + v * kLanes;
+            sum += group[v] = rough_exp2(fma(load(place), splat(kLog2e), splat(-top * kLog2e)));
+            store(place, group[v]);
+        }
+        total += sum;
+        scales_and_sums[2 * index] = __builtin_sqrtf(sum_of(squares_of(group))) * (1.f / 127);
     }
-    store_group(out, integers);
-    return sum_of(sum);
+    // A second pass, so that nothing waits for the square roots.
+    const float share = 1 / sum_of(total);
+    for (size_t index = 0; index < groups; ++index, scales_and_sums += 2) {
+        Floats group[kGroupVectors];
+        VINOSTREAM_UNROLL
+        for (int v = 0; v < kGroupVectors; ++v) group[v] = load(scores + index * kGroupColumns + v * kLanes);
+        store_int8_group(group, scales_and_sums[0], out + index * kGroupColumns, scales_and_sums);
+        scales_and_sums[0] *= share;
+    }
 }
 
 void pack_softmax(Format format, float* scores, size_t columns, std::byte* out) {
-    const size_t padded = round_up(columns, kGroupColumns), groups = padded / kGroupColumns;
+    const size_t padded = round_up(columns, kGroupColumns);
     for (size_t i = columns; i < padded; ++i) scores[i] = -kInfinity;
-    if (format == Format::F32) {
-        const float sum = exp_shifted(scores, padded, maximum(scores, padded), 1, scores);
-        along(padded, [&](auto at) { at.write(reinterpret_cast<float*>(out), at.read(scores) / sum); });
-        return;
-    }
-    auto* scales = reinterpret_cast<float*>(out + padded);
-    for (size_t group = 0; group < groups; ++group) {
-        const float* own = scores + group * kGroupColumns;
-        Floats tops = load(own);
-        VINOSTREAM_UNROLL
-        for (int v = 1; v < kGroupVectors; ++v) tops = max(tops, load(own + v * kLanes));
-        scales[group] = largest_of(tops);
-    }
-    float* sums = scores;  // each lands on scores that are done with
-    for (size_t group = 0; group < groups; ++group)
-        sums[group] = pack_probabilities(scores + group * kGroupColumns, scales[group], out + group * kGroupColumns);
-    exp_shifted(scales, groups, maximum(scales, groups), 1, scales);
-    float total = 0;
-    for (size_t group = 0; group < groups; ++group) total += scales[group] * sums[group];
-    const float inverse = 1 / total;
-    for (size_t group = 0; group < groups; ++group) scales[group] *= inverse;
+    const float top = maximum(scores, padded);
+    if (format != Format::F32) return pack_probabilities(scores, padded / kGroupColumns, top, out);
+    const float sum = exp_shifted(scores, padded, top, 1, scores);
+    along(padded, [&](auto at) { at.write(reinterpret_cast<float*>(out), at.read(scores) / sum); });
 }
 
 }  // namespace

@@ -14,48 +14,33 @@ Floats reciprocal_or_zero(Floats x) {
     return x > 1e-30f ? 1 / x : Floats{};
 }
 
-void store_as_bytes(std::byte* out, Floats values) {
-    const Ints integers = nearest(values);
-    for (int lane = 0; lane < kLanes; ++lane) out[lane] = static_cast<std::byte>(integers[lane]);
+template <class T>
+void store_as(std::byte* out, Ints values) {
+    for (int lane = 0; lane < kLanes; ++lane) store(out + lane * sizeof(T), static_cast<T>(values[lane]));
 }
 
-/// Without VNNI, `dot` sums four products in 16 bits: columns 0, 1, 4, 5 or 2, 3, 6, 7 of every eight. The scale
-/// keeps their weights of either sign within `limit`, so no activations can overflow that sum. It costs under one
-/// bit, and saves three instructions in eight over moving the signs to the weights and widening every pair.
-Floats int8_scale(const float* transposed, float limit) {
-    Floats largest{}, largest_sum{};
-    for (size_t first = 0; first < kGroupColumns; first += first % 8 ? 6 : 2) {
-        Floats magnitudes{}, sum{};
-        for (size_t i = 0; i < 4; ++i) {
-            const Floats weight = column(transposed, first + i % 2 + i / 2 * 4);
-            largest = max(largest, abs(weight));
-            magnitudes += abs(weight);
-            sum += weight;
-        }
-        largest_sum = max(largest_sum, (magnitudes + abs(sum)) * 0.5f);
+Floats int8_scale(const float* transposed) {
+    Floats largest = splat(kSmallestPeak), squares[2] = {};
+    VINOSTREAM_UNROLL
+    for (size_t i = 0; i < kGroupColumns; ++i) {
+        const Floats weight = column(transposed, i);
+        largest = max(largest, abs(weight));
+        squares[i / 2 % 2] = fma(weight, weight, squares[i / 2 % 2]);
     }
-    // Rounding adds up to a half to each of the four. The floor keeps the scale and its products normal.
-    return max(max(largest / 127, largest_sum / (limit - 2)), splat(0x1p-60f));
+    return max(largest / kInt8Reach, sqrt(max(squares[0], squares[1])) / kInt8Length);
 }
 
-void pack_int8(const float* transposed, size_t columns, bool signed_activations, std::byte* out) {
-    constexpr int kSumMask = (1 << kSumBits) - 1, kHalfway = 1 << (kSumBits - 1);
-    for (size_t first = 0; first < columns; first += kGroupColumns, out += group_bytes(Format::Int8)) {
-        const Floats least =
-            int8_scale(transposed + first * kStripRows, INT16_MAX / (signed_activations ? 2 * kInt8Reach : 127));
-        const Ints scale = ((Ints)least + kSumMask) & ~kSumMask;
-        const Floats inverse = 1 / (Floats)(scale | (signed_activations ? kHalfway : 0));
-        Ints sum{};
+void pack_int8(const float* transposed, size_t columns, size_t vector, std::byte* strip) {
+    for (size_t first = 0; first < columns; first += kGroupColumns, strip += group_bytes(Format::Int8)) {
+        const Ints scale = ((Ints)int8_scale(transposed + first * kStripRows) + 0xffff) >> 16;  // rounded up
+        store_as<std::uint16_t>(strip + vector * kVectorBytes / 2, scale);
+        const Floats inverse = 1 / (Floats)(scale << 16);
         for (size_t line = 0; line < kGroupColumns / 4; ++line) {
             Ints bytes{};
-            for (int i = 0; i < 4; ++i) {
-                const Ints weight = nearest(column(transposed, first + 4 * line + i) * inverse);
-                sum += weight;
-                bytes |= (weight & 255) << (8 * i);
-            }
-            store(out + (1 + line) * kLineBytes, bytes);
+            for (int i = 0; i < 4; ++i)
+                bytes |= (nearest(column(transposed, first + 4 * line + i) * inverse) + kInt8Reach) << (8 * i);
+            store(strip + kInt8ScaleBytes + line * kLineBytes + vector * kVectorBytes, bytes);
         }
-        store(out, signed_activations ? scale | (-sum & kSumMask) : scale);
     }
 }
 
@@ -139,8 +124,8 @@ void pack_int4(const float* transposed, size_t columns, size_t vector, std::byte
     }
     for (const float* part = transposed; part < end; part += kInt4Columns * kStripRows, strip += kInt4Bytes) {
         const Levels levels = search_levels(part, row_scale);
-        store_as_bytes(strip + vector * kLanes, levels.step * reciprocal_or_zero(row_scale));
-        store_as_bytes(strip + kStripRows + vector * kLanes, levels.zero);
+        store_as<std::uint8_t>(strip + vector * kLanes, nearest(levels.step * reciprocal_or_zero(row_scale)));
+        store_as<std::uint8_t>(strip + kStripRows + vector * kLanes, nearest(levels.zero));
         for (size_t line = 0; line < kInt4Columns / 8; ++line) {
             Ints nibbles{};
             for (int i = 0; i < 8; ++i)
@@ -176,11 +161,11 @@ void pack_strip(Format format, float* transposed, size_t columns, std::byte* str
         return;
     }
     for (size_t vector = 0; vector < kStripVectors; ++vector, transposed += kLanes) {
-        if (format != Format::Int8Positive) turn_groups(transposed, columns);
+        if (format != Format::Int8Values) turn_groups(transposed, columns);
         if (format == Format::Int4)
             pack_int4(transposed, columns, vector, strip);
         else
-            pack_int8(transposed, columns, format == Format::Int8, strip + vector * kVectorBytes);
+            pack_int8(transposed, columns, vector, strip);
     }
 }
 

@@ -90,6 +90,10 @@ void widen_halves(const std::uint16_t* halves, size_t size, float* out) {
 
 float maximum(const float* values, size_t size) {
     Floats tops = splat(-kInfinity);
+    for (; size >= 4 * kLanes; size -= 4 * kLanes, values += 4 * kLanes) {
+        const Floats low = max(load(values), load(values + kLanes));
+        tops = max(max(low, max(load(values + 2 * kLanes), load(values + 3 * kLanes))), tops);
+    }
     along(size, [&](auto at) { tops = max(at.read(values, -kInfinity), tops); });
     return largest_of(tops);
 }

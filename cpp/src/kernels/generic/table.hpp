@@ -6,13 +6,14 @@
 //
 //   Floats, Ints, kLanes      vectors of 32-bit lanes
 //   kTileRows, kTileStrips    the tile of a product that fits the registers
-//   fma, nearest
+//   fma, sqrt, nearest
 //   max, min                  the second argument, if either is NaN
-//   load_bytes                unsigned, and widened to lanes
-//   store_bytes               four vectors of values from 0 to 255
+//   load_bytes, load_words    unsigned integers of 8 and 16 bits, widened to lanes
+//   store_bytes               four vectors of values from -128 to 127
 //   load_halves, store_halves
-//   dot                       adds to each lane 8 products of an unsigned and a signed byte
-//   dot_narrow, widen         the same for 4 products, summed in the lane's two halves until `widen` joins them
+//   dot_narrow                adds to each lane four products of an unsigned and a signed byte. It may keep the first
+//                             two and the last two in separate sums of 16 bits, which wrap around
+//   narrow, widen             make such a pair of sums, and add it up
 
 #include "kernels/generic/attention.hpp"
 #include "kernels/generic/multiply.hpp"

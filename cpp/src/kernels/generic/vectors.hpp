@@ -59,11 +59,12 @@ Ints lane_numbers() {
     return swapped;
 }
 
-/// Leaves the combination of all lanes in every lane.
-template <class Combine>
+/// Leaves the combination of all lanes in every lane. Lanes whose numbers differ in the bit `Apart` stay apart.
+template <int Apart = 0, class Combine>
 Floats across_lanes(Floats x, Combine combine) {
     VINOSTREAM_UNROLL
-    for (int distance = kLanes / 2; distance > 0; distance /= 2) x = combine(x, partners(x, distance));
+    for (int distance = kLanes / 2; distance > 0; distance /= 2)
+        if (distance != Apart) x = combine(x, partners(x, distance));
     return x;
 }
 
