@@ -91,7 +91,9 @@ void bind_text_generation(py::module_& module) {
 
     py::class_<GenerationConfig>(module, "GenerationConfig")
         .def(py::init(&from_fields<GenerationConfig>))
-        .def("validate", &GenerationConfig::validate);
+        .def("validate", &GenerationConfig::validate)
+        .def_static("fields_from_folder",
+                    [](const Path& folder) { return fields_of(GenerationConfig::from_folder(folder)); });
     py::class_<SchedulerConfig>(module, "SchedulerConfig")
         .def(py::init(&from_fields<SchedulerConfig>))
         .def("validate", &SchedulerConfig::validate);

@@ -2,18 +2,18 @@
 
 #include <pybind11/stl/filesystem.h>
 
-#include "bindings.hpp"
+#include "gil.hpp"
 #include "text/chat_template.hpp"
 
 namespace vinostream::bindings {
 
 void bind_tokenizer(py::module_& module) {
     using namespace py::literals;
-    using WithoutGil = py::call_guard<py::gil_scoped_release>;
+    using Blocks = py::call_guard<WithoutGil>;
 
     py::class_<Tokenizer>(module, "Tokenizer")
-        .def(py::init<const std::filesystem::path&>(), "folder"_a, WithoutGil())
-        .def("encode", &Tokenizer::encode, "text"_a, "add_special_tokens"_a, WithoutGil())
+        .def(py::init<const std::filesystem::path&>(), "folder"_a, Blocks())
+        .def("encode", &Tokenizer::encode, "text"_a, "add_special_tokens"_a, Blocks())
         .def("decode", [](const Tokenizer& self, const std::vector<Token>& tokens,
                           bool skip_special_tokens) { return self.decode(tokens, skip_special_tokens); })
         .def("format_chat",

@@ -4,10 +4,10 @@ import threading
 import weakref
 from typing import TYPE_CHECKING, Any
 
+from ._batch import ending_on_error
 from ._config import GenerationConfig
 from ._core import Error, GenerationStatus
 from ._handle import Stream
-from ._pipeline import ending_on_error
 from ._results import GenerationResult
 from ._streamers import Streamer
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from . import _core
@@ -74,6 +75,11 @@ class GenerationConfig(Options):
         if hasattr(self.rng_seed, "__index__"):
             fields["rng_seed"] = operator.index(fields["rng_seed"]) % 2**64
         return _core.GenerationConfig(fields)
+
+
+def default_config(folder: Path) -> GenerationConfig:
+    """A model's own settings, without loading it."""
+    return GenerationConfig(**_core.GenerationConfig.fields_from_folder(folder))
 
 
 _LIST_FIELDS = ("eos_token_id", "stop_strings", "stop_token_ids")

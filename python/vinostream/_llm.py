@@ -6,6 +6,7 @@ import threading
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from . import _core
 from ._chat import Chat
@@ -171,7 +172,7 @@ class ContinuousBatchingPipeline(TextPipeline):
         draft_model: ModelName | None = None,
     ) -> None:
         super().__init__(*_load(model, core_options(device, weights, kernels, threads, scheduler_config), draft_model))
-        self._open: dict[Hashable, _core.GenerationHandle] = {}
+        self._handles: WeakValueDictionary[Hashable, GenerationHandle[GenerationResult]] = WeakValueDictionary()
         self._adding = threading.Lock()
 
     def add_request(
@@ -179,11 +180,9 @@ class ContinuousBatchingPipeline(TextPipeline):
     ) -> GenerationHandle[GenerationResult]:
         """No two unfinished requests may have one id. Keep the handle: dropping it cancels the request."""
         with self._adding:
-            self._open = {key: handle for key, handle in self._open.items() if not handle.is_finished()}
-            if request_id in self._open:
+            if (earlier := self._handles.get(request_id)) and not earlier.is_finished():
                 raise ValueError(f"request_id {request_id!r} belongs to an unfinished request")
-            handle = self.submit(prompt, generation_config, **options)
-            self._open[request_id] = handle._core
+            self._handles[request_id] = handle = self.submit(prompt, generation_config, **options)
         return handle
 
     def step(self) -> None:

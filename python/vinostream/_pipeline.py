@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from . import _core
+from ._batch import Batch, ending_on_error
+from ._batch import Prepared as Prepared
 from ._core import GenerationStatus
-from ._handle import CoreStream, GenerationHandle, Stream
+from ._handle import GenerationHandle, Stream
 from ._options import Options, check_option_names
 from ._results import PipelineMetrics
-from ._streamers import Streamer, StreamerBase, as_streamer, to_core
+from ._streamers import Streamer
 from ._tokenizer import Tokenizer
-from ._waiting import wait
 
 Input = TypeVar("Input")
 Config = TypeVar("Config", bound=Options)
@@ -22,46 +21,11 @@ Result = TypeVar("Result")
 Item = TypeVar("Item")
 PipelineT = TypeVar("PipelineT", bound="Pipeline[Any, Any, Any, Any]")
 
-_GRACE = 1.0  # seconds that an interrupted call waits for streamers that are busy
-
 
 class CorePipeline(Protocol):
     def close(self) -> None: ...
     def describe(self) -> dict[str, Any]: ...
     def get_metrics(self) -> _core.PipelineMetrics: ...
-
-
-class Prepared(NamedTuple):
-    """An input that was found sound. One of the two functions queues it."""
-
-    submit: Callable[[bool], tuple[_core.GenerationHandle, Callable[[_core.GenerationResult], Any]]]
-    """Is told whether a streamer will listen. Gives the handle, and the function that makes the public result."""
-    stream: Callable[[], CoreStream]
-
-
-class _Job:
-    """One input of a `generate`, on its way from `Prepared` to its outcome."""
-
-    def __init__(self) -> None:
-        self.streamer: StreamerBase | None = None
-        self.core_streamer: _core.Streamer | None = None
-        self.prepared: Prepared
-        self.handle: _core.GenerationHandle | None = None
-        self.finish: Callable[[_core.GenerationResult], Any]
-        self.delivery: _core.Delivery | None = None
-        self.outcome: Any = None
-
-    def submit(self) -> None:
-        self.handle, self.finish = self.prepared.submit(self.streamer is not None)
-        if self.handle.get_status() is GenerationStatus.IGNORED:
-            self.handle.result()
-        self.delivery = _core.Delivery(self.handle, self.core_streamer)
-
-    def cancel(self) -> None:
-        if self.delivery:
-            self.delivery.cancel()
-        elif self.handle:
-            self.handle.cancel()
 
 
 class Pipeline(Generic[Input, Config, Result, Item]):
@@ -185,42 +149,10 @@ class Pipeline(Generic[Input, Config, Result, Item]):
             inputs = list(input) if is_batch else [input]
             of_config, of_input = self._split_options(options)
             configs = self._one_config_each(config, of_config, len(inputs))
-            jobs = self._make_jobs(streamer, len(inputs))
-            if any(
-                job.streamer and getattr(each, "num_return_sequences", 1) > 1
-                for job, each in zip(jobs, configs, strict=True)
-            ):
-                raise ValueError("one streamer cannot take several sequences: set num_return_sequences to 1, or submit")
-
-        @contextlib.contextmanager
-        def attempt(job: _Job) -> Iterator[None]:
-            try:
-                yield
-            except Exception as error:
-                if not return_exceptions:
-                    raise
-                job.outcome = error
-
-        try:
-            for job, each_input, each_config in zip(jobs, inputs, configs, strict=True):
-                with attempt(job):
-                    job.prepared = self._prepare(each_input, each_config, **of_input)
-            for job in jobs:
-                with attempt(job):
-                    if job.outcome is None:
-                        job.submit()
-            for job in jobs:
-                if job.handle and job.delivery:
-                    self._drive(job.handle)
-                    wait(job.delivery.wait)
-                    with attempt(job):
-                        job.outcome = job.finish(job.delivery.result())
-        except BaseException:
-            _cancel(jobs)
-            raise
-        finally:
-            _end_unused([job.streamer for job in jobs if not job.delivery])
-        outcomes = [job.outcome for job in jobs]
+            if streamer is not None and any(getattr(each, "num_return_sequences", 1) > 1 for each in configs):
+                raise ValueError("a streamer cannot take several sequences: set num_return_sequences to 1, or submit")
+            batch = Batch(len(inputs), streamer, self._tokenizer, return_exceptions)
+        outcomes = batch.run(lambda index: self._prepare(inputs[index], configs[index], **of_input), self._drive)
         return outcomes if is_batch else outcomes[0]
 
     def _one_config_each(self, config: object, options: Mapping[str, Any], count: int) -> list[Config]:
@@ -229,48 +161,3 @@ class Pipeline(Generic[Input, Config, Result, Item]):
         if len(config) != count:
             raise ValueError(f"there are {count} inputs, but generation_config is a list of {len(config)}")
         return [self._resolve_config(each, options) for each in config]
-
-    def _make_jobs(self, streamer: object, count: int) -> list[_Job]:
-        jobs = [_Job() for _ in range(count)]
-        if streamer is None:
-            return jobs
-        streamers = _listed(streamer)
-        if len(streamers) != count:
-            raise ValueError(f"streamer must be a list with one for each of the {count} inputs, not {len(streamers)}")
-        objects = [id(each) for each in streamers if isinstance(each, StreamerBase)]
-        if len(set(objects)) < len(objects):
-            raise ValueError("one streamer cannot serve several inputs")
-        for job, each in zip(jobs, streamers, strict=True):
-            if each is not None:
-                job.streamer = as_streamer(each, self._tokenizer)
-                job.core_streamer = to_core(job.streamer)
-        return jobs
-
-
-@contextlib.contextmanager
-def ending_on_error(streamer: object) -> Iterator[None]:
-    """A call that fails before it has begun still ends its streamers, since another thread may be waiting for that."""
-    try:
-        yield
-    except BaseException:
-        _end_unused(_listed(streamer))
-        raise
-
-
-def _listed(streamer: object) -> Sequence[object]:
-    return streamer if isinstance(streamer, list | tuple) else [streamer]
-
-
-def _end_unused(streamers: Sequence[object]) -> None:
-    for streamer in {id(each): each for each in streamers if isinstance(each, StreamerBase)}.values():
-        with contextlib.suppress(Exception):  # the first error is the one to report
-            streamer.end()
-
-
-def _cancel(jobs: Sequence[_Job]) -> None:
-    for job in jobs:
-        job.cancel()
-    deadline = time.monotonic() + _GRACE
-    for job in jobs:
-        if job.delivery:
-            wait(job.delivery.wait, max(deadline - time.monotonic(), 0))

@@ -120,7 +120,7 @@ def as_streamer(streamer: object, tokenizer: Tokenizer) -> StreamerBase:
     raise TypeError(f"streamer must be a function of a piece of text or a StreamerBase object, not {streamer!r}")
 
 
-def to_core(streamer: StreamerBase) -> _core.Streamer:
+def to_core(streamer: StreamerBase, on_error: Callable[[], None] = lambda: None) -> _core.Streamer:
     """Checks a streamer, and makes it ready for one reply."""
     if isinstance(streamer, ChunkStreamerBase):
         _warn_of_chunk_streamer()
@@ -129,31 +129,38 @@ def to_core(streamer: StreamerBase) -> _core.Streamer:
     for method in (streamer.put, streamer.write, streamer.end):
         _refuse_async(method)
     streamer._streaming_status = StreamingStatus.RUNNING
-    feed = _Feed(streamer)
+    feed = _Feed(streamer, on_error)
     return _core.Streamer(feed.put, feed.end, getattr(streamer, "_text_core", None))
 
 
 class _Feed:
     """The calls that C++ makes to a streamer."""
 
-    def __init__(self, streamer: StreamerBase) -> None:
+    def __init__(self, streamer: StreamerBase, on_error: Callable[[], None]) -> None:
         self.streamer = streamer
+        self.on_error = on_error
         self.busy = threading.Lock()
         self.muted = False
         _feeds.add(weakref.ref(self, _feeds.discard))
 
     def put(self, token: int | list[int]) -> StreamingStatus:
         streamer = self.streamer
-        with self.busy:
-            if not self.muted:
-                is_chunk = isinstance(token, list) and isinstance(streamer, ChunkStreamerBase)
-                streamer._streaming_status = _status_of(streamer.put_chunk(token) if is_chunk else streamer.put(token))
+        put: Callable[[Any], object] = streamer.put
+        if isinstance(token, list) and isinstance(streamer, ChunkStreamerBase):
+            put = streamer.put_chunk
+        streamer._streaming_status = _status_of(self._call(put, token))
         return streamer._streaming_status
 
     def end(self) -> None:
-        with self.busy:
-            if not self.muted:
-                self.streamer.end()
+        self._call(self.streamer.end)
+
+    def _call(self, method: Callable[..., object], *arguments: object) -> object:
+        try:
+            with self.busy:
+                return None if self.muted else method(*arguments)
+        except BaseException:
+            self.on_error()
+            raise
 
 
 _feeds: set[weakref.ref[_Feed]] = set()

@@ -25,6 +25,13 @@ def smollm_folder():
 
 
 @pytest.fixture(scope="session")
+def babbler_folder(tmp_path_factory, smollm_folder):
+    from babbler import write_babbler
+
+    return write_babbler(tmp_path_factory.mktemp("babbler"), smollm_folder)
+
+
+@pytest.fixture(scope="session")
 def whisper_folder():
     return _download("openai/whisper-tiny")
 

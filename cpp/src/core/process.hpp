@@ -17,7 +17,7 @@ public:
         if (!is_here())
             throw Error(
                 "a pipeline cannot be used after fork(), because its threads stay in the parent: "
-                "create it in the child, or start the child with \"spawn\"");
+                "start the child with \"spawn\", or fork before loading a model");
     }
 
 private:

@@ -21,6 +21,8 @@ public:
     virtual bool needs_encoding() const = 0;
     /// What, besides the tokens, decides the cache's content at `position`. The prefix cache hashes it in.
     virtual std::uint64_t salt(std::size_t position) const = 0;
+    /// The most tokens, 1 or more, that one chunk may hold from `position` on. It keeps a step to one picture's tile.
+    virtual std::size_t longest_chunk(std::size_t /*position*/) const { return SIZE_MAX; }
 };
 
 /// A run of consecutive tokens of one sequence, to be computed in this step.
@@ -35,6 +37,8 @@ struct Chunk {
     /// Layers whose hidden state also goes through the head, without the final norm. 0 is the embedding.
     std::span<const std::size_t> early_layers;
     Conditioning* conditioning = nullptr;
+    /// Whether the sequence is longer than `ModelInfo::long_above`.
+    bool is_long = false;
 };
 
 /// Rows of logits, chunk after chunk. Each output has its own row and then one for each early layer.
@@ -58,6 +62,8 @@ struct ModelInfo {
     /// Weights that a token passes through. It tells the scheduler how long a step of so many tokens takes.
     std::size_t parameters = 0;
     Description description;
+    /// Above this length, if it is not 0, the model computes every position of a sequence in another way (LongRoPE).
+    std::size_t long_above = 0;
 };
 
 /// All that the engine knows of a network. One thread at a time calls the non-const members.

@@ -15,6 +15,8 @@ Request::Request(Ticket ticket, BlockPool& pool, Drafter* drafter)
       prompt_size_(spec_.prompt.size()),
       room_is_the_limit_(spec_.config.max_new_tokens.value_or(SIZE_MAX) > ticket.room),
       early_layers_(std::move(ticket.early_layers)),
+      long_above_(ticket.long_above),
+      scope_{spec_.conditioning.get(), prompt_size_ > long_above_},
       chooser_(spec_.config, spec_.processors),
       next_observed_(spec_.observe_from) {
     const StopCheck stop(end_tokens(spec_.config), channel_->format(),
@@ -60,7 +62,7 @@ void Request::adopt_cached() {
     Sequence& leader = branches_[0].sequence;
     // The cache holds no logits, so a token whose logits are wanted must be computed.
     const std::size_t limit = is_observing() ? next_observed_ : leader.size() - 1;
-    const std::size_t skipped = leader.adopt_cached(limit, spec_.conditioning.get());
+    const std::size_t skipped = leader.adopt_cached(limit, scope_);
     if (!has_started_) cached_tokens_ += skipped;
 }
 
@@ -79,8 +81,11 @@ bool Request::is_decoding() const {
 }
 
 std::size_t Request::demand(const Branch& branch, bool decoding) const {
-    if (decoding || branches_.size() == 1) return branch.sequence.pending();
-    return is_waiting_for_leader(branch) ? 0 : branch.sequence.pending() - 1;
+    if (decoding) return branch.sequence.pending();
+    if (is_waiting_for_leader(branch)) return 0;
+    const std::size_t tokens = branch.sequence.pending() - (branches_.size() > 1 ? 1 : 0);
+    return spec_.conditioning ? std::min(tokens, spec_.conditioning->longest_chunk(branch.sequence.computed()))
+                              : tokens;
 }
 
 std::size_t Request::demand() const {
@@ -92,6 +97,15 @@ std::size_t Request::demand() const {
 
 std::size_t Request::rows_per_token() const {
     return is_observing() ? 1 + early_layers_.size() : 0;
+}
+
+std::size_t Request::longest_draft(const Branch& branch) const {
+    if (!has_started_) return 0;
+    const std::size_t limit = std::min(spec_.config.num_assistant_tokens, branch.stop.tokens_left() - 1);
+    if (scope_.is_long || long_above_ == SIZE_MAX) return limit;
+    // No draft may reach across the length at which the cache is computed again, and all sequences must get there at
+    // once.
+    return width() > 1 ? 0 : std::min(limit, long_above_ - branch.sequence.size());
 }
 
 std::size_t Request::first_output(const Branch& branch) const {
@@ -111,7 +125,8 @@ std::size_t Request::plan(std::size_t budget, std::vector<Chunk>& chunks) {
                           .position = first,
                           .blocks = branch.sequence.blocks(),
                           .outputs = end - std::min(end, first_output(branch)),
-                          .conditioning = spec_.conditioning.get()});
+                          .conditioning = spec_.conditioning.get(),
+                          .is_long = scope_.is_long});
         if (chunks.back().outputs > 0) chunks.back().early_layers = early_layers_;
         outputs += chunks.back().outputs;
     }
@@ -154,10 +169,14 @@ void Request::advance(Logits logits) {
         advance_branches(logits);
     }
     has_started_ = true;
+    if (!scope_.is_long && !branches_.empty() && branches_[0].sequence.size() > long_above_) {
+        scope_.is_long = true;
+        recycle();
+    }
 }
 
 void Request::remember_blocks(Branch& branch) const {
-    if (spec_.use_prefix_cache) branch.sequence.remember_blocks(spec_.conditioning.get());
+    if (spec_.use_prefix_cache) branch.sequence.remember_blocks(scope_);
 }
 
 /// Gives the logits of the last token that it showed.

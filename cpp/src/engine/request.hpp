@@ -32,8 +32,6 @@ public:
     const RequestSpec& spec() const { return spec_; }
     std::span<Branch> branches() { return branches_; }
     Drafter* drafter() const { return drafter_; }
-    /// Whether the prompt has been computed to its end once.
-    bool has_started() const { return has_started_; }
     /// The most sequences that it will have.
     std::size_t width() const { return spec_.width(); }
 
@@ -53,6 +51,8 @@ public:
     std::size_t demand() const;
     /// Rows of logits for each of them, but for the last.
     std::size_t rows_per_token() const;
+    /// The most tokens that may be drafted for one of its sequences.
+    std::size_t longest_draft(const Branch& branch) const;
     /// Adds chunks of up to `budget` tokens, and says how many rows of logits they ask for.
     std::size_t plan(std::size_t budget, std::vector<Chunk>& chunks);
     /// Takes those rows, picks tokens and publishes them.
@@ -85,12 +85,15 @@ private:
     std::size_t prompt_size_;
     bool room_is_the_limit_;
     std::vector<std::size_t> early_layers_;
+    std::size_t long_above_;
+    CacheScope scope_;
     Chooser chooser_;
     std::optional<BeamSearch> beams_;
     /// The first is the leader. After a recycle it computes the text that all share, and the others fork it again.
     std::vector<Branch> branches_;
     std::size_t next_observed_;
     std::size_t cached_tokens_ = 0;
+    /// Whether the prompt has been computed to its end once.
     bool has_started_ = false;
     bool hit_length_limit_ = false;
 };

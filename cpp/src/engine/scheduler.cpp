@@ -110,10 +110,10 @@ void Scheduler::draft(std::span<Grant> decoding, Drafter& drafter, std::size_t& 
     std::vector<Draft> drafts;
     std::vector<std::pair<Grant*, Request::Branch*>> owners;
     for (Grant& grant : decoding) {
-        if (grant.request->drafter() != &drafter || !grant.request->has_started()) continue;
+        if (grant.request->drafter() != &drafter) continue;
         const GenerationConfig& config = grant.request->spec().config;
         for (Request::Branch& branch : grant.request->branches()) {
-            const std::size_t limit = std::min({config.num_assistant_tokens, branch.stop.tokens_left() - 1, budget});
+            const std::size_t limit = std::min(grant.request->longest_draft(branch), budget);
             const std::size_t length = branch.draft_length.next(limit, drafter.cost() + check_cost);
             if (length == 0 || !branch.sequence.reserve(length)) continue;
             budget -= length;

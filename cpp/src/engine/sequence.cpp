@@ -53,10 +53,10 @@ bool Sequence::reserve(std::size_t extra) {
     return true;
 }
 
-std::size_t Sequence::adopt_cached(std::size_t limit, const Conditioning* conditioning) {
+std::size_t Sequence::adopt_cached(std::size_t limit, CacheScope scope) {
     const std::size_t before = computed_;
     while ((prefixes_.size() + 1) * pool_->block_size() <= limit) {
-        const std::optional<BlockPool::Cached> cached = pool_->find(next_key(conditioning));
+        const std::optional<BlockPool::Cached> cached = pool_->find(next_key(scope));
         if (!cached) break;
         pool_->retain(cached->block);
         if (prefixes_.size() < blocks_.size())
@@ -69,19 +69,20 @@ std::size_t Sequence::adopt_cached(std::size_t limit, const Conditioning* condit
     return computed_ - before;
 }
 
-void Sequence::remember_blocks(const Conditioning* conditioning) {
+void Sequence::remember_blocks(CacheScope scope) {
     while ((prefixes_.size() + 1) * pool_->block_size() <= computed_)
-        prefixes_.push_back(pool_->remember(blocks_[prefixes_.size()], next_key(conditioning)));
+        prefixes_.push_back(pool_->remember(blocks_[prefixes_.size()], next_key(scope)));
 }
 
-std::string Sequence::next_key(const Conditioning* conditioning) const {
+std::string Sequence::next_key(CacheScope scope) const {
     std::string key;
     const auto add = [&](std::uint64_t value) { key.append(reinterpret_cast<const char*>(&value), sizeof value); };
     add(prefixes_.empty() ? 0 : prefixes_.back());
+    add(scope.is_long);
     const std::size_t first = prefixes_.size() * pool_->block_size();
     for (std::size_t position = first; position < first + pool_->block_size(); ++position) {
         add(tokens_[position]);
-        add(conditioning ? conditioning->salt(position) : 0);
+        add(scope.conditioning ? scope.conditioning->salt(position) : 0);
     }
     return key;
 }

@@ -7,6 +7,12 @@
 
 namespace vinostream {
 
+/// All that decides the content of a sequence's blocks, besides its tokens.
+struct CacheScope {
+    const Conditioning* conditioning = nullptr;
+    bool is_long = false;
+};
+
 /// Tokens, of which the first `computed()` are in the cache. A copy is a fork: it shares the blocks, and whichever of
 /// the two next writes to a shared one takes a copy of it.
 class Sequence {
@@ -34,13 +40,13 @@ public:
     bool reserve(std::size_t extra = 0);
 
     /// Skips the whole blocks before position `limit` that the prefix cache has, and says how many tokens that was.
-    std::size_t adopt_cached(std::size_t limit, const Conditioning* conditioning);
+    std::size_t adopt_cached(std::size_t limit, CacheScope scope);
     /// Offers its newly filled blocks to the prefix cache.
-    void remember_blocks(const Conditioning* conditioning);
+    void remember_blocks(CacheScope scope);
 
 private:
     void keep_blocks(std::size_t count);
-    std::string next_key(const Conditioning* conditioning) const;
+    std::string next_key(CacheScope scope) const;
 
     BlockPool* pool_;
     std::vector<Token> tokens_;

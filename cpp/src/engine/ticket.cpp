@@ -60,6 +60,7 @@ Ticket make_ticket(RequestSpec spec, const ModelInfo& model, const Limits& limit
                       ReplyFormat{tokenizer, config.stop_strings, config.include_stop_str_in_output},
                       config.num_return_sequences),
                   .early_layers = early_layers(config, model)};
+    if (model.long_above > 0) ticket.long_above = model.long_above;
     const std::size_t size = spec.prompt.size();
     ticket.channel->update_metrics([&](PerfMetrics& metrics) { metrics.num_input_tokens = size; });
 

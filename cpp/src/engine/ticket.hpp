@@ -16,6 +16,8 @@ struct Ticket {
     /// How many tokens each sequence has room to generate.
     std::size_t room = 0;
     std::vector<std::size_t> early_layers;
+    /// As in `ModelInfo`, but never 0.
+    std::size_t long_above = SIZE_MAX;
 };
 
 /// Throws `std::invalid_argument` for a request that makes no sense on this model.

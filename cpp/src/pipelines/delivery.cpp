@@ -89,6 +89,7 @@ bool Delivery::wait(Timeout timeout) {
 
 GenerationResult Delivery::result() {
     if (!wrapper_) return handle_.result();
+    wait();  // `end` closes the queue, which is the maker's to do
     wrapper_->end();
     const StreamingStatus answer = wrapper_->get_status();
     if (answer == StreamingStatus::RUNNING) return handle_.result();
