@@ -1,0 +1,21 @@
+// Answers a prompt with the likeliest token at each step, and prints the reply as it is made.
+
+#include <iostream>
+#include <vinostream/llm_pipeline.hpp>
+
+int main(int argc, char* argv[]) try {
+    if (argc != 3) {
+        std::cerr << "Usage: " << argv[0] << " MODEL_FOLDER PROMPT\n";
+        return 2;
+    }
+    vinostream::LLMPipeline llm(argv[1]);
+    vinostream::GenerationConfig config = llm.get_generation_config();
+    config.max_new_tokens = 64;
+    config.do_sample = false;
+
+    llm.generate(argv[2], config, [](const std::string& piece) { std::cout << piece << std::flush; });
+    std::cout << '\n';
+} catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+}

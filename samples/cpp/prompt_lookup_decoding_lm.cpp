@@ -1,0 +1,24 @@
+// Drafts tokens from the prompt, which speeds up a reply that quotes or edits it. The text does not change.
+
+#include <iostream>
+#include <vinostream/llm_pipeline.hpp>
+
+int main(int argc, char* argv[]) try {
+    if (argc != 3) {
+        std::cerr << "Usage: " << argv[0] << " MODEL_FOLDER PROMPT\n";
+        return 2;
+    }
+    vinostream::LLMPipeline llm(argv[1]);
+    vinostream::GenerationConfig config = llm.get_generation_config();
+    config.max_new_tokens = 64;
+    config.prompt_lookup = true;
+
+    const vinostream::GenerationResult result =
+        llm.generate(argv[2], config, [](const std::string& piece) { std::cout << piece << std::flush; });
+    std::cout << '\n';
+    std::cerr << "Accepted " << result.perf_metrics.num_accepted_tokens << " of "
+              << result.perf_metrics.num_draft_tokens << " drafted tokens\n";
+} catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+}
