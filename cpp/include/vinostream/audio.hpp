@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace vinostream {
+
+/// All audio is mono at this rate, with samples between -1 and 1.
+inline constexpr std::size_t kSampleRate = 16000;
+
+/// Audio that a pipeline pulls as it needs it, so that a recording of any length takes little memory.
+class AudioSource {
+public:
+    virtual ~AudioSource() = default;
+
+    /// Fills the start of `samples` and returns how many it wrote, or 0 at the end. It runs on a thread of the
+    /// pipeline and may block. An exception fails the request and reaches its caller.
+    virtual std::size_t read(std::span<float> samples) = 0;
+};
+
+/// A source over samples in memory. Throws `std::invalid_argument` if one is NaN or infinite.
+std::shared_ptr<AudioSource> make_audio_source(std::vector<float> samples);
+
+/// Opens a 16 kHz WAV file of integers (8 to 32 bits) or floats, and mixes its channels. Throws `AudioError`.
+std::shared_ptr<AudioSource> open_wav(const std::filesystem::path& file);
+
+}  // namespace vinostream
