@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "vinostream/generation_handle.hpp"
+
+namespace vinostream {
+
+/// Both are in seconds of audio.
+struct LiveOptions {
+    /// A pause this long ends a turn.
+    double end_of_turn_pause = 0.8;
+    /// How much new audio makes an update worth its cost. A CPU that cannot keep up takes more at a time.
+    double update_interval = 0.4;
+};
+
+struct LiveEvent {
+    /// Newly committed text, which is never taken back. The pieces join as they are.
+    std::string stable;
+    /// The present guess at what follows. It replaces the last one.
+    std::string tentative;
+    /// When `stable` was spoken, in seconds from the first sample.
+    double start = 0;
+    double end = 0;
+    bool end_of_turn = false;
+    std::string language;
+};
+
+class LiveSession;
+
+/// Transcribes audio as it arrives, on a thread of its own. Any thread may use it. Destroying it closes it.
+class LiveTranscriber {
+public:
+    explicit LiveTranscriber(std::shared_ptr<LiveSession> session) : session_(std::move(session)) {}
+    LiveTranscriber(LiveTranscriber&&) noexcept = default;
+    ~LiveTranscriber();
+
+    /// Takes any number of samples. It waits only while two minutes of audio are untranscribed, which bounds the
+    /// memory. Throws after `finish` or `close`, and if the transcriber has failed.
+    void feed(std::span<const float> samples);
+    /// Whether `feed` would now return at once.
+    bool wait_writable(Timeout timeout = {}) const;
+    /// Says that no more audio comes, which ends the turn. It does not wait.
+    void finish();
+    /// Ends at once, and drops the audio that is untranscribed.
+    void close();
+
+    /// Waits for the next event. Gives nothing after the last, or throws what made the transcriber fail.
+    std::optional<LiveEvent> read();
+    /// Whether `read` would now return at once.
+    bool wait_readable(Timeout timeout = {}) const;
+    /// Calls `function` once, as soon as `read` would return at once. It must be quick and not use the transcriber.
+    void when_readable(std::function<void()> function);
+
+private:
+    std::shared_ptr<LiveSession> session_;
+};
+
+}  // namespace vinostream

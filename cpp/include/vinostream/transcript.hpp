@@ -1,0 +1,54 @@
+#pragma once
+
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "vinostream/metrics.hpp"
+#include "vinostream/status.hpp"
+#include "vinostream/token.hpp"
+
+// Times are seconds from the start of the audio. Texts keep the space before them, so that they join as they are.
+namespace vinostream {
+
+struct Word {
+    double start = 0;
+    double end = 0;
+    /// With its punctuation.
+    std::string text;
+    float probability = 0;
+};
+
+/// A sentence or a phrase.
+struct Segment {
+    double start = 0;
+    double end = 0;
+    std::string text;
+    /// Empty unless `word_timestamps` is set.
+    std::vector<Word> words;
+    std::vector<Token> tokens;
+    std::string language;
+    float avg_logprob = 0;
+    /// These two are of the window that the segment was decoded in.
+    float no_speech_prob = 0;
+    double temperature = 0;
+};
+
+struct Transcript {
+    std::string text;
+    std::vector<Token> tokens;
+    std::vector<Segment> segments;
+    /// The code of the language that is spoken most. Empty if there was no speech to detect it from.
+    std::string language;
+    float language_probability = 0;
+    /// Of the audio, or of as much as was read before the request was stopped.
+    double duration = 0;
+    GenerationStatus status = GenerationStatus::RUNNING;
+    PerfMetrics perf_metrics;
+};
+
+inline std::ostream& operator<<(std::ostream& out, const Transcript& transcript) {
+    return out << transcript.text;
+}
+
+}  // namespace vinostream

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace vinostream {
+
+/// How speech is transcribed. Unsetting a threshold turns its guard off.
+struct WhisperGenerationConfig {
+    /// "de", "German" or "<|de|>". By default it is detected.
+    std::optional<std::string> language;
+    /// "transcribe", or "translate" into English.
+    std::string task = "transcribe";
+    /// Text that every window is taken to follow, and words to expect in it. They guide spelling and style.
+    std::string initial_prompt;
+    std::string hotwords;
+    bool word_timestamps = false;
+    /// Has no effect: segments always have times.
+    bool return_timestamps = true;
+
+    /// The limit for each window of up to 30 s.
+    std::optional<std::size_t> max_new_tokens;
+    std::size_t num_beams = 1;
+    double length_penalty = 1;
+    /// 0 is greedy.
+    double temperature = 0;
+    /// A window that fails a guard is decoded again with each of these that is above `temperature`.
+    std::vector<double> fallback_temperatures{0.2, 0.5, 0.8};
+    std::uint64_t rng_seed = 0;
+
+    /// A window that is likelier than this to hold no speech gives text only if the model is sure of that text.
+    std::optional<double> no_speech_threshold = 0.6;
+    /// A window whose mean log-probability is lower is decoded again.
+    std::optional<double> logprob_threshold = -1;
+    /// Text that repeats itself more than this many times over, while the audio does not, is a loop.
+    std::optional<double> compression_ratio_threshold = 2.4;
+    /// So many seconds of voice without a word are cut out and decoded on their own.
+    std::optional<double> missed_speech_threshold = 2;
+
+    /// Throws a `std::invalid_argument` that names a bad value or combination.
+    void validate() const;
+
+    bool operator==(const WhisperGenerationConfig&) const = default;
+};
+
+}  // namespace vinostream

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "pipelines/whisper/clip_decoder.hpp"
+#include "pipelines/whisper/passage.hpp"
+
+namespace vinostream {
+
+/// What a clip's text must agree with, because someone has already been given it or will be.
+struct Commitment {
+    /// The text goes on from these tokens.
+    Attempt before;
+    /// If set, it gets every new token of the passage, as early as the guards allow.
+    TokenSink sink;
+};
+
+/// Whether the model leans towards there being no speech.
+bool doubts_speech(const Impression& impression, const WhisperGenerationConfig& config);
+
+/// The language to decode a clip in. It is `usual`, if there is one, unless the clip is clearly in another.
+std::size_t choose_language(const ClipDecoder& decoder, const WhisperGenerationConfig& config,
+                            std::optional<std::size_t> usual);
+
+/// Decodes a clip until it passes the guards: no text without speech, no loop, no low log-probability that a retry
+/// can better, and no speech left without words.
+Passage transcribe_clip(ClipDecoder& decoder, const WhisperGenerationConfig& config, std::size_t language,
+                        const Commitment& commitment = {});
+
+}  // namespace vinostream

@@ -1,0 +1,160 @@
+#include <gtest/gtest.h>
+
+#include <thread>
+
+#include "pipelines/whisper/live_session.hpp"
+#include "pipelines/whisper/long_audio.hpp"
+#include "pipelines/whisper/rules.hpp"
+#include "speech/fake_speech_model.hpp"
+
+namespace vinostream::testing {
+namespace {
+
+std::string without_spaces(std::string text) {
+    std::erase(text, ' ');
+    return text;
+}
+
+/// Letters that the fake model has no trouble with, and a pause after every so many.
+std::string random_letters(std::size_t count, std::size_t pause_every, unsigned seed) {
+    std::minstd_rand random(seed);
+    std::string letters;
+    for (std::size_t i = 1; i <= count; ++i) {
+        letters += static_cast<char>('a' + random() % 9);
+        if (i % pause_every == 0) letters += ' ';
+    }
+    return letters;
+}
+
+class Speech : public ::testing::Test {
+protected:
+    void TearDown() override { recognizer_->close(); }
+
+    std::shared_ptr<Transcription> start(std::shared_ptr<AudioSource> source, Pace pace = Pace::kWhole) {
+        return start_transcription(recognizer_, std::move(source), config_, pace);
+    }
+    static Transcript finish(const std::shared_ptr<Transcription>& transcription) {
+        return transcription->transcript(GenerationHandle(transcription->channel()).result());
+    }
+    std::string text_of(std::string_view letters, Pace pace = Pace::kWhole) {
+        return without_spaces(finish(start(make_audio_source(speak(letters)), pace)).text);
+    }
+
+    std::shared_ptr<FakeSpeechModel> model_ = std::make_shared<FakeSpeechModel>();
+    std::shared_ptr<Recognizer> recognizer_ = FakeSpeechModel::recognizer(model_);
+    WhisperGenerationConfig config_{.word_timestamps = true};
+};
+
+TEST_F(Speech, SimultaneousRecordingsKeepEveryWordAndItsTime) {
+    const std::vector<std::string> scripts = {random_letters(220, 1000, 1), random_letters(200, 17, 2),
+                                              random_letters(9, 4, 3)};
+    std::vector<std::shared_ptr<Transcription>> running;
+    for (const std::string& script : scripts) running.push_back(start(make_audio_source(speak(script))));
+
+    for (std::size_t i = 0; i < scripts.size(); ++i) {
+        const Transcript transcript = finish(running[i]);
+        ASSERT_EQ(without_spaces(transcript.text), without_spaces(scripts[i]));
+        auto letter = scripts[i].begin();
+        double time = 0;
+        for (const Segment& segment : transcript.segments) {
+            EXPECT_LE(segment.end - segment.start, 10);
+            for (const Word& word : segment.words) {
+                for (; *letter++ == ' '; time += 0.6) {
+                }
+                EXPECT_NEAR(word.start, time + 0.04, 0.1);
+                EXPECT_NEAR(word.end, time + 0.26, 0.1);
+                time += 0.3;
+            }
+        }
+    }
+    EXPECT_EQ(model_->encodings, 3U + 3 + 1);
+}
+
+TEST_F(Speech, ALoopIsCaughtAsItStartsAndTheSpeechAfterItIsKept) {
+    const std::string script = "abck " + random_letters(130, 13, 4);
+    EXPECT_EQ(text_of(script, Pace::kTokens), without_spaces(script));
+    EXPECT_LT(model_->steps, 130U + 4 * 20 + 20);
+}
+
+TEST_F(Speech, AStreamedClipGoesOnFromWhatWasDelivered) {
+    EXPECT_EQ(text_of("abk cdefghiabcdefghi", Pace::kTokens), "ab" + std::string(13, 'k') + "cdefghiabcdefghi");
+    EXPECT_EQ(text_of("abl cdefghiabcdefghi", Pace::kTokens), "ablcdefghiabcdefghi");
+}
+
+TEST_F(Speech, SpeechAfterAnEarlyEndIsRecoveredUnlessTheGuardIsOff) {
+    EXPECT_EQ(text_of("abl cdefghiabcdl efghiabcdefg"), "ablcdefghiabcdlefghiabcdefg");
+    config_.missed_speech_threshold.reset();
+    EXPECT_EQ(text_of("abl cdefghiabcdl efghiabcdefg"), "abl");
+}
+
+TEST_F(Speech, AnUnlikelyWindowIsDecodedAgainButEncodedOnce) {
+    EXPECT_EQ(text_of("jjjj"), "jjjj");
+    EXPECT_EQ(model_->attempts, 1 + config_.fallback_temperatures.size());
+    EXPECT_EQ(model_->encodings, 1U);
+}
+
+TEST_F(Speech, TrueRepeatsAreKept) {
+    EXPECT_EQ(text_of(std::string(30, 'a')), std::string(30, 'a'));
+    EXPECT_EQ(model_->attempts, 1U);
+}
+
+TEST_F(Speech, ASourceThatThrowsFailsItsRequest) {
+    struct Broken : AudioSource {
+        std::size_t read(std::span<float>) override { throw AudioError("talk.wav", "is gone"); }
+    };
+    EXPECT_THROW(finish(start(std::make_shared<Broken>())), AudioError);
+    EXPECT_EQ(text_of("abc"), "abc");
+}
+
+TEST_F(Speech, AStopAtAnyMomentLeavesAPrefixAndFreesEverything) {
+    const std::string script = random_letters(20, 7, 5);
+    const Samples audio = speak(script);
+    for (std::size_t reads = 0; reads < 2 * Recognizer::kMaxWindows; ++reads) {
+        const auto transcription = start(make_audio_source(audio), Pace::kTokens);
+        GenerationHandle handle(transcription->channel());
+        for (std::size_t i = 0; i < reads % 4; ++i) handle.read();
+        handle.stop();
+        const Transcript transcript = transcription->transcript(handle.result());
+        EXPECT_TRUE(without_spaces(script).starts_with(without_spaces(transcript.text)));
+        std::string joined;
+        for (const Segment& segment : transcript.segments) joined += segment.text;
+        EXPECT_EQ(joined, transcript.text);
+    }
+    EXPECT_EQ(text_of("abc"), "abc");
+    EXPECT_EQ(recognizer_->metrics().requests, 0U);
+}
+
+TEST_F(Speech, LiveTextIsCompleteAtAnyPace) {
+    const std::string first = random_letters(110, 23, 6), second = random_letters(9, 100, 7);
+    const Samples audio = speak(first) + silence(3) + speak(second);
+    for (const std::size_t chunk : {kSampleRate, audio.size()}) {
+        LiveTranscriber live(LiveSession::start(recognizer_, config_, {}));
+        std::jthread feeder([&] {
+            for (std::size_t at = 0; at < audio.size(); at += chunk) {
+                live.feed(std::span(audio).subspan(at, std::min(chunk, audio.size() - at)));
+                std::this_thread::sleep_for(std::chrono::milliseconds(8));
+            }
+            live.finish();
+        });
+        std::string text;
+        while (const std::optional<LiveEvent> event = live.read())
+            text += event->stable + (event->end_of_turn ? "." : "");
+        EXPECT_EQ(without_spaces(text), without_spaces(first + "." + second + "."));
+    }
+}
+
+TEST(Loops, APhraseMustRepeatOftenAndLongEnough) {
+    const Focus stuck = [](std::size_t) { return 7; }, moving = [](std::size_t index) { return 10 * index; };
+    std::vector<Token> text{9, 8};
+    for (std::size_t i = 0; i < 14; ++i) {
+        text.push_back(static_cast<Token>(i % 3));
+        EXPECT_FALSE(find_loop(text, 2.4, stuck));
+    }
+    text.push_back(2);
+    EXPECT_EQ(find_loop(text, 2.4, stuck), 5U);
+    EXPECT_FALSE(find_loop(text, 6, stuck));
+    EXPECT_FALSE(find_loop(text, 2.4, moving));
+}
+
+}  // namespace
+}  // namespace vinostream::testing
