@@ -6,4 +6,5 @@ PYBIND11_MODULE(_core, module) {
     bind_tokenizer(module);
     bind_streaming(module);
     bind_text_generation(module);
+    bind_speech(module);
 }

@@ -13,10 +13,13 @@ from ._core import (
     StreamingStatus,
 )
 from ._handle import GenerationHandle, Stream
+from ._live import LiveEvent, LiveTranscriber
 from ._llm import ContinuousBatchingPipeline, LLMPipeline
 from ._results import GenerationOutput, GenerationResult, PerfMetrics, PipelineMetrics
 from ._streamers import ChunkStreamerBase, StreamerBase, TextStreamer, ThreadedStreamerWrapper
 from ._tokenizer import Tokenizer
+from ._transcript import Segment, Transcript, Word
+from ._whisper import WhisperGenerationConfig, WhisperPipeline
 
 __version__ = "0.1.0"
 
@@ -33,15 +36,22 @@ __all__ = [
     "GenerationResult",
     "GenerationStatus",
     "LLMPipeline",
+    "LiveEvent",
+    "LiveTranscriber",
     "ModelError",
     "PerfMetrics",
     "PipelineMetrics",
     "RequestStatus",
     "SchedulerConfig",
+    "Segment",
     "Stream",
     "StreamerBase",
     "StreamingStatus",
     "TextStreamer",
     "ThreadedStreamerWrapper",
     "Tokenizer",
+    "Transcript",
+    "WhisperGenerationConfig",
+    "WhisperPipeline",
+    "Word",
 ]

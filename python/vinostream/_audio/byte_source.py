@@ -1,0 +1,88 @@
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from contextlib import ExitStack
+from typing import Any
+
+
+def is_seekable(file: Any) -> bool:
+    return bool(file.seekable()) if hasattr(file, "seekable") else hasattr(file, "seek")
+
+
+class ByteSource:
+    """All that FFmpeg sees of a file. It has no name, so the content alone decides the format."""
+
+    def __init__(self, file: Any, resources: ExitStack) -> None:
+        self._file = file
+        self._head = b""
+        self.error: Exception | None = None
+        """What the file raised. PyAV would print it, or report it as damage."""
+        self.size: int | None = None
+        if not is_seekable(file):
+            while len(self._head) < 8 and (more := file.read(8 - len(self._head))):
+                self._head += more
+            if self._head[4:] != b"ftyp":
+                return
+            # An MP4 file usually has its index at its end, so it cannot be read as it arrives.
+            self._file = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            self._file.write(self.read(8))
+            shutil.copyfileobj(file, self._file)
+            self._file.seek(0)
+        self._origin = self._file.tell()
+        self._file.seek(0, os.SEEK_END)
+        self.size = self._file.tell() - self._origin
+        self._file.seek(self._origin)
+
+    def read(self, size: int) -> bytes:
+        if self._head:
+            head, self._head = self._head[:size], self._head[size:]
+            return head
+        try:
+            return b"" if self.error else bytes(self._file.read(size))
+        except Exception as error:
+            self.error = error
+            return b""
+
+    def seekable(self) -> bool:
+        return self.size is not None
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        try:
+            target = offset + (0, self.tell(), self.size or 0)[whence]
+            if target < 0:
+                return -1
+            self._file.seek(self._origin + target)
+        except (OSError, ValueError, OverflowError):
+            return -1  # a damaged index points anywhere
+        return target
+
+    def tell(self) -> int:
+        return int(self._file.tell() - self._origin) if self.seekable() else 0
+
+    def find(self, data: bytes, start: int) -> int | None:
+        """Where `data` stands, if that is between `start` and the present position."""
+        here = self.tell()
+        if here <= start:
+            return None
+        self.seek(start)
+        offset = self.read(min(here - start, 1 << 24)).find(data)
+        self.seek(here)
+        return None if offset < 0 else start + offset
+
+    def is_cut_short(self) -> bool:
+        """Checks the two formats whose length FFmpeg silently takes from what is left of them."""
+        if self.size is None:
+            return False
+        head = self.read(8)
+        cut = False
+        if head.startswith(b"RIFF"):
+            declared = int.from_bytes(head[4:], "little")
+            cut = self.size < declared < 0x7FFF0000  # recorders that cannot know the length write a huge one
+        elif head.startswith(b"OggS"):
+            self.seek(max(0, self.size - (1 << 16)))
+            last_page = self.read(1 << 16).rpartition(b"OggS")[2]
+            cut = len(last_page) < 2 or not last_page[1] & 4
+        self.seek(0)
+        return cut

@@ -1,0 +1,128 @@
+"""Samples in arrays: their type, their channels and their rate."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from av import AudioFrame
+
+Samples: TypeAlias = NDArray[np.float32]
+
+SAMPLE_RATE = 16000
+_MAX_CHANNELS = 64
+# Lossy codecs and effects overshoot 1 a little. Far beyond that, integers were cast without being scaled.
+_MAX_PEAK = 16
+# An array up to this size is copied, so that a caller of `submit` may reuse a recording buffer at once.
+_COPY_BYTES = 32 << 20
+
+
+def check_sample_rate(rate: Any) -> int:
+    if not isinstance(rate, numbers.Real) or not 1000 <= float(rate) <= 768000 or float(rate) % 1:
+        raise ValueError(f"sample_rate must be a whole number of hertz from 1000 to 768000, not {rate!r}")
+    return int(float(rate))
+
+
+def check_array(audio: Any) -> NDArray[Any]:
+    """Gives `audio` as `[samples, channels]`, whichever way round it came."""
+    array = np.asarray(audio)
+    if array.ndim == 0:
+        raise TypeError(f"audio must be a path, bytes, a binary file or an array, not {type(audio).__name__}")
+    if array.dtype.kind != "f" and (array.dtype.kind != "i" or array.itemsize not in (2, 4)):
+        raise ValueError(f"audio samples must be floats, int16 or int32, not dtype {array.dtype}")
+    if array.ndim > 2 or (array.ndim == 2 and min(array.shape) > _MAX_CHANNELS):
+        raise ValueError(f"audio of shape {array.shape} is neither [samples] nor samples by channels")
+    if array.ndim == 1 or array.size == 0:
+        array = array.reshape(-1, 1)
+    elif array.shape[0] < array.shape[1]:
+        array = array.T
+    if array.dtype.kind == "f" and array.size:
+        peak = np.maximum(array.max(), -array.min())
+        if not np.isfinite(peak):
+            raise ValueError("the audio contains NaN or infinity")
+        if peak > _MAX_PEAK:
+            raise ValueError(f"float samples must lie in the range -1 to 1, but these reach {peak:g}: scale them")
+    return array
+
+
+def array_blocks(audio: Any, rate: int) -> tuple[Iterator[Samples], float]:
+    """Checks an array now and converts it later. Also gives its length in seconds."""
+    array = check_array(audio)
+    if array.nbytes <= _COPY_BYTES:
+        array = array.copy()
+
+    def blocks() -> Iterator[Samples]:
+        converter = Converter(rate)
+        for start in range(0, len(array), 4 * rate):
+            yield from converter.convert(array[start : start + 4 * rate])
+        yield from converter.flush()
+
+    return blocks(), len(array) / rate
+
+
+class Mixer:
+    """Mixes channels so that a voice keeps its level, whether it is on one of them or on all."""
+
+    def __init__(self) -> None:
+        self._energy: Any = 0.0
+
+    def mix(self, block: Samples) -> Samples:
+        if block.shape[1] == 1:
+            return block[:, 0]
+        energy = np.einsum("ij,ij->j", block, block)
+        self._energy = self._energy + energy.astype(np.float64)
+        sounding = max(1, int(np.count_nonzero(self._energy > self._energy.max() * 1e-3)))
+        mono: Samples = np.einsum("ij->i", block) / np.float32(sounding)
+        # A microphone wired the wrong way round cancels its partner.
+        cancelled = np.einsum("i,i", mono, mono) * sounding**2 < energy.max() * 0.05
+        return block[:, energy.argmax()].copy() if cancelled else mono
+
+
+class Resampler:
+    """Brings frames of one format, layout and rate to mono at 16 kHz."""
+
+    def __init__(self, block_size: int | None = None) -> None:
+        import av
+
+        self._resampler = av.AudioResampler("flt", rate=SAMPLE_RATE, frame_size=block_size)
+        self._mixer = Mixer()
+
+    def push(self, frame: AudioFrame | None) -> Iterator[Samples]:
+        """`None` gives what the filter still holds."""
+        for out in self._resampler.resample(frame):
+            block = np.frombuffer(out.planes[0], np.float32, out.samples * out.layout.nb_channels)
+            yield self._mixer.mix(block.reshape(out.samples, -1))
+
+
+class Converter:
+    """Converts consecutive checked arrays of one recording."""
+
+    def __init__(self, rate: int) -> None:
+        self._rate = rate
+        self._mixer = Mixer()
+        self._resampler = None if rate == SAMPLE_RATE else Resampler()
+
+    def convert(self, array: NDArray[Any]) -> Iterator[Samples]:
+        if not len(array):
+            return
+        block = array.astype(np.float32, copy=False)
+        if array.dtype.kind == "i":
+            block /= 1 << (8 * array.itemsize - 1)
+        mono = self._mixer.mix(block)
+        if self._resampler is None:
+            yield mono
+            return
+        import av
+
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(mono)[None], format="flt", layout="mono")
+        frame.sample_rate = self._rate
+        yield from self._resampler.push(frame)
+
+    def flush(self) -> Iterator[Samples]:
+        if self._resampler is not None:
+            yield from self._resampler.push(None)
