@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from .. import __version__
-from . import pull
+from . import listen, pull, transcribe
 from ._report import FAILED, INTERRUPTED, describe_error, report_error, report_warning
 
 app = typer.Typer(
@@ -20,6 +20,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(transcribe.transcribe)
+app.command()(listen.listen)
 app.command()(pull.pull)
 
 

@@ -1,0 +1,98 @@
+"""Which recordings a command line names, and where each one's transcript goes."""
+
+from __future__ import annotations
+
+import mimetypes
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._core import AudioError
+from .._transcript import FORMATS
+
+STDIN = "-"
+
+_MEDIA_SUFFIX = re.compile(
+    r"\.(3g2|3gp|aac|ac3|aif|aifc|aiff|amr|ape|asf|au|avi|caf|dts|eac3|flac|flv|m2ts|m4a|m4b|m4v|mka|mkv|mov|mp2|mp3|"
+    r"mp4|mpeg|mpg|mpga|mts|mxf|oga|ogg|ogv|opus|spx|ts|vob|w64|wav|weba|webm|wma|wmv|wv)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(eq=False)
+class Recording:
+    source: str
+    stem: Path = Path()
+    """The transcript's path below the output folder, less the format's suffix."""
+
+    def output(self, folder: Path, format: str) -> Path:
+        return folder / f"{self.stem}.{format}"
+
+
+def find_recordings(inputs: Sequence[str], on_error: Callable[[Exception], None]) -> list[Recording]:
+    """Expands folders, and gives every recording a stem of its own."""
+    folders = [name for name in inputs if name != STDIN and os.path.isdir(name)]
+    places: dict[str, tuple[Recording, Path]] = {}
+    for name in inputs:
+        if name in folders:
+            top = Path(Path(os.path.abspath(name)).name if len(set(folders)) > 1 else "")
+            found = [(str(path), top / path.relative_to(name)) for path in _media_files(name, on_error)]
+            if not found:
+                on_error(AudioError(f"{name}: the folder holds no audio or video files"))
+        else:
+            found = [(name, Path("stdin" if name == STDIN else Path(name).name or "audio"))]
+        for source, place in found:
+            places.setdefault(source if source == STDIN else os.path.abspath(source), (Recording(source), place))
+    _name_apart(list(places.values()))
+    return [recording for recording, _ in places.values()]
+
+
+def seconds_of(source: str | Path) -> float | None:
+    """The length that a file's header gives, or 0. `None` if it is no regular file with sound."""
+    from .._audio import open_audio
+
+    try:
+        return (open_audio(source).seconds or 0) if source != STDIN and os.path.isfile(source) else None
+    except AudioError:
+        return None
+
+
+def _media_files(folder: str, on_error: Callable[[Exception], None]) -> Iterator[Path]:
+    for parent, subfolders, names in os.walk(folder, onerror=on_error):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
+            if _MEDIA_SUFFIX.fullmatch(path.suffix):
+                if path.is_file() or not path.exists():  # a broken link is reported; a pipe would wait for ever
+                    yield path
+            elif _may_be_media(path) and seconds_of(path) is not None:
+                yield path
+
+
+def _may_be_media(path: Path) -> bool:
+    kind = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
+    return path.suffix[1:] not in FORMATS and kind.startswith(("audio/", "video/", "application/octet-stream"))
+
+
+def _name_apart(places: Sequence[tuple[Recording, Path]]) -> None:
+    """`talk.mp3` becomes `talk`. Those that then clash keep their suffix, then take their folder, then a number."""
+
+    def key(recording: Recording) -> str:
+        return str(recording.stem).casefold()  # the output may be on a disk that ignores case
+
+    for recording, place in places:
+        recording.stem = place.with_name(place.stem)
+    for attempt in range(len(places) + 2):
+        counts = Counter(key(recording) for recording, _ in places)
+        clashing = [(recording, place) for recording, place in places if counts[key(recording)] > 1]
+        if not clashing:
+            return
+        for number, (recording, place) in enumerate(clashing, 1):
+            if attempt == 0:
+                recording.stem = place
+            elif attempt == 1:
+                recording.stem = Path(os.path.abspath(recording.source)).parent.name / place
+            else:
+                recording.stem = Path(f"{recording.stem}.{number}")

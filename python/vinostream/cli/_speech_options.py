@@ -1,0 +1,32 @@
+"""The options that `transcribe` and `listen` share."""
+
+import dataclasses
+import enum
+from typing import Annotated, Any
+
+import typer
+
+DEFAULT_FILE_MODEL = "openai/whisper-small"
+# Captions need several passes a second, which this is the largest model to manage on two cores.
+DEFAULT_LIVE_MODEL = "openai/whisper-base"
+
+
+class Task(str, enum.Enum):
+    transcribe = "transcribe"
+    translate = "translate"
+
+
+@dataclasses.dataclass
+class SpeechOptions:
+    language: Annotated[
+        str | None, typer.Option("--language", "-l", help="A code or an English name. Default: detect it.")
+    ] = None
+    task: Annotated[Task, typer.Option(help="Write what is said, or translate it into English.")] = Task.transcribe
+    initial_prompt: Annotated[str | None, typer.Option(help="Text whose spelling and style to follow.")] = None
+    hotwords: Annotated[str | None, typer.Option(help="Names and terms to expect.")] = None
+    num_beams: Annotated[int, typer.Option(help="More than 1 searches with beams.")] = 1
+    temperature: Annotated[float, typer.Option(help="0 is greedy.")] = 0.0
+
+    def keywords(self) -> dict[str, Any]:
+        """For a `WhisperGenerationConfig`."""
+        return dataclasses.asdict(self) | {"task": self.task.value}

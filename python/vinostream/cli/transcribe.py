@@ -1,0 +1,148 @@
+import contextlib
+import enum
+import queue
+import sys
+import threading
+from collections import deque
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .._core import GenerationStatus
+from .._transcript import Segment, Transcript
+from .._whisper import WhisperGenerationConfig, WhisperPipeline
+from ._options import RuntimeOptions, option_groups
+from ._progress import Progress
+from ._recordings import STDIN, Recording, find_recordings
+from ._report import FAILED, describe_error, report_error, report_warning, usage_errors
+from ._speech_options import DEFAULT_FILE_MODEL, SpeechOptions
+from ._writers import FileWriter, Printer
+
+# Enough that short files fill the engine's batches too.
+_FILES_AT_ONCE = 8
+
+
+class Format(str, enum.Enum):
+    txt = "txt"
+    srt = "srt"
+    vtt = "vtt"
+    tsv = "tsv"
+    json = "json"
+
+
+@option_groups
+def transcribe(
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="INPUT...", help="Audio or video files, folders, or - for standard input.")
+    ],
+    speech: SpeechOptions,
+    runtime: RuntimeOptions,
+    model: Annotated[str, typer.Option("--model", "-m", help="A Hugging Face id or a folder.")] = DEFAULT_FILE_MODEL,
+    format: Annotated[
+        list[Format] | None, typer.Option("--format", "-f", help="May be given several times. Default: txt.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="Write files to this folder.")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Redo recordings whose files exist.")] = False,
+    word_timestamps: Annotated[bool, typer.Option("--word-timestamps", help="List words in the json format.")] = False,
+) -> None:
+    """Transcribe recordings, or whole folders of them, to text or subtitles."""
+    options = speech.keywords() | {"word_timestamps": word_timestamps}
+    with usage_errors():
+        WhisperGenerationConfig(**options).validate()
+    formats = list(dict.fromkeys(choice.value for choice in format or [Format.txt]))
+
+    errors: list[Exception] = []
+
+    def fail(error: Exception) -> None:
+        errors.append(error)
+        report_error(describe_error(error))
+
+    recordings = find_recordings(inputs, fail)
+    writer = FileWriter(output, formats, overwrite) if output else Printer(recordings, formats)
+    recordings = writer.unfinished(recordings)
+    if recordings:
+        with usage_errors():
+            pipeline = WhisperPipeline(model, **runtime.keywords())
+            pipeline.set_generation_config(WhisperGenerationConfig(**options))
+        with pipeline:
+            errors += _Batch(pipeline, recordings, writer).run()
+    if errors:
+        raise typer.Exit(FAILED)
+
+
+class _Batch:
+    """Several recordings run at once, each on a thread. All their output is written from the calling thread."""
+
+    def __init__(self, pipeline: WhisperPipeline, recordings: list[Recording], writer: FileWriter | Printer) -> None:
+        self._pipeline, self._writer = pipeline, writer
+        self._waiting = deque(recordings)
+        self._unfinished = set(recordings)
+        self._progress = Progress(recordings)
+        self._announce = isinstance(writer, FileWriter) or len(recordings) > 1
+        self._news: queue.SimpleQueue[tuple[Recording, Segment | Transcript | Exception]] = queue.SimpleQueue()
+        self._unsaved: dict[Recording, Transcript] = {}
+        self._errors: list[Exception] = []
+
+    def run(self) -> list[Exception]:
+        for _ in range(min(_FILES_AT_ONCE, len(self._unfinished))):
+            threading.Thread(target=self._work, daemon=True).start()
+        with_bar = sys.stderr.isatty() and (isinstance(self._writer, FileWriter) or not sys.stdout.isatty())
+        try:
+            with self._progress.bar() if with_bar else contextlib.nullcontext():
+                while self._unfinished:
+                    self._handle(*self._news.get())
+        except KeyboardInterrupt:
+            for recording, transcript in self._unsaved.copy().items():
+                self._writer.finish(recording, transcript)
+            raise
+        finally:
+            self._waiting.clear()
+        return self._errors
+
+    def _work(self) -> None:
+        while True:
+            try:
+                recording = self._waiting.popleft()
+            except IndexError:
+                return
+            try:
+                self._news.put((recording, self._transcribe(recording)))
+            except Exception as error:
+                self._news.put((recording, error))
+
+    def _transcribe(self, recording: Recording) -> Transcript:
+        source: Any = recording.source
+        if source == STDIN:
+            # Unbuffered, because Python cannot exit while another thread waits inside `sys.stdin`.
+            source = open(0, "rb", buffering=0, closefd=False)  # noqa: SIM115
+            source.name = "standard input"
+        stream = self._pipeline.stream(source)
+        for segment in stream:
+            self._news.put((recording, segment))
+        transcript = stream.result()
+        if transcript.status == GenerationStatus.FINISHED:
+            self._unsaved[recording] = transcript
+        return transcript
+
+    def _handle(self, recording: Recording, news: Segment | Transcript | Exception) -> None:
+        if isinstance(news, Segment):
+            self._progress.reach(recording, news.end)
+            self._writer.add_segment(recording, news)
+            return
+        try:
+            self._writer.finish(recording, news if isinstance(news, Transcript) else None)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            news = error
+        self._unsaved.pop(recording, None)
+        self._unfinished.remove(recording)
+        self._progress.finish(recording, announce=self._announce and isinstance(news, Transcript))
+        if isinstance(news, Exception):
+            self._errors.append(news)
+            report_error(describe_error(news))
+        elif not news.text:
+            report_warning(f"{recording.source}: no speech was found")
