@@ -10,4 +10,6 @@ add_executable(vinostream_tests ${tests})
 target_include_directories(vinostream_tests PRIVATE . ${PROJECT_SOURCE_DIR}/cpp/src)
 target_compile_options(vinostream_tests PRIVATE -O0) # the library does the work; this halves the build
 target_link_libraries(vinostream_tests PRIVATE vinostream GTest::gtest_main)
+set_target_properties(vinostream_tests PROPERTIES UNITY_BUILD OFF)
 add_test(NAME vinostream_tests COMMAND vinostream_tests)
+set_source_files_properties(graph/emulated_avx512.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)

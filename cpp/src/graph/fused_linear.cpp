@@ -12,6 +12,8 @@ constexpr std::size_t kBlockBytes = 192 << 10;
 /// Whole tiles on every instruction set.
 constexpr std::size_t kBlockStep = 12;
 constexpr std::size_t kMaxBlockRows = 96;
+/// Enough for the threads to finish together.
+constexpr std::size_t kTasksPerThread = 8;
 /// Outputs that are multiplied before they are finished.
 constexpr std::size_t kBufferedValues = 24 << 10;
 /// Multiplications in the longest run of tasks: a fraction of a millisecond, which bounds the wait for a slow thread.
@@ -23,18 +25,20 @@ const float* advanced(const float* values, std::size_t offset) {
 
 }  // namespace
 
-FusedLinear::Partition FusedLinear::partition(const Matrix& matrix, std::size_t rows) {
-    const std::size_t fitting = kBlockBytes / active().activation_bytes(matrix.format, matrix.columns);
-    const std::size_t blocks = divide_up(rows, std::clamp(fitting, 3 * kBlockStep, kMaxBlockRows));
-    const std::size_t block_rows = round_up(divide_up(rows, blocks), kBlockStep);
+FusedLinear::Partition FusedLinear::partition(const Matrix& matrix, std::size_t rows, std::size_t threads) {
     const std::size_t tasks_per_block = divide_up(matrix.rows, kTaskOutputs);
+    const std::size_t fitting = kBlockBytes / active().activation_bytes(matrix.format, matrix.columns);
+    const std::size_t for_the_cache = divide_up(rows, std::clamp(fitting, 3 * kBlockStep, kMaxBlockRows));
+    const std::size_t for_the_threads =
+        std::min(divide_up(kTasksPerThread * threads, tasks_per_block), rows / kBlockStep);
+    const std::size_t block_rows = round_up(divide_up(rows, std::max(for_the_cache, for_the_threads)), kBlockStep);
     return {block_rows, tasks_per_block, divide_up(rows, block_rows) * tasks_per_block,
             divide_up(kRunWork, block_rows * kTaskOutputs * matrix.columns)};
 }
 
 void FusedLinear::run(std::size_t threads, std::size_t rows, const float* x, const float* residual, float* out) const {
     if (rows == 0) return;
-    const Partition parts = partition(weights_.matrix, rows);
+    const Partition parts = partition(weights_.matrix, rows, threads);
     TaskQueue queue(parts.tasks, threads, parts.longest_run);
     const auto work = [&] {
         std::size_t packed_row = rows;

@@ -31,7 +31,7 @@ public:
         : norm_(std::move(norm)), weights_(std::move(weights)), activation_(activation), gated_(std::move(gated)) {}
 
     std::size_t outputs() const { return weights_.matrix.rows; }
-    static Partition partition(const kernels::Matrix& matrix, std::size_t rows);
+    static Partition partition(const kernels::Matrix& matrix, std::size_t rows, std::size_t threads);
     void run(std::size_t threads, std::size_t rows, const float* x, const float* residual, float* out) const;
 
 private:

@@ -9,11 +9,6 @@
 #include "vinostream/errors.hpp"
 
 namespace vinostream {
-namespace {
-
-constexpr std::size_t kHugePage = 2 << 20;
-
-}  // namespace
 
 Memory::Memory(std::size_t bytes, Pages pages) : size_(bytes) {
     const std::size_t alignment = pages == Pages::Huge && bytes >= kHugePage ? kHugePage : 1;

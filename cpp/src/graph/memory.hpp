@@ -5,6 +5,8 @@
 
 namespace vinostream {
 
+constexpr std::size_t kHugePage = 2 << 20;
+
 /// Address space from the system. It reads as zeros, and takes memory only where it is written.
 class Memory {
 public:

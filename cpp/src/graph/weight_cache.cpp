@@ -23,7 +23,6 @@ constexpr std::uint64_t kWeightCacheVersion = 4;
 constexpr std::size_t kSmallestCached = 4 << 20;
 constexpr std::size_t kHashedPiece = 256 << 10;
 constexpr std::size_t kArenaBytes = 256 << 20;
-constexpr std::size_t kHugePage = 2 << 20;
 
 /// The file is a run of records: this, then the data, padded so that all of it stays aligned.
 struct alignas(64) Record {

@@ -1,6 +1,8 @@
 #ifdef __x86_64__
 
+#ifndef SIMDE_VERSION  // a test runs this file on any CPU, through SIMDe
 #include <immintrin.h>
+#endif
 
 #include "kernels/kernels.hpp"
 
