@@ -37,6 +37,14 @@ target_include_directories(vinostream
     PRIVATE cpp/src)
 target_link_libraries(vinostream PUBLIC Threads::Threads PRIVATE vinostream_json vinostream_pcre2)
 
+# With CMAKE_UNITY_BUILD, each folder compiles as one file, several times faster. The kernels' flags differ by file.
+set_target_properties(vinostream PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(source ${sources})
+    if(source MATCHES "cpp/src/([a-z]+)/" AND NOT CMAKE_MATCH_1 STREQUAL "kernels")
+        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})
+    endif()
+endforeach()
+
 # Contraction would let the compiler round a row differently in tiles of different heights.
 set(kernel_flags -O3 -ffp-contract=off -Wno-psabi)
 set_source_files_properties(cpp/src/kernels/portable.cpp PROPERTIES COMPILE_OPTIONS "${kernel_flags}")
