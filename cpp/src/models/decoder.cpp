@@ -43,7 +43,8 @@ Decoder::Decoder(std::shared_ptr<Backend> backend, Architecture architecture)
              .tied_embeddings = !architecture_.head,
              .has_early_logits = true,
              .parameters = plain_.graph->parameters(),
-             .description = backend_->describe()};
+             .description = backend_->describe(),
+             .long_above = info_.long_above};
     info_.description["model_type"] = architecture_.model_type;
 }
 
@@ -56,8 +57,7 @@ Decoder::Network Decoder::build(bool with_early_layers) {
     std::vector<Value> states = {network.embeddings};
     for (std::size_t index = 0; index < architecture_.layers; ++index) {
         const auto attend = [&](const Value& qkv, Attention options) {
-            if (options.rotary && options.rotary->long_above())
-                architecture_.context = std::min(architecture_.context, options.rotary->long_above());
+            if (options.rotary) info_.long_above = options.rotary->long_above();
             const auto attention =
                 std::make_shared<PagedAttention>(std::move(options), qkv.width, cache_, index, backend_->threads());
             return graph.op("attention", {qkv}, pass_.tokens, attention->width(),
@@ -114,7 +114,7 @@ float* Decoder::run_pass(Network& network, std::span<const Chunk> chunks, float*
     conditionings_.clear();
     std::size_t tokens = 0;
     for (const Chunk& chunk : chunks) {
-        pass_.runs.push_back({tokens, chunk.tokens.size(), chunk.position, chunk.blocks});
+        pass_.runs.push_back({tokens, chunk.tokens.size(), chunk.position, chunk.blocks, chunk.is_long});
         conditionings_.push_back(chunk.conditioning);
         embed(chunk, network.graph->data(network.embeddings) + tokens * network.embeddings.width);
         tokens += chunk.tokens.size();
