@@ -32,4 +32,5 @@ TEXT = (
     Contender("OpenVINO GenAI", "text_engines.OpenVinoGenAI", "openvino"),
     Contender("OpenVINO GenAI, stateful", "text_engines.OpenVinoGenAI", "openvino", {"paged": False}),
 )
+EXPORTED = (Contender(US, "text_engines.Vinostream", "openvino"), *(c for c in TEXT if c.form == "openvino"))
 COMPILE_CACHE = Contender("OpenVINO GenAI, cached", "text_engines.OpenVinoGenAI", "openvino", {"cache": True})

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .contenders import COMPILE_CACHE, LLAMA_CPP, OUR_TEXT, SHORT_CONTEXT, SPEECH, TEXT, Contender
+from .contenders import COMPILE_CACHE, EXPORTED, LLAMA_CPP, OUR_TEXT, SHORT_CONTEXT, SPEECH, TEXT, Contender
 
 BASE, SMALL = "openai/whisper-base", "openai/whisper-small"
 LM_135M, LM_360M = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -56,8 +56,8 @@ class Perplexity(Row):
 
 
 def _generation(title: str, bar: float, model: str = LM_135M, **sizes) -> Generation:
-    sizes = {"prompt_tokens": 16, "new_tokens": 128, "rounds": 5} | sizes
-    return Generation(title=title, bar=bar, model=model, contenders=TEXT, **sizes)
+    sizes = {"prompt_tokens": 16, "new_tokens": 128, "rounds": 5, "contenders": TEXT} | sizes
+    return Generation(title=title, bar=bar, model=model, **sizes)
 
 
 _BASE_LONG = {"model": BASE, "contenders": SPEECH, "recordings": 1, "rounds": 3}
@@ -77,6 +77,10 @@ SPEED_ROWS: dict[str, Row] = {
     "streams": _generation("SmolLM2-135M, 16 streams", 1.6, streams=16, new_tokens=96, rounds=3),
     "prompt": _generation("SmolLM2-135M, a 512-token prompt", 1.4, prompt_tokens=512, new_tokens=1),
     "context": _generation("SmolLM2-135M, 4,000 tokens of context", 1.3, prompt_tokens=4000, new_tokens=64, rounds=2),
+    "exported": _generation("SmolLM2-135M, an exported folder", 0.9, contenders=EXPORTED),
+    "exported-streams": _generation(
+        "SmolLM2-135M, an exported folder, 16 streams", 0.9, contenders=EXPORTED, streams=16, new_tokens=96, rounds=3
+    ),
     "load": Load(
         title="SmolLM2-135M, import and load", bar=1, model=LM_135M, contenders=(*TEXT, COMPILE_CACHE), rounds=5
     ),

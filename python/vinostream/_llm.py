@@ -138,6 +138,7 @@ class LLMPipeline(ChatPipeline):
         prompt_lookup: bool = False,
     ) -> None:
         super().__init__(*_load(model, core_options(device, weights, kernels, threads, scheduler_config), draft_model))
+        _warn_of_fixed_weights(self, weights)
         self._config.prompt_lookup = prompt_lookup
 
     def score(self, token_ids: Sequence[int], *, start: int = 1, **options: Any) -> list[float]:
@@ -173,6 +174,7 @@ class ContinuousBatchingPipeline(TextPipeline):
     ) -> None:
         super().__init__(*_load(model, core_options(device, weights, kernels, threads, scheduler_config), draft_model))
         self._handles: WeakValueDictionary[Hashable, GenerationHandle[GenerationResult]] = WeakValueDictionary()
+        _warn_of_fixed_weights(self, weights)
         self._adding = threading.Lock()
 
     def add_request(
@@ -195,6 +197,11 @@ class ContinuousBatchingPipeline(TextPipeline):
     def _drive(self, handle: _core.GenerationHandle) -> None:
         while not handle.is_finished():
             self.step()
+
+
+def _warn_of_fixed_weights(pipeline: TextPipeline, weights: str) -> None:
+    if weights not in ("int8", stored := pipeline.describe()["weights"]):
+        warn(f"the model was exported with {stored} weights, which weights={weights!r} does not change")
 
 
 def _load(
