@@ -7,4 +7,5 @@ PYBIND11_MODULE(_core, module) {
     bind_streaming(module);
     bind_text_generation(module);
     bind_speech(module);
+    bind_vision(module);
 }

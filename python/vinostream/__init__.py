@@ -12,6 +12,7 @@ from ._core import (
     RequestStatus,
     StreamingStatus,
 )
+from ._errors import ImageError
 from ._handle import GenerationHandle, Stream
 from ._live import LiveEvent, LiveTranscriber
 from ._llm import ContinuousBatchingPipeline, LLMPipeline
@@ -20,6 +21,7 @@ from ._streamers import ChunkStreamerBase, StreamerBase, TextStreamer, ThreadedS
 from ._tokenizer import Tokenizer
 from ._transcript import Segment, Transcript, Word
 from ._whisper import WhisperGenerationConfig, WhisperPipeline
+from ._vlm import VLMPipeline
 
 __version__ = "0.1.0"
 
@@ -35,6 +37,7 @@ __all__ = [
     "GenerationOutput",
     "GenerationResult",
     "GenerationStatus",
+    "ImageError",
     "LLMPipeline",
     "LiveEvent",
     "LiveTranscriber",
@@ -54,4 +57,5 @@ __all__ = [
     "WhisperGenerationConfig",
     "WhisperPipeline",
     "Word",
+    "VLMPipeline",
 ]

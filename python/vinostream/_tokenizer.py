@@ -24,7 +24,7 @@ class Tokenizer:
         return tokenizer
 
     def encode(self, text: str, add_special_tokens: bool = True) -> list[int]:
-        return self._core.encode(_to_utf8(text), add_special_tokens)
+        return self._core.encode(to_utf8(text), add_special_tokens)
 
     def decode(self, tokens: Iterable[SupportsIndex] | SupportsIndex, skip_special_tokens: bool = True) -> str:
         """Bytes that form no character become U+FFFD. An id with no entry, as in a padded vocabulary, gives nothing."""
@@ -56,11 +56,11 @@ class Tokenizer:
             raise ValueError(f"{self._folder} has no chat template")
         if template_arguments.pop("tokenize", False):
             raise TypeError("apply_chat_template gives text: pass it to encode(text, add_special_tokens=False)")
-        _check_messages(messages)
+        check_messages(messages)
 
         # Where C++ knows the template, a short-lived program is spared importing Jinja.
         if not chat_template and not template_arguments and all(map(_is_plain, messages)):
-            turns = [(_to_utf8(message["role"]), _to_utf8(message["content"])) for message in messages]
+            turns = [(to_utf8(message["role"]), to_utf8(message["content"])) for message in messages]
             if (text := self._core.format_chat(turns, add_generation_prompt)) is not None:
                 return text
 
@@ -83,7 +83,7 @@ class Tokenizer:
         return f"Tokenizer({str(self._folder)!r})"
 
 
-def _to_utf8(text: str) -> bytes:
+def to_utf8(text: str) -> bytes:
     if not isinstance(text, str):
         raise TypeError(f"text must be a str, not {type(text).__name__}")
     try:
@@ -92,7 +92,7 @@ def _to_utf8(text: str) -> bytes:
         raise ValueError(f"the text is not valid Unicode: it has a lone surrogate at index {error.start}") from None
 
 
-def _check_messages(messages: object) -> None:
+def check_messages(messages: object) -> None:
     if isinstance(messages, str | bytes) or not isinstance(messages, Sequence):
         raise TypeError(f"messages must be a list of dicts with a role and a content, not {type(messages).__name__}")
     if not messages:

@@ -26,6 +26,10 @@ public:
     GenerationResult generate(const std::string& message, const std::optional<GenerationConfig>& config = {},
                               const Streamer& streamer = {});
     TextStream stream(const std::string& message, const std::optional<GenerationConfig>& config = {});
+    /// The same for a message with pictures.
+    GenerationResult generate(const Message& message, const std::optional<GenerationConfig>& config = {},
+                              const Streamer& streamer = {});
+    TextStream stream(const Message& message, const std::optional<GenerationConfig>& config = {});
 
     std::vector<Message> history() const;
     /// Cuts the last reply to `text`, the start of it that the listener really got.

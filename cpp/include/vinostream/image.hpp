@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <string_view>
 #include <vector>
 
 namespace vinostream {
@@ -16,5 +18,12 @@ struct Image {
     std::size_t width = 0;
     std::vector<std::uint8_t> rgb;
 };
+
+/// An image as one `VLMPipeline` has prepared it. However many requests use it, it is encoded once.
+class Picture;
+using Pictures = std::vector<std::shared_ptr<Picture>>;
+
+/// Stands for a picture in the text of a message.
+inline constexpr std::string_view kPictureMark = "<image>";
 
 }  // namespace vinostream

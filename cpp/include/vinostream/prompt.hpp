@@ -10,7 +10,8 @@
 namespace vinostream {
 
 /// Text, which goes through the chat template unless the config or the model says otherwise; messages; or token ids.
-using Prompt = std::variant<std::string, std::vector<Message>, std::vector<Token>>;
+/// A lone message is like a text, but may have pictures.
+using Prompt = std::variant<std::string, std::vector<Message>, std::vector<Token>, Message>;
 
 /// Renders messages as a prompt that ends where the assistant's reply begins.
 using ChatFormatter = std::function<std::string(const std::vector<Message>&)>;

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "vinostream/image.hpp"
 #include "vinostream/token.hpp"
 
 namespace vinostream {
@@ -16,6 +17,8 @@ namespace vinostream {
 struct Message {
     std::string role;
     std::string content;
+    /// One for each `kPictureMark` in the content. `VLMPipeline::message` fills them in.
+    Pictures pictures = {};
 
     bool operator==(const Message&) const = default;
 };

@@ -4,8 +4,10 @@
 #include <memory>
 
 #include "core/json.hpp"
+#include "media/tiling.hpp"
 #include "models/decoder.hpp"
 #include "models/speech_model.hpp"
+#include "models/vision_model.hpp"
 
 // Each of these is defined in the file of its name. registry.cpp says which `model_type` is which.
 namespace vinostream {
@@ -20,6 +22,7 @@ Architecture qwen2(const Json& config, const Checkpoint& checkpoint);
 Architecture qwen3(const Json& config, const Checkpoint& checkpoint);
 Architecture smollm3(const Json& config, const Checkpoint& checkpoint);
 
+std::unique_ptr<VisionModel> idefics3(const Json& config, const Tiling& tiling, std::shared_ptr<Backend> backend);
 std::unique_ptr<SpeechModel> whisper(const Json& config, const Json& generation_config,
                                      std::shared_ptr<Backend> backend);
 

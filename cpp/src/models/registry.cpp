@@ -1,6 +1,7 @@
 #include "models/registry.hpp"
 
 #include <map>
+#include <stdexcept>
 
 #include "models/families.hpp"
 #include "vinostream/errors.hpp"
@@ -43,8 +44,14 @@ Checkpoint read_checkpoint(const Json& config, const fs::path& folder) {
     return Checkpoint(folder);
 }
 
+bool is_vision_model(const Json& type) {
+    return type.as<std::string>() == "idefics3" || type.as<std::string>() == "smolvlm";
+}
+
 [[noreturn]] void refuse_language_model(const Json& type) {
     if (type.as<std::string>() == "whisper") type.fail("is \"whisper\", a speech model: load it with WhisperPipeline");
+    if (is_vision_model(type))
+        type.fail("is " + type.dump() + ", a model that sees pictures: load it with VLMPipeline");
     std::string supported;
     for (const auto& [name, _] : kLanguageModels) supported += (supported.empty() ? "" : ", ") + name;
     type.fail("is " + type.dump() + ", which is not supported. These are: " + supported +
@@ -80,6 +87,27 @@ std::unique_ptr<SpeechModel> load_speech_model(const fs::path& folder, const Mod
     const auto backend = std::make_shared<Backend>(
         exported ? exported_whisper(config, folder) : read_checkpoint(config, folder), resolved);
     auto model = whisper(config, Json::load_if_present(folder / "generation_config.json"), backend);
+    backend->save_packed_weights();
+    return model;
+}
+
+std::unique_ptr<VisionModel> load_vision_model(const fs::path& folder, const ModelOptions& options,
+                                               std::optional<std::size_t> longest_edge) {
+    const ModelOptions resolved = resolve(options);
+    if (longest_edge == 0u || longest_edge > Tiling::kMaxEdge)
+        throw std::invalid_argument("longest_edge must be between 1 and " + std::to_string(Tiling::kMaxEdge));
+    const Json config = read_config(folder);
+    const Json type = config["model_type"];
+    if (!is_vision_model(type))
+        type.fail("is " + type.dump() +
+                  ", but VLMPipeline supports only idefics3 and smolvlm, as in HuggingFaceTB/SmolVLM-256M-Instruct");
+    if (is_exported(folder, "openvino_language_model"))
+        throw ModelError(folder, "VLMPipeline does not read exported folders: load the original checkpoint");
+
+    Tiling tiling = Tiling::from_folder(folder);
+    tiling.longest_edge = longest_edge.value_or(tiling.longest_edge);
+    const auto backend = std::make_shared<Backend>(read_checkpoint(config, folder), resolved);
+    auto model = idefics3(config, tiling, backend);
     backend->save_packed_weights();
     return model;
 }

@@ -5,12 +5,16 @@
 
 #include "engine/model.hpp"
 #include "models/speech_model.hpp"
+#include "models/vision_model.hpp"
 #include "vinostream/model_options.hpp"
 
 namespace vinostream {
 
-/// Both throw `std::invalid_argument` for bad options and `ModelError` for a bad folder.
+/// All throw `std::invalid_argument` for bad options and `ModelError` for a bad folder.
 std::unique_ptr<Model> load_language_model(const std::filesystem::path& folder, const ModelOptions& options);
 std::unique_ptr<SpeechModel> load_speech_model(const std::filesystem::path& folder, const ModelOptions& options);
+/// `longest_edge` replaces the size to which the model's processor scales a picture.
+std::unique_ptr<VisionModel> load_vision_model(const std::filesystem::path& folder, const ModelOptions& options,
+                                               std::optional<std::size_t> longest_edge);
 
 }  // namespace vinostream

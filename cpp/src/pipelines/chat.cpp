@@ -23,12 +23,12 @@ struct Chat::State {
 /// Holds the chat for one turn. The history changes only when the turn is settled, so no failure can damage it.
 class Chat::Turn {
 public:
-    Turn(std::shared_ptr<State> chat, const std::string& message) : chat_(std::move(chat)) {
-        if (message.empty()) throw std::invalid_argument("the prompt is empty");
+    Turn(std::shared_ptr<State> chat, const Message& message) : chat_(std::move(chat)) {
+        if (message.content.empty()) throw std::invalid_argument("the prompt is empty");
         const std::lock_guard lock(chat_->mutex);
         chat_->require_no_open_turn();
         messages_ = chat_->history;
-        messages_.push_back({"user", message});
+        messages_.push_back(message);
         chat_->turn_is_open = true;
     }
     Turn(const Turn&) = delete;
@@ -60,6 +60,15 @@ Chat::Chat(Submit submit, Tokenizer tokenizer, const std::optional<std::string>&
 
 GenerationResult Chat::generate(const std::string& message, const std::optional<GenerationConfig>& config,
                                 const Streamer& streamer) {
+    return generate(Message{"user", message}, config, streamer);
+}
+
+TextStream Chat::stream(const std::string& message, const std::optional<GenerationConfig>& config) {
+    return stream(Message{"user", message}, config);
+}
+
+GenerationResult Chat::generate(const Message& message, const std::optional<GenerationConfig>& config,
+                                const Streamer& streamer) {
     std::optional<Turn> turn;
     const auto submit = [&] { return std::vector{turn.emplace(state_, message).submit(config)}; };
     GenerationResult reply = std::move(deliver(1, submit, {streamer}, state_->tokenizer)[0]);
@@ -67,7 +76,7 @@ GenerationResult Chat::generate(const std::string& message, const std::optional<
     return reply;
 }
 
-TextStream Chat::stream(const std::string& message, const std::optional<GenerationConfig>& config) {
+TextStream Chat::stream(const Message& message, const std::optional<GenerationConfig>& config) {
     const auto turn = std::make_shared<Turn>(state_, message);
     TextStream stream = stream_text(turn->submit(config));
     stream.on_result([turn](const GenerationResult& reply) { turn->settle(reply); });

@@ -6,6 +6,15 @@
 #include "pipelines/text_generator.hpp"
 
 namespace vinostream {
+namespace {
+
+std::optional<Message> as_turn(const Prompt& prompt) {
+    if (const auto* text = std::get_if<std::string>(&prompt)) return Message{"user", *text};
+    if (const auto* message = std::get_if<Message>(&prompt)) return *message;
+    return {};
+}
+
+}  // namespace
 
 struct LLMPipeline::ChatMode {
     std::mutex mutex;
@@ -33,8 +42,8 @@ LLMPipeline::LLMPipeline(std::shared_ptr<TextGenerator> generator)
 
 GenerationResult LLMPipeline::generate(const Prompt& prompt, const std::optional<GenerationConfig>& config,
                                        const Streamer& streamer) {
-    if (auto chat = chat_mode_->get(); chat && std::holds_alternative<std::string>(prompt))
-        return chat->generate(std::get<std::string>(prompt), config, streamer);
+    if (auto chat = chat_mode_->get(); chat && as_turn(prompt))
+        return chat->generate(*as_turn(prompt), config, streamer);
     return std::move(generate(std::vector{prompt}, config, {streamer})[0]);
 }
 
@@ -49,8 +58,7 @@ std::vector<GenerationResult> LLMPipeline::generate(const std::vector<Prompt>& p
 }
 
 TextStream LLMPipeline::stream(const Prompt& prompt, const std::optional<GenerationConfig>& config) {
-    if (auto chat = chat_mode_->get(); chat && std::holds_alternative<std::string>(prompt))
-        return chat->stream(std::get<std::string>(prompt), config);
+    if (auto chat = chat_mode_->get(); chat && as_turn(prompt)) return chat->stream(*as_turn(prompt), config);
     return stream_text(submit(prompt, config));
 }
 

@@ -6,10 +6,23 @@
 #include "kernels/logits.hpp"
 
 namespace vinostream {
+namespace {
+
+Pictures pictures_in(const Prompt& prompt) {
+    if (const auto* message = std::get_if<Message>(&prompt)) return message->pictures;
+    Pictures pictures;
+    if (const auto* messages = std::get_if<std::vector<Message>>(&prompt))
+        for (const Message& message : *messages)
+            pictures.insert(pictures.end(), message.pictures.begin(), message.pictures.end());
+    return pictures;
+}
+
+}  // namespace
 
 TextGenerator::TextGenerator(std::shared_ptr<Model> model, Tokenizer tokenizer, GenerationConfig defaults,
                              const LLMOptions& options, std::shared_ptr<Model> draft_model)
-    : tokenizer_(std::move(tokenizer)),
+    : model_(model),
+      tokenizer_(std::move(tokenizer)),
       chat_formatter_(options.chat_formatter),
       eos_tokens_(defaults.eos_token_id),
       engine_(std::move(model), tokenizer_, options.scheduler_config, std::move(draft_model)),
@@ -37,23 +50,27 @@ RequestSpec TextGenerator::prepare(const Prompt& prompt, const std::optional<Gen
     RequestSpec spec{.config = config ? *config : default_config()};
     if (spec.config.eos_token_id.empty()) spec.config.eos_token_id = eos_tokens_;
     spec.prompt = tokenize(prompt, spec.config.apply_chat_template);
+    attach(spec, pictures_in(prompt));
     engine_.validate(spec);
     return spec;
 }
 
 std::vector<Token> TextGenerator::tokenize(const Prompt& prompt, bool apply_chat_template) const {
     if (const auto* tokens = std::get_if<std::vector<Token>>(&prompt)) return *tokens;
-    if (const auto* text = std::get_if<std::string>(&prompt)) {
-        if (text->empty()) throw std::invalid_argument("the prompt is empty");
+    if (const auto* text = std::get_if<std::string>(&prompt))
+        return tokenize(Message{"user", *text}, apply_chat_template);
+    if (const auto* message = std::get_if<Message>(&prompt)) {
+        if (message->content.empty()) throw std::invalid_argument("the prompt is empty");
         if (!apply_chat_template || !(chat_formatter_ || tokenizer_.has_chat_template()))
-            return tokenizer_.encode(*text);
-        return tokenize(std::vector<Message>{{"user", *text}}, true);
+            return tokenizer_.encode(spell_pictures(message->content, message->pictures));
+        return tokenize(std::vector{*message}, true);
     }
     const auto& messages = std::get<std::vector<Message>>(prompt);
     if (messages.empty()) throw std::invalid_argument("the prompt is empty");
     if (!apply_chat_template) throw std::invalid_argument("messages need apply_chat_template");
+    const std::string text = chat_formatter_ ? chat_formatter_(messages) : tokenizer_.apply_chat_template(messages);
     // The template writes the special tokens itself.
-    return tokenizer_.encode(chat_formatter_ ? chat_formatter_(messages) : tokenizer_.apply_chat_template(messages),
+    return tokenizer_.encode(spell_pictures(text, pictures_in(prompt)),
                              /*add_special_tokens=*/false);
 }
 
