@@ -12,6 +12,7 @@ import typer
 
 from .. import __version__
 from . import listen, pull, transcribe
+from . import chat, generate, pull
 from ._report import FAILED, INTERRUPTED, describe_error, report_error, report_warning
 
 app = typer.Typer(
@@ -22,6 +23,8 @@ app = typer.Typer(
 )
 app.command()(transcribe.transcribe)
 app.command()(listen.listen)
+app.command()(generate.generate)
+app.command()(chat.chat)
 app.command()(pull.pull)
 
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 DEFAULT_TEXT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
 def option_groups(command: Callable[..., None]) -> Callable[..., None]:
