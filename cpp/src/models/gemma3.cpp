@@ -9,7 +9,7 @@ namespace vinostream {
 namespace {
 
 // The larger models' configs list only what differs from these.
-constexpr std::string_view kDefaults = R"({
+constexpr std::string_view kGemmaDefaults = R"({
     "vocab_size": 262208, "hidden_size": 2304, "intermediate_size": 9216, "num_hidden_layers": 26,
     "num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256, "query_pre_attn_scalar": 256,
     "max_position_embeddings": 131072, "sliding_window": 4096, "sliding_window_pattern": 6,
@@ -21,7 +21,7 @@ Norm plus_one(Norm norm) {
     return norm;
 }
 
-Architecture decoder(const Json& config, Llama model) {
+Architecture gemma_decoder(const Json& config, Llama model) {
     for (const char* field : {"attn_logit_softcapping", "final_logit_softcapping", "use_bidirectional_attention"})
         refuse_if_set(config[field]);
     model.check_biases(config);
@@ -66,18 +66,18 @@ Architecture decoder(const Json& config, Llama model) {
 }  // namespace
 
 Architecture gemma3_text(const Json& given, const Checkpoint& checkpoint) {
-    const Json config = given.with_defaults(kDefaults);
-    return decoder(config, Llama(config, checkpoint));
+    const Json config = given.with_defaults(kGemmaDefaults);
+    return gemma_decoder(config, Llama(config, checkpoint));
 }
 
 // From 4B up, a checkpoint has a vision tower too. This is its language model alone.
 Architecture gemma3(const Json& given, const Checkpoint& checkpoint) {
-    const Json config = given["text_config"].with_defaults(kDefaults);
+    const Json config = given["text_config"].with_defaults(kGemmaDefaults);
     const bool as_published = checkpoint.has("language_model.model.norm.weight");
     Llama model(config, checkpoint, as_published ? "language_model.model." : "model.language_model.");
     if (as_published) model.head_name = "language_model.lm_head";
     model.tied = given["tie_word_embeddings"].value_or(model.tied);
-    return decoder(config, model);
+    return gemma_decoder(config, model);
 }
 
 }  // namespace vinostream

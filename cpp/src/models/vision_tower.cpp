@@ -5,7 +5,7 @@
 namespace vinostream {
 namespace {
 
-constexpr std::string_view kDefaults = R"({
+constexpr std::string_view kVisionDefaults = R"({
     "hidden_size": 1152, "intermediate_size": 3072, "num_hidden_layers": 12, "num_attention_heads": 16,
     "image_size": 224, "patch_size": 32, "layer_norm_eps": 1e-6})";
 
@@ -24,7 +24,7 @@ std::vector<std::size_t> square_by_square(std::size_t across, std::size_t square
 
 VisionTower::VisionTower(const Json& config, Backend& backend, const Tiling& tiling, std::size_t text_width)
     : tiling_(tiling), text_width_(text_width) {
-    const Json vision = config["vision_config"].with_defaults(kDefaults);
+    const Json vision = config["vision_config"].with_defaults(kVisionDefaults);
     width_ = vision["hidden_size"].dimension();
     patch_edge_ = vision["patch_size"].dimension(tiling.tile_edge);
     patches_across_ = tiling.tile_edge / patch_edge_;
