@@ -20,8 +20,8 @@ from ._results import GenerationOutput, GenerationResult, PerfMetrics, PipelineM
 from ._streamers import ChunkStreamerBase, StreamerBase, TextStreamer, ThreadedStreamerWrapper
 from ._tokenizer import Tokenizer
 from ._transcript import Segment, Transcript, Word
-from ._whisper import WhisperGenerationConfig, WhisperPipeline
 from ._vlm import VLMPipeline
+from ._whisper import WhisperGenerationConfig, WhisperPipeline
 
 __version__ = "0.1.0"
 
@@ -54,8 +54,8 @@ __all__ = [
     "ThreadedStreamerWrapper",
     "Tokenizer",
     "Transcript",
+    "VLMPipeline",
     "WhisperGenerationConfig",
     "WhisperPipeline",
     "Word",
-    "VLMPipeline",
 ]

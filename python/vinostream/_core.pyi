@@ -240,6 +240,7 @@ class WhisperPipeline:
 
 def language_name(language: str) -> str: ...
 def log_mel(samples: bytes, bins: int, frames: int) -> bytes: ...
+
 MAX_IMAGE_PIXELS: int
 MAX_IMAGE_SIDE: int
 PICTURE_MARK: str

@@ -11,8 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from .. import __version__
-from . import listen, pull, transcribe
-from . import chat, generate, pull
+from . import chat, generate, listen, pull, transcribe
 from ._report import FAILED, INTERRUPTED, describe_error, report_error, report_warning
 
 app = typer.Typer(
