@@ -27,6 +27,7 @@ public:
     StreamingStatus put(const std::vector<Token>& tokens) override { return call_put(tokens); }
     void end() override {
         const WithGil gil;
+        if (kept_state_) PyGILState_Release(*std::exchange(kept_state_, std::nullopt));
         call_python(end_);
     }
     TextStreamer* text_streamer() override { return text_.get(); }
@@ -35,11 +36,15 @@ private:
     template <class Tokens>
     StreamingStatus call_put(const Tokens& tokens) {
         const WithGil gil;
+        if (!kept_state_) kept_state_ = PyGILState_Ensure();
         return call_python(put_, tokens).template cast<StreamingStatus>();
     }
 
     PythonRef put_, end_;
     std::shared_ptr<TextStreamer> text_;
+    /// Keeps Python's state of the thread until `end`. A new one for each token would map memory and lose
+    /// thread-locals.
+    std::optional<PyGILState_STATE> kept_state_;
 };
 
 /// Python drops objects while it holds the GIL, which a streamer that is still busy needs in order to end.

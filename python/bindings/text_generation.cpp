@@ -2,6 +2,7 @@
 
 #include <pybind11/stl/filesystem.h>
 
+#include "fields.hpp"
 #include "gil.hpp"
 #include "pipelines/delivery.hpp"
 #include "pipelines/text_generator.hpp"
@@ -65,14 +66,7 @@ void for_each_field(ModelOptions& options, Visit visit) {
 template <class Config>
 Config from_fields(const py::dict& fields) {
     Config config;
-    for_each_field(config, [&]<class Field>(const char* name, Field& field) {
-        const py::object value = fields[name];
-        try {
-            field = value.cast<Field>();
-        } catch (const py::cast_error&) {
-            throw py::value_error(std::string(name) + " cannot be " + std::string(py::repr(value)));
-        }
-    });
+    for_each_field(config, FieldReader{fields});
     return config;
 }
 

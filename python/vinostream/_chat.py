@@ -8,6 +8,7 @@ from ._batch import ending_on_error
 from ._config import GenerationConfig
 from ._core import Error, GenerationStatus
 from ._handle import Stream
+from ._pipeline import Pipeline
 from ._results import GenerationResult
 from ._streamers import Streamer
 
@@ -28,7 +29,7 @@ class Chat:
         if not isinstance(system, str | None):
             raise TypeError(f"system must be a str, not {type(system).__name__}")
         self.history = [] if system is None else [{"role": "system", "content": system}]
-        self._pipeline = pipeline
+        self._pipeline = pipeline  # its turns go to `Pipeline`'s methods, past the chat that `start_chat` sets
         self._turn = threading.Lock()
         self._last_stream: weakref.ref[Stream[str, GenerationResult]] | None = None
 
@@ -43,7 +44,7 @@ class Chat:
             messages = self._open_turn(input, options)
         reply = None
         try:
-            reply = self._pipeline._generate(messages, generation_config, streamer, False, options)
+            reply = Pipeline._generate(self._pipeline, messages, generation_config, streamer, False, options)
         finally:
             self._close_turn(messages, reply)
         assert isinstance(reply, GenerationResult)
@@ -55,7 +56,7 @@ class Chat:
         """The turn is open until the stream is read to its end, stopped, cancelled or dropped."""
         messages = self._open_turn(input, options)
         try:
-            stream = self._pipeline._stream(messages, generation_config, options)
+            stream = Pipeline._stream(self._pipeline, messages, generation_config, options)
         except BaseException:
             self._close_turn(messages, None)
             raise

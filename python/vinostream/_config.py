@@ -6,7 +6,7 @@ import operator
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, SupportsIndex
 
 from . import _core
 from ._options import Options
@@ -72,8 +72,8 @@ class GenerationConfig(Options):
             raise ValueError(f"chat_template_kwargs cannot be {self.chat_template_kwargs!r}")
         fields = vars(self) | {name: _as_list(getattr(self, name)) for name in _LIST_FIELDS}
         fields["logit_bias"] = dict(self.logit_bias) if isinstance(self.logit_bias, Mapping) else self.logit_bias or {}
-        if hasattr(self.rng_seed, "__index__"):
-            fields["rng_seed"] = operator.index(fields["rng_seed"]) % 2**64
+        if isinstance(self.rng_seed, SupportsIndex):
+            fields["rng_seed"] = operator.index(self.rng_seed) % 2**64
         return _core.GenerationConfig(fields)
 
 

@@ -17,7 +17,6 @@ from ._options import check_option_names, warn
 from ._pipeline import Pipeline, Prepared
 from ._prompts import Prompt, as_token_ids, prompt_tokens, user_message
 from ._results import GenerationResult
-from ._streamers import Streamer
 from ._tokenizer import Tokenizer
 from ._waiting import wait
 
@@ -85,37 +84,28 @@ class ChatPipeline(TextPipeline):
     def finish_chat(self) -> None:
         self._chat = None
 
-    def generate(
-        self,
-        input: Prompt | Sequence[Prompt],
-        generation_config: GenerationConfig | Sequence[GenerationConfig] | None = None,
-        streamer: Streamer | Sequence[Streamer | None] | None = None,
-        *,
-        return_exceptions: bool = False,
-        **options: Any,
-    ) -> Any:
-        if (chat := self._chat) is None:
-            return self._generate(input, generation_config, streamer, return_exceptions, options)
-        try:
-            return chat.generate(input, generation_config, streamer, **options)  # type: ignore[arg-type]
-        except Exception as error:
-            if return_exceptions:
-                return error
-            raise
-
-    def stream(
-        self, input: Prompt, generation_config: GenerationConfig | None = None, **options: Any
-    ) -> Stream[str, GenerationResult]:
-        if (chat := self._chat) is None:
-            return self._stream(input, generation_config, options)
-        return chat.stream(input, generation_config, **options)  # type: ignore[arg-type]
-
     def submit(
         self, input: Prompt, generation_config: GenerationConfig | None = None, **options: Any
     ) -> GenerationHandle[GenerationResult]:
         if self._chat is not None:
             raise ValueError("submit cannot be a turn of a chat: use generate or stream, or call finish_chat first")
         return super().submit(input, generation_config, **options)
+
+    def _generate(
+        self, input: Any, config: Any, streamer: Any, return_exceptions: bool, options: Mapping[str, Any]
+    ) -> Any:
+        if (chat := self._chat) is None:
+            return super()._generate(input, config, streamer, return_exceptions, options)
+        try:
+            return chat.generate(input, config, streamer, **options)
+        except Exception as error:
+            if return_exceptions:
+                return error
+            raise
+
+    def _stream(self, input: Any, config: Any, options: Mapping[str, Any]) -> Stream[str, GenerationResult]:
+        chat = self._chat
+        return super()._stream(input, config, options) if chat is None else chat.stream(input, config, **options)
 
 
 class LLMPipeline(ChatPipeline):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, overload
 
 from . import _core
 from ._batch import Batch, ending_on_error
@@ -39,6 +39,36 @@ class Pipeline(Generic[Input, Config, Result, Item]):
         self._tokenizer = tokenizer
         self._config = config
 
+    @overload
+    def generate(
+        self,
+        input: Input,
+        generation_config: Config | None = None,
+        streamer: Streamer | None = None,
+        *,
+        return_exceptions: Literal[False] = False,
+        **options: Any,
+    ) -> Result: ...
+    @overload
+    def generate(
+        self,
+        input: Sequence[Input],
+        generation_config: Config | Sequence[Config] | None = None,
+        streamer: Sequence[Streamer | None] | None = None,
+        *,
+        return_exceptions: Literal[False] = False,
+        **options: Any,
+    ) -> list[Result]: ...
+    @overload
+    def generate(
+        self,
+        input: Input | Sequence[Input],
+        generation_config: Config | Sequence[Config] | None = None,
+        streamer: Streamer | Sequence[Streamer | None] | None = None,
+        *,
+        return_exceptions: bool,
+        **options: Any,
+    ) -> Any: ...
     def generate(
         self,
         input: Input | Sequence[Input],
@@ -114,7 +144,8 @@ class Pipeline(Generic[Input, Config, Result, Item]):
     def _resolve_config(self, config: object, options: Mapping[str, Any]) -> Config:
         kind = type(self._config)
         if isinstance(config, Mapping):
-            config, options = None, {**config, **options}
+            options = {**config, **options}
+            config = None
         if config is None:
             config = self._config
         if not isinstance(config, kind):

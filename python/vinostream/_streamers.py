@@ -7,7 +7,7 @@ import inspect
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from . import _core
@@ -70,7 +70,7 @@ class TextStreamer(StreamerBase):
         self._text_core = _core.TextStreamer(tokenizer._core, lambda piece: this.__deliver(piece))
 
     def write(self, token: int | list[int]) -> StreamingStatus:
-        self._streaming_status = self._text_core.put(token if hasattr(token, "__len__") else [token])
+        self._streaming_status = self._text_core.put(list(token) if isinstance(token, Iterable) else [token])
         return self._streaming_status
 
     def end(self) -> None:
@@ -124,7 +124,7 @@ def to_core(streamer: StreamerBase, on_error: Callable[[], None] = lambda: None)
     """Checks a streamer, and makes it ready for one reply."""
     if isinstance(streamer, ChunkStreamerBase):
         _warn_of_chunk_streamer()
-    elif type(streamer).put is StreamerBase.put and type(streamer).write is StreamerBase.write:
+    elif streamer.put == StreamerBase.put.__get__(streamer) and streamer.write == StreamerBase.write.__get__(streamer):
         raise TypeError(f"{type(streamer).__name__} must override put or write")
     for method in (streamer.put, streamer.write, streamer.end):
         _refuse_async(method)

@@ -15,7 +15,7 @@ from . import _core
 if TYPE_CHECKING:
     import asyncio
 
-_SPELL = 0.02  # seconds
+_SPELL = 0.05  # seconds; each wake-up takes a core from the model for a moment
 
 
 def wait(done_within: Callable[[float | None], bool], timeout: float | None = None) -> bool:

@@ -73,6 +73,12 @@ def test_answers_are_matched_by_type(llm, answer):
     assert len(llm.generate("x", streamer=lambda piece: answer, **SHORT).tokens) == 12
 
 
+def test_a_streamer_keeps_its_thread_locals(llm):
+    local, seen = threading.local(), []
+    llm.generate("x", streamer=lambda piece: seen.append(vars(local).setdefault("first", len(seen))), **SHORT)
+    assert set(seen) == {0}
+
+
 def test_write_and_chunk_streamers_still_work(llm):
     class Writer(vs.StreamerBase):
         def write(self, token):
