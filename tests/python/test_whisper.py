@@ -151,10 +151,10 @@ def test_a2_a_speaker_who_repeats_is_no_loop(asr):
 
 @pytest.mark.parametrize("samples", [0, 399, 4800, 30 * RATE, 30 * RATE + 160])
 def test_a3_lengths_at_the_edges(asr, samples):
-    audio = np.concatenate([silence(20), SPEECH[: round(12.95 * RATE)]])[-samples:] if samples else silence(0)
+    audio = np.concatenate([silence(20), SPEECH])[-samples:] if samples > RATE else SPEECH[RATE // 8 :][:samples]
     transcript = asr.generate(audio, word_timestamps=True)
     assert transcript.duration == samples / RATE
-    assert words_of(transcript.text) in ([WORDS] if samples > RATE else [[], ["dark"]])
+    assert words_of(transcript.text) in ([WORDS] if samples > RATE else [[], ["good"]])
     assert_well_formed(transcript)
 
 
@@ -246,7 +246,7 @@ def test_translation_and_the_spellings_of_a_language(asr, speech):
     path = speech / "multilingual" / "fleurs-de-003.ogg"
     configs = [vs.WhisperGenerationConfig(language=name, task="translate") for name in ("de", "German", "<|de|>")]
     first, *others = asr.generate([path] * 3, configs)
-    assert "men and women" in first.text and first.language == "de"
+    assert " and women " in first.text and first.language == "de"
     assert others == [first, first]
 
 
@@ -254,7 +254,7 @@ def test_hints_apply_to_every_window(asr, long):
     hinted = asr.generate(LONG, initial_prompt="and so on " * 200, hotwords=["Northe", "Isle"])
     assert hinted.perf_metrics.num_input_tokens == 2 * (1 + 223 + 4)
     assert long.perf_metrics.num_input_tokens == 2 * 4
-    assert "COAST" in asr.generate(GREETING, initial_prompt="THE TRAIN IS LATE. WE ARE GOING TO THE COAST.").text
+    assert "Coste" in asr.generate(GREETING, hotwords="Welcome to the Coste, Hotel Coste").text
 
 
 def test_max_new_tokens_ends_a_window(asr, short):

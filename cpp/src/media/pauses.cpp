@@ -76,7 +76,8 @@ std::vector<FrameRange> runs_of(std::size_t size, std::size_t gap, Predicate hol
 
 void mark_activity(std::span<Frame> frames, std::size_t first_new) {
     if (frames.empty()) return;
-    constexpr std::size_t kReach = kSteady + kSmoothing;
+    constexpr std::size_t kReach = kBackgroundFrames / 2;
+    static_assert(kReach >= kSteady + kSmoothing);
     const std::size_t revised = first_new - std::min(first_new, kReach);
     const std::size_t context = std::min(revised, kReach);
     frames = frames.subspan(revised - context);

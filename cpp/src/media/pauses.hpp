@@ -10,6 +10,9 @@
 // recording's level does not matter.
 namespace vinostream {
 
+/// How many frames before the new ones `mark_activity` looks at.
+inline constexpr std::size_t kBackgroundFrames = 310;
+
 /// Decides `active` for the frames from `first_new` on, and revises those just before them.
 void mark_activity(std::span<Frame> frames, std::size_t first_new);
 

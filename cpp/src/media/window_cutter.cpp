@@ -9,8 +9,7 @@ namespace vinostream {
 namespace {
 
 constexpr std::size_t kReadFrames = 400;
-/// Audio past a window's end that is needed to judge the frames inside it.
-constexpr std::size_t kLookAhead = 200;
+
 /// A silence this long is shortened to a margin on either side, which keeps the faint edges of words.
 constexpr std::size_t kLongSilence = 250, kMargin = 60;
 constexpr std::size_t kEarliestCut = 2000;
@@ -27,7 +26,7 @@ bool is_clean_cut(std::span<const Frame> frames, std::size_t at) {
 }  // namespace
 
 std::optional<Window> WindowCutter::advance() {
-    const auto needs_more = [&] { return !source_ended_ && buffer_.size() < kMaxFrames + kLookAhead; };
+    const auto needs_more = [&] { return !source_ended_ && buffer_.size() < kMaxFrames + kBackgroundFrames; };
     if (needs_more()) {
         read();
         if (seconds() * kFramesPerSecond > kMaxFrames) shorten_silences();
@@ -52,12 +51,18 @@ void WindowCutter::read() {
 }
 
 void WindowCutter::shorten_silences() {
+    // The newest frames are the background by which the next ones are judged.
+    const std::size_t settled = buffer_.size() - (source_ended_ ? 0 : std::min(buffer_.size(), kBackgroundFrames));
+    const auto shorten = [&](FrameRange silence) {
+        if (silence.size() < kLongSilence) return;
+        const FrameRange middle{silence.begin == 0 ? 0 : silence.begin + kMargin,
+                                std::min(silence.end - kMargin, settled)};
+        if (middle.begin < middle.end) buffer_.erase(middle);
+    };
     std::size_t end = buffer_.size();
     const std::vector<FrameRange> runs = active_runs(buffer_.frames, kLongSilence);
-    for (auto run = runs.rbegin(); run != runs.rend(); end = run++->begin) {
-        if (end - run->end >= kLongSilence) buffer_.erase({run->end + kMargin, end - kMargin});
-    }
-    if (end >= kLongSilence) buffer_.erase({0, end - kMargin});
+    for (auto run = runs.rbegin(); run != runs.rend(); end = run++->begin) shorten({run->end, end});
+    shorten({0, end});
 }
 
 Window WindowCutter::cut() {

@@ -73,7 +73,7 @@ TEST_F(Speech, SimultaneousRecordingsKeepEveryWordAndItsTime) {
 TEST_F(Speech, ALoopIsCaughtAsItStartsAndTheSpeechAfterItIsKept) {
     const std::string script = "abck " + random_letters(130, 13, 4);
     EXPECT_EQ(text_of(script, Pace::kTokens), without_spaces(script));
-    EXPECT_LT(model_->steps, 130U + 4 * 20 + 20);
+    EXPECT_LT(model_->steps, 130U + 40);
 }
 
 TEST_F(Speech, AStreamedClipGoesOnFromWhatWasDelivered) {
@@ -143,7 +143,7 @@ TEST_F(Speech, LiveTextIsCompleteAtAnyPace) {
     }
 }
 
-TEST(Loops, APhraseMustRepeatOftenAndLongEnough) {
+TEST(Loops, APhraseMustRepeatLongEnoughWithTheFocusStuck) {
     const Focus stuck = [](std::size_t) { return 7; }, moving = [](std::size_t index) { return 10 * index; };
     std::vector<Token> text{9, 8};
     for (std::size_t i = 0; i < 14; ++i) {
@@ -152,7 +152,7 @@ TEST(Loops, APhraseMustRepeatOftenAndLongEnough) {
     }
     text.push_back(2);
     EXPECT_EQ(find_loop(text, 2.4, stuck), 5U);
-    EXPECT_FALSE(find_loop(text, 6, stuck));
+
     EXPECT_FALSE(find_loop(text, 2.4, moving));
 }
 

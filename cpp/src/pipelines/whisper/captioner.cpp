@@ -9,7 +9,7 @@ namespace {
 
 // In frames.
 constexpr std::size_t kStep = 5;
-constexpr std::size_t kBackground = 200, kLeadIn = 30;
+constexpr std::size_t kLeadIn = 30;
 /// Past the first size old words are forgotten, which keeps updates cheap. At the second, words are committed as they
 /// are.
 constexpr std::size_t kUsualBuffer = 1200, kFullBuffer = 2800;
@@ -24,7 +24,6 @@ constexpr double kLeastContext = 4, kMostContext = 9;
 constexpr double kEnoughForWords = 1.1, kEnoughForLanguage = 3;
 /// Over a background that never pauses, a turn ends when no word has come for this much longer than the pause.
 constexpr double kWordlessPause = 2;
-constexpr float kSureOfLanguage = 0.8F;
 
 }  // namespace
 
@@ -47,7 +46,7 @@ void Captioner::hear(std::span<const float> samples) {
         if (now() - last_voice >= options_.end_of_turn_pause && (spoken.size() > 0 || turn_has_text_)) {
             end_turn();
         } else if (spoken.size() == 0 && last_.passage.words.empty()) {
-            buffer_.erase({0, buffer_.size() - std::min(buffer_.size(), kBackground)});
+            buffer_.erase({0, buffer_.size() - std::min(buffer_.size(), kBackgroundFrames)});
         } else if (buffer_.size() >= kFullBuffer) {
             make_room();
         }
@@ -82,7 +81,7 @@ void Captioner::end_turn() {
     last_ = {};
     committed_words_ = committed_tokens_ = 0;
     turn_has_text_ = false;
-    buffer_.erase({0, buffer_.size() - std::min(buffer_.size(), kBackground)});
+    buffer_.erase({0, buffer_.size() - std::min(buffer_.size(), kBackgroundFrames)});
 }
 
 FrameRange Captioner::voice() const {
@@ -182,7 +181,7 @@ void Captioner::make_room() {
     const auto old = static_cast<std::size_t>(std::ranges::count_if(next.passage.words, is_old));
     commit(std::move(next), std::max(old, committed_words_), false);
     forget_old_words();
-    if (buffer_.size() + kBackground >= kFullBuffer) end_turn();  // a word or two in all that time
+    if (buffer_.size() + kBackgroundFrames >= kFullBuffer) end_turn();  // a word or two in all that time
 }
 
 }  // namespace vinostream

@@ -111,7 +111,8 @@ GenerationResult ClipDecoder::run(RequestSpec spec, const std::stop_token& stop,
         ended = handle.is_finished();
         if (stop.stop_requested() || handle.is_cancelled()) throw Interrupted{};
         if (!sink) continue;
-        for (const GenerationOutput& news : handle.channel()->read()) sink(news);
+        for (const GenerationOutput& news : handle.channel()->read())
+            for (std::size_t i = 0; i < news.tokens.size(); ++i) sink(news.tokens[i], news.log_probs[i]);
     }
     return handle.result();
 }

@@ -23,7 +23,7 @@ struct Attempt {
     void keep_first(std::size_t count);
 };
 
-using TokenSink = std::function<void(const GenerationOutput& news)>;
+using TokenSink = std::function<void(Token token, float log_prob)>;
 
 /// Runs the engine's requests for one clip of up to 30 s, which is encoded once. Every call waits for the engine, and
 /// throws `Interrupted` when `stop` is requested.

@@ -1,21 +1,26 @@
 #include "pipelines/whisper/guards.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "media/pauses.hpp"
 
 namespace vinostream {
 namespace {
 
-/// Where speech is in doubt, text stands only if it is this likely and this long. What the model makes up for noise
-/// is either unlikely or a stock phrase of a few words.
-constexpr float kSureLogProb = -0.7F;
+/// What the model makes up for noise is unlikely, or a stock phrase of a few words. So where speech is in doubt, text
+/// must be likely, and very likely if it is short.
+constexpr float kLikely = -1, kVeryLikely = -0.5F;
 constexpr std::size_t kLongestStockPhrase = 6;
+/// So much text is speech that the model finds hard, such as a rare language.
+constexpr std::size_t kTooLongForNoise = 20;
+/// An English-only model has no language to be unsure of, so this much no-speech probability stands for that.
+constexpr float kSomeNoSpeech = 0.1F;
 /// A clip leaves the usual language only with this much voice in another that is this likely.
 constexpr std::size_t kFramesToSwitch = 200;
 constexpr float kProbabilityToSwitch = 0.85F;
 /// How often speech that was missed is cut out of a part that was itself cut out.
-constexpr std::size_t kDeepestCut = 3;
+constexpr std::size_t kDeepestCut = 12;
 
 std::size_t count_voiced(const std::vector<bool>& voiced, FrameRange range) {
     return static_cast<std::size_t>(std::count(voiced.begin() + range.begin, voiced.begin() + range.end, true));
@@ -28,9 +33,10 @@ public:
         : decoder_(decoder), config_(config), language_(language), depth_(depth) {}
 
     Passage run(const Commitment& commitment) {
+        doubt_ = commitment.before.tokens.empty() ? measure_doubt() : Doubt::kNone;
         // Nothing goes out early from a clip that may turn out to hold no speech.
-        const bool early = commitment.sink && !doubts_speech(decoder_.impression(), config_);
-        Attempt attempt = early ? deliver_as_decoded(commitment) : best_attempt(commitment.before);
+        const bool early = commitment.sink && doubt_ == Doubt::kNone;
+        const Attempt attempt = early ? deliver_as_decoded(commitment) : best_attempt(commitment.before);
 
         const std::size_t sent = early ? attempt.tokens.size() : commitment.before.tokens.size();
         Passage passage{.language = decoder_.vocabulary().languages[language_].code,
@@ -38,58 +44,82 @@ public:
                         .no_speech_prob = decoder_.impression().no_speech,
                         .temperature = attempt.temperature,
                         .capped = attempt.capped};
-        if (sent == 0 && !is_speech(attempt)) return passage;
-
-        // Repeats that have gone out stay in the text, but the speech that they stand in for is still to be decoded.
-        if (attempt.loop) attempt.keep_first(std::max(*attempt.loop, sent));
+        if (!is_speech(attempt)) return passage;
         passage.words = decoder_.words_of(config_, language_, attempt);
         if (!attempt.capped) recover_missed_speech(passage.words, sent > 0);
 
         const std::vector<Token> tokens = tokens_of(passage.words);
         const std::vector<float> log_probs = log_probs_of(passage.words);
-        if (commitment.sink && tokens.size() > sent)
-            commitment.sink({.tokens = {tokens.begin() + sent, tokens.end()},
-                             .log_probs = {log_probs.begin() + sent, log_probs.end()}});
+        for (std::size_t i = sent; commitment.sink && i < tokens.size(); ++i) commitment.sink(tokens[i], log_probs[i]);
         return passage;
     }
 
 private:
+    enum class Doubt { kNone, kSome, kStrong };
+
+    bool is_sure_of_language() const {
+        const Impression& impression = decoder_.impression();
+        return decoder_.vocabulary().multilingual
+                   ? impression.languages[impression.likeliest_language()] >= kSureOfLanguage
+                   : impression.no_speech < kSomeNoSpeech;
+    }
+
+    Doubt measure_doubt() {
+        // What the model has passed over once may be music or laughter.
+        if (depth_ > 0 || doubts_speech(decoder_.impression(), config_)) return Doubt::kStrong;
+        if (!config_.no_speech_threshold || is_sure_of_language()) return Doubt::kNone;
+        // The no-speech probability misses much music. There the model knows neither the language nor how to begin.
+        const WhisperGenerationConfig first_token{
+            .task = config_.task, .max_new_tokens = 1, .compression_ratio_threshold = std::nullopt};
+        return decoder_.decode(first_token, language_, 0, {}).mean_log_prob() > std::log(0.5F) ? Doubt::kNone
+                                                                                               : Doubt::kSome;
+    }
+
+    bool is_speech(const Attempt& attempt) const {
+        const float log_prob = attempt.mean_log_prob();
+        if (doubt_ == Doubt::kNone) return true;
+        if (doubt_ == Doubt::kSome) return log_prob > kLikely || attempt.tokens.size() >= kTooLongForNoise;
+        if (attempt.tokens.size() > kLongestStockPhrase) return log_prob > kLikely;
+        return log_prob > kVeryLikely && is_sure_of_language();
+    }
+
+    /// Repeats that go out stay in the text. The speech that they stand in for is decoded afterwards, from a new cut.
     Attempt deliver_as_decoded(const Commitment& commitment) {
         Attempt sent = commitment.before;
         try {
-            return decoder_.decode(
-                config_, language_, config_.temperature, commitment.before, [&](const GenerationOutput& news) {
-                    sent.tokens.insert(sent.tokens.end(), news.tokens.begin(), news.tokens.end());
-                    sent.log_probs.insert(sent.log_probs.end(), news.log_probs.begin(), news.log_probs.end());
-                    if (!news.tokens.empty()) commitment.sink(news);
-                });
+            return decoder_.decode(config_, language_, config_.temperature, commitment.before,
+                                   [&](Token token, float log_prob) {
+                                       sent.tokens.push_back(token);
+                                       sent.log_probs.push_back(log_prob);
+                                       commitment.sink(token, log_prob);
+                                   });
         } catch (const Interrupted&) {
             sent.capped = true;  // what went out before the stop still needs its times, and nothing more
             return sent;
         }
     }
 
-    bool is_unlikely(const Attempt& attempt) const {
-        return config_.logprob_threshold && attempt.mean_log_prob() < *config_.logprob_threshold;
+    Attempt attempt_without_loop(double temperature, const Attempt& before) {
+        Attempt attempt = decoder_.decode(config_, language_, temperature, before);
+        if (attempt.loop) attempt.keep_first(std::max(*attempt.loop, before.tokens.size()));
+        return attempt;
     }
 
     Attempt best_attempt(const Attempt& before) {
-        const auto rank = [](const Attempt& attempt) { return std::pair(!attempt.loop, attempt.mean_log_prob()); };
-        Attempt best = decoder_.decode(config_, language_, config_.temperature, before);
-        if (doubts_speech(decoder_.impression(), config_)) return best;
+        // A new cut gets past a loop more surely than sampling does, and it keeps the text greedy.
+        const auto is_stuck = [&](const Attempt& attempt) { return attempt.loop && !config_.missed_speech_threshold; };
+        const auto rank = [&](const Attempt& attempt) {
+            return std::pair(!is_stuck(attempt), attempt.mean_log_prob());
+        };
+        Attempt best = attempt_without_loop(config_.temperature, before);
         for (const double temperature : config_.fallback_temperatures) {
-            if (!best.loop && !is_unlikely(best)) break;
+            const bool unlikely = config_.logprob_threshold && best.mean_log_prob() < *config_.logprob_threshold;
+            if (!is_speech(best) || !(unlikely || is_stuck(best))) break;
             if (temperature <= config_.temperature) continue;
-            Attempt retry = decoder_.decode(config_, language_, temperature, before);
+            Attempt retry = attempt_without_loop(temperature, before);
             if (rank(retry) > rank(best)) best = std::move(retry);
         }
         return best;
-    }
-
-    bool is_speech(const Attempt& attempt) const {
-        // What the model passed over once is in doubt too: it may be music or laughter.
-        if (depth_ == 0 && !doubts_speech(decoder_.impression(), config_)) return true;
-        return !attempt.loop && attempt.mean_log_prob() > kSureLogProb && attempt.tokens.size() > kLongestStockPhrase;
     }
 
     /// The model sometimes ends early or skips a sentence. With `only_at_end`, the words so far cannot be changed.
@@ -128,6 +158,7 @@ private:
     const WhisperGenerationConfig& config_;
     std::size_t language_;
     std::size_t depth_;
+    Doubt doubt_ = Doubt::kNone;
 };
 
 }  // namespace

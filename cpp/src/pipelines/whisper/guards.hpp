@@ -5,6 +5,9 @@
 
 namespace vinostream {
 
+/// Speech usually gives its language more than this probability. Music and noise were not seen to.
+inline constexpr float kSureOfLanguage = 0.8F;
+
 /// What a clip's text must agree with, because someone has already been given it or will be.
 struct Commitment {
     /// The text goes on from these tokens.

@@ -12,8 +12,7 @@ namespace {
 
 /// Fewer than a pipeline allows, so that another recording can start at once.
 constexpr std::size_t kWindowsInFlight = Recognizer::kMaxWindows - 2;
-/// The recording's language is settled by a window that is this sure, or else by the vote of so many.
-constexpr float kSureOfLanguage = 0.8F;
+/// The recording's language is settled by a window that is sure of it, or else by the vote of so many.
 constexpr std::size_t kMostVoters = 3;
 
 /// Ends `channel` as it should if `work` throws.
@@ -103,8 +102,8 @@ private:
         encode(task);
         Commitment commitment;
         if (task.token_by_token)
-            commitment.sink = [&](const GenerationOutput& news) {
-                transcription_.channel()->publish({.tokens = news.tokens, .log_probs = news.log_probs});
+            commitment.sink = [&](Token token, float log_prob) {
+                transcription_.channel()->publish({.tokens = {token}, .log_probs = {log_prob}});
             };
         const std::size_t language = choose_language(*task.decoder, config_, usual_language);
         Passage passage = transcribe_clip(*task.decoder, config_, language, commitment);

@@ -10,11 +10,11 @@ constexpr std::size_t kLeastRepeated = 12;
 /// Nobody speaks a token in less than this many encoder frames of 20 ms.
 constexpr std::size_t kFramesPerToken = 2;
 
-/// Whether most of the last `count` tokens were heard well after their twins, `period` tokens before them.
-bool focus_moves_on(std::size_t size, std::size_t count, std::size_t period, const Focus& focus) {
+/// How many of the last tokens were heard at least `frames` after their twins, `period` tokens before them.
+std::size_t count_moved(std::size_t size, std::size_t period, std::size_t frames, const Focus& focus) {
     std::size_t moved = 0;
-    for (std::size_t i = size - count; i < size; ++i) moved += focus(i) >= focus(i - period) + period * kFramesPerToken;
-    return 3 * moved >= 2 * count;
+    for (std::size_t i = size - kLeastRepeated; i < size; ++i) moved += focus(i) >= focus(i - period) + frames;
+    return moved;
 }
 
 }  // namespace
@@ -37,9 +37,10 @@ std::optional<std::size_t> find_loop(std::span<const Token> text, double ratio, 
     for (std::size_t period = 1; period < size; ++period) {
         std::size_t repeated = 0;
         while (repeated + period < size && text[size - 1 - repeated] == text[size - 1 - repeated - period]) ++repeated;
-        if (repeated < kLeastRepeated || static_cast<double>(repeated + period) <= ratio * static_cast<double>(period))
-            continue;
-        if (focus_moves_on(size, kLeastRepeated, period, focus)) return std::nullopt;
+        if (repeated < kLeastRepeated) continue;
+        const bool often = static_cast<double>(repeated + period) > ratio * static_cast<double>(period);
+        const std::size_t moved = count_moved(size, period, period * kFramesPerToken, focus);
+        if (3 * moved >= (often ? 2 : 1) * kLeastRepeated) return std::nullopt;
         return size - repeated;
     }
     return std::nullopt;

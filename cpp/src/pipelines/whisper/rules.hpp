@@ -25,8 +25,9 @@ private:
 /// The encoder frame that the model listened to most when it chose the transcript's token of this index.
 using Focus = std::function<std::size_t(std::size_t index)>;
 
-/// If `text` ends in a loop, the length that keeps the looping phrase once. A loop is a phrase that comes more than
-/// `ratio` times in a row while the model's focus stays put. A speaker who repeats a phrase moves the focus on.
+/// If `text` ends in a loop, the length that keeps the looping phrase once. A loop is text that repeats while the
+/// model's focus stays put or goes back. A speaker who repeats a phrase moves the focus on, and must do so clearly if
+/// the phrase comes more than `ratio` times in a row.
 std::optional<std::size_t> find_loop(std::span<const Token> text, double ratio, const Focus& focus);
 
 /// Ends a sequence as soon as it loops.

@@ -73,6 +73,16 @@ std::size_t phrase_of(FrameRange frames, std::span<const FrameRange> phrases, st
     return static_cast<std::size_t>(std::ranges::max_element(phrases.subspan(first), {}, overlap) - phrases.begin());
 }
 
+/// The longer side of `frames`, if a silence was cut out of them.
+FrameRange unbroken_part(const Clip& clip, FrameRange frames) {
+    for (std::size_t i = frames.begin + 1; i < frames.end; ++i) {
+        if (clip.frames[i].index == clip.frames[i - 1].index + 1) continue;
+        if (i - frames.begin > frames.end - i) return {frames.begin, i};
+        frames.begin = i;
+    }
+    return frames;
+}
+
 /// Moves times as little as it takes to put the words in order between `start` and `end`.
 void put_in_order(std::span<SpokenWord> words, double start, double end) {
     const double shortest = std::min(kShortestWord, (end - start) / static_cast<double>(words.size() + 1));
@@ -143,8 +153,9 @@ void time_words(std::span<SpokenWord> words, std::span<const TokenTime> times, c
             frames.end = std::min(frames.end, phrase.end);
         }
         frames.begin = std::min(frames.begin, clip.size() - 1);
+        frames = unbroken_part(clip, {frames.begin, std::clamp(frames.end, frames.begin + 1, clip.size())});
         words[i].start = clip.start_of(frames.begin);
-        words[i].end = clip.end_of(std::clamp(frames.end, frames.begin + 1, clip.size()) - 1);
+        words[i].end = clip.end_of(frames.end - 1);
     }
     put_in_order(words, clip.start_of(0), clip.end_of(clip.size() - 1));
 }
