@@ -56,3 +56,14 @@ def cpp_sample():
         return path
 
     return find
+
+
+@pytest.fixture(scope="session")
+def server(smollm_folder, whisper_folder):
+    """A running `vinostream serve` with both models and the default limits."""
+    from serving import serving
+
+    with serving("--llm", smollm_folder, "--whisper", whisper_folder) as running:
+        yield running
+        assert "Traceback" not in running.log()
+        assert running.metric("http_requests_total", status="500") == 0

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from .. import __version__
-from . import chat, generate, listen, pull, transcribe
+from . import chat, generate, listen, pull, serve, transcribe
 from ._report import FAILED, INTERRUPTED, describe_error, report_error, report_warning
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ app.command()(transcribe.transcribe)
 app.command()(listen.listen)
 app.command()(generate.generate)
 app.command()(chat.chat)
+app.command()(serve.serve)
 app.command()(pull.pull)
 
 

@@ -1,0 +1,75 @@
+import contextlib
+import dataclasses
+import ipaddress
+from typing import Annotated, Any
+
+import typer
+
+from .._extras import needs_extra
+from ..server._settings import Access, Limits
+from ._options import DEFAULT_TEXT_MODEL, RuntimeOptions, option_groups
+from ._report import report_warning
+from ._speech_options import DEFAULT_LIVE_MODEL
+
+
+def _limit(help: str, least: float = 1) -> Any:
+    return typer.Option(help=help, min=least, rich_help_panel="Limits")
+
+
+@dataclasses.dataclass
+class LimitOptions:
+    max_requests: Annotated[int, _limit("In progress for each model; more get a 429.")] = Limits.max_requests
+    max_live_sessions: Annotated[int, _limit("WebSockets open at once.")] = Limits.max_live_sessions
+    max_upload_mb: Annotated[float, _limit("Size of an audio upload.", 0.001)] = Limits.max_upload_mb
+    max_json_mb: Annotated[float, _limit("Size of a JSON body, pictures included.", 0.001)] = Limits.max_json_mb
+    max_prompt_chars: Annotated[int, _limit("Characters in a request's prompts.")] = Limits.max_prompt_chars
+    max_choices: Annotated[int, _limit("Choices or beams in one request.")] = Limits.max_choices
+    read_timeout: Annotated[float, _limit("Seconds that a request's body may stall.", 0.1)] = Limits.read_timeout
+    drain_timeout: Annotated[int, _limit("Seconds that requests get to end after SIGTERM.")] = Limits.drain_timeout
+
+
+@option_groups
+def serve(
+    runtime: RuntimeOptions,
+    limits: LimitOptions,
+    llm: Annotated[str | None, typer.Option(metavar="MODEL", help="The model for chat and completions.")] = None,
+    whisper: Annotated[str | None, typer.Option(metavar="MODEL", help="The model for speech.")] = None,
+    draft_model: Annotated[str | None, typer.Option(metavar="MODEL", help="A small model that drafts.")] = None,
+    cache_size: Annotated[float | None, typer.Option(metavar="GB", help="The text model's cache.", min=0)] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(help="0 takes any free one.", min=0, max=65535)] = 8000,
+    api_key: Annotated[
+        str | None, typer.Option(metavar="KEY", envvar="VINOSTREAM_API_KEY", help="Require this key.")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A name by which a proxy reaches a server with no key.")
+    ] = None,
+) -> None:
+    """Serve OpenAI's API, and a page to try it. With neither --llm nor --whisper, both defaults are loaded."""
+    if api_key is not None and (not api_key or api_key != api_key.strip()):
+        raise typer.BadParameter("it is empty, or has a space at one end", param_hint="--api-key")
+    if llm is None and whisper is None:
+        llm, whisper = DEFAULT_TEXT_MODEL, DEFAULT_LIVE_MODEL
+    if llm is None and (draft_model or cache_size):
+        raise typer.BadParameter("--draft-model and --cache-size need it", param_hint="--llm")
+    with needs_extra("server", "vinostream serve"):
+        from ..server._run import bind, run
+        from ..server._service import Loaded, Service
+    from .. import LLMPipeline, SchedulerConfig, WhisperPipeline
+
+    with contextlib.ExitStack() as stack:
+        listener = stack.enter_context(bind(host, port))
+        is_public = not ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+        if is_public and api_key is None:
+            report_warning(f"listening on {host} without --api-key: anyone who can reach this machine can use it")
+        hosts = None if is_public or api_key else frozenset(name.lower() for name in [host, *(allow_host or ())])
+
+        text = speech = None
+        if llm is not None:
+            options = runtime.keywords() | {"draft_model": draft_model}
+            if cache_size:
+                options["scheduler_config"] = SchedulerConfig(cache_size=cache_size)
+            text = Loaded(llm, stack.enter_context(LLMPipeline(llm, **options)))
+        if whisper is not None:
+            speech = Loaded(whisper, stack.enter_context(WhisperPipeline(whisper, **runtime.keywords())))
+        run(Service(text, speech, Access(api_key, hosts), Limits(**dataclasses.asdict(limits))), listener)

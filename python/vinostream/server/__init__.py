@@ -1,0 +1,1 @@
+"""The OpenAI-compatible server behind `vinostream serve`. Its public interface is HTTP, not Python."""

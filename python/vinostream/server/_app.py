@@ -1,0 +1,64 @@
+"""The application, and the routes that run no model."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.exceptions import HTTPException
+
+from . import _live, _speech, _text
+from ._errors import ApiError
+from ._events import Json
+from ._gate import Gate
+from ._service import Service, TheService
+
+_PAGE = Path(__file__).with_name("page")
+
+router = APIRouter()
+
+
+def create_app(service: Service) -> FastAPI:
+    app = FastAPI(openapi_url=None)  # FastAPI's own pages load scripts from elsewhere
+    app.state.service = service
+    for routes in (router, _text.router, _speech.router, _live.router):
+        app.include_router(routes)
+    app.mount("/page", StaticFiles(directory=_PAGE))
+    app.add_exception_handler(HTTPException, _in_envelope)
+    app.add_middleware(Gate, service=service)
+    return app
+
+
+async def _in_envelope(_: Request, error: Exception) -> Response:
+    return ApiError.of(error).response()
+
+
+@router.get("/")
+async def page() -> Response:
+    return FileResponse(_PAGE / "index.html")
+
+
+@router.get("/health")
+async def health() -> Json:
+    return {"status": "ok"}
+
+
+@router.get("/metrics")
+async def metrics(service: TheService) -> Response:
+    return Response(service.metrics.render(), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/v1/models")
+async def models(service: TheService) -> Json:
+    names = [model.name for model in service.models] + ["whisper-1"] * bool(service.whisper)
+    return {"object": "list", "data": [await model(name, service) for name in names]}
+
+
+@router.get("/v1/models/{name:path}")
+async def model(name: str, service: TheService) -> Json:
+    found = next((each for each in service.models if each.answers_to(name)), None)
+    if found is None:
+        raise ApiError(404, f"the model {name!r} is not loaded", param="model", code="model_not_found")
+    task = "speech" if found is service.whisper else "text"
+    return {"id": name, "object": "model", "created": service.started, "owned_by": "vinostream", "task": task}

@@ -1,0 +1,65 @@
+"""Every failure as OpenAI's `{"error": {...}}` envelope."""
+
+import contextlib
+import logging
+import traceback
+from collections.abc import Iterator
+from typing import Any
+
+from fastapi.responses import JSONResponse
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+
+from .._core import AudioError
+
+log = logging.getLogger("vinostream.server")
+
+_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error", 500: "server_error"}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, message: str, *, param: str | None = None, code: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.param, self.code = status, param, code
+        self.headers = dict(_HEADERS.get(status, {}))
+
+    @classmethod
+    def of(cls, error: Exception) -> "ApiError":
+        if isinstance(error, ApiError):
+            return error
+        if isinstance(error, AudioError):  # never a 500, which clients retry
+            return cls(400, str(error), param="file", code="invalid_audio")
+        if isinstance(error, HTTPException):
+            converted = cls(error.status_code, error.detail)
+            converted.headers.update(error.headers or {})
+            return converted
+        if isinstance(error, ValidationError):
+            # Of the ways in which a value failed to fit a union, the one that got furthest says most.
+            problem = max(error.errors(), key=lambda each: len(each["loc"]))
+            place = [str(part) for part in problem["loc"] if "[" not in str(part)]
+            message = f"{'.'.join(place) or 'the request'}: {problem['msg']}"
+            return cls(400, message, param=place[0] if place else None)
+        # The exception's message stays out of the log, because it may quote a prompt.
+        log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+        return cls(500, f"the server failed with {type(error).__name__}")
+
+    def body(self) -> dict[str, Any]:
+        kind = _TYPES.get(self.status, "invalid_request_error")
+        return {"error": {"message": str(self)[:1000], "type": kind, "param": self.param, "code": self.code}}
+
+    def response(self) -> JSONResponse:
+        return JSONResponse(self.body(), self.status, self.headers)
+
+
+def unsupported(param: str, reason: str) -> ApiError:
+    return ApiError(400, f"{param} is not supported: {reason}", param=param, code="unsupported_parameter")
+
+
+@contextlib.contextmanager
+def checking_input() -> Iterator[None]:
+    """For calls in which the library checks a client's input: what it refuses is the client's fault."""
+    try:
+        yield
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ApiError(400, str(error)) from None

@@ -1,0 +1,106 @@
+"""What the routes share: the loaded models, the queues and the metrics."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Annotated, Any, Generic, TypeVar
+
+from fastapi import Depends
+from starlette.requests import HTTPConnection
+
+from .. import LLMPipeline, WhisperPipeline
+from ._errors import ApiError
+from ._metrics import Metrics
+from ._settings import Access, Limits
+
+PipelineT = TypeVar("PipelineT")
+
+
+@dataclass
+class Loaded(Generic[PipelineT]):
+    name: str
+    pipeline: PipelineT
+    takes_pictures: bool = False
+
+    def answers_to(self, name: str | None) -> bool:
+        """OpenAI's own names stand for the loaded model, so that a client needs no change but its `base_url`."""
+        if not name or name in (self.name, PurePath(self.name).name):
+            return True
+        is_speech_name = name == "whisper-1" or (name.startswith("gpt-") and "-transcribe" in name)
+        if isinstance(self.pipeline, WhisperPipeline):
+            return is_speech_name
+        return name.startswith("gpt-") and not is_speech_name and "/" not in name
+
+
+class Queue:
+    """Counts what is in progress. The waiting itself is done in the engine's scheduler."""
+
+    def __init__(self, size: int, of: str) -> None:
+        self._size, self._of = size, of
+        self.taken = 0
+
+    @contextlib.contextmanager
+    def place(self) -> Iterator[None]:
+        if self.taken >= self._size:
+            raise ApiError(429, f"the server is full: its limit of {self._of} is {self._size}", code="queue_full")
+        self.taken += 1
+        try:
+            yield
+        finally:
+            self.taken -= 1
+
+
+class Service:
+    def __init__(
+        self, llm: Loaded[LLMPipeline] | None, whisper: Loaded[WhisperPipeline] | None, access: Access, limits: Limits
+    ) -> None:
+        self.llm, self.whisper, self.access, self.limits = llm, whisper, access, limits
+        self.models: list[Loaded[Any]] = [model for model in (llm, whisper) if model]
+        self.text_queue = Queue(limits.max_requests, "text requests")
+        self.speech_queue = Queue(limits.max_requests, "speech requests")
+        self.live_sessions = Queue(limits.max_live_sessions, "live sessions")
+        self.metrics = Metrics({model.name: model.pipeline.get_metrics for model in self.models})
+        self.draining = asyncio.Event()
+        self.started = int(time.time())
+
+    def text_model(self, name: str | None) -> Loaded[LLMPipeline]:
+        return _find(self.llm, name, "--llm")
+
+    def speech_model(self, name: str | None) -> Loaded[WhisperPipeline]:
+        return _find(self.whisper, name, "--whisper")
+
+    def check_prompt_size(self, characters: int, param: str) -> None:
+        if characters > self.limits.max_prompt_chars:
+            message = f"{param} has {characters} characters, and the limit is {self.limits.max_prompt_chars}"
+            raise ApiError(400, message, param=param, code="context_length_exceeded")
+
+    def check_choices(self, count: int, param: str) -> None:
+        if count > self.limits.max_choices:
+            message = f"the request needs {count} choices or beams, and the limit is {self.limits.max_choices}"
+            raise ApiError(400, message, param=param)
+
+
+def _find(model: Loaded[PipelineT] | None, name: str | None, option: str) -> Loaded[PipelineT]:
+    """A request's model name is only ever compared. Nothing is loaded for it."""
+    if model is not None and model.answers_to(name):
+        return model
+    reason = f"this route serves {model.name!r}" if model else f"the server was started without {option}"
+    raise ApiError(404, f"the model {name!r} is not loaded: {reason}", param="model", code="model_not_found")
+
+
+async def _service(connection: HTTPConnection) -> Service:
+    service: Service = connection.app.state.service
+    return service
+
+
+async def _cleanup() -> AsyncIterator[contextlib.AsyncExitStack]:
+    async with contextlib.AsyncExitStack() as stack:
+        yield stack
+
+
+TheService = Annotated[Service, Depends(_service)]
+#: Unwinds when the response has ended, however it ended, and even if a stream's generator never started.
+Cleanup = Annotated[contextlib.AsyncExitStack, Depends(_cleanup)]

@@ -1,0 +1,131 @@
+"""Chat and plain completions."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
+
+from .. import GenerationHandle, GenerationResult, GenerationStatus, LLMPipeline
+from ._errors import ApiError, checking_input, unsupported
+from ._events import Json, event_stream
+from ._service import Cleanup, Loaded, Service, TheService
+from ._text_formats import ChatFormat, CompletionFormat, Format
+from ._text_requests import ChatRequest, CompletionRequest, TextRequest
+
+router = APIRouter()
+
+
+@router.post("/v1/chat/completions")
+async def chat(request: Request, service: TheService, cleanup: Cleanup) -> Response:
+    asked = ChatRequest.model_validate_json(await request.body())
+    model = service.text_model(asked.model)
+    service.check_prompt_size(asked.characters(), "messages")
+    messages = [message.for_template() for message in asked.messages]
+    keywords: dict[str, Any] = {}
+    if pictures := asked.pictures():
+        if not model.takes_pictures:
+            raise unsupported("image_url", f"{model.name} reads no pictures")
+        keywords["images"] = pictures
+    reply = _Reply(service, model, asked)
+    await reply.submit([messages], cleanup, **keywords)
+    return await reply.respond(ChatFormat(model.pipeline.get_tokenizer(), asked.alternatives()))
+
+
+@router.post("/v1/completions")
+async def complete(request: Request, service: TheService, cleanup: Cleanup) -> Response:
+    asked = CompletionRequest.model_validate_json(await request.body())
+    model = service.text_model(asked.model)
+    prompts, tokenizer = asked.prompts(), model.pipeline.get_tokenizer()
+    service.check_prompt_size(sum(map(len, prompts)), "prompt")
+    reply = _Reply(service, model, asked)
+    await reply.submit(prompts, cleanup, apply_chat_template=bool((asked.model_extra or {}).get("apply_chat_template")))
+    echoes = [(each if isinstance(each, str) else tokenizer.decode(each)) if asked.echo else "" for each in prompts]
+    by_choice = [echo for echo in echoes for _ in range(asked.n or 1)]
+    return await reply.respond(CompletionFormat(tokenizer, asked.alternatives(), by_choice))
+
+
+class _Reply:
+    """The choices of one HTTP request. They are numbered prompt by prompt, across its requests to the engine."""
+
+    def __init__(self, service: Service, model: Loaded[LLMPipeline], asked: TextRequest) -> None:
+        self._service, self._model, self._asked = service, model, asked
+        self._handles: list[GenerationHandle[GenerationResult]] = []
+        with checking_input():
+            config = asked.generation_config(model.pipeline.get_generation_config())
+            # The library refuses several greedy sequences, which would be alike. OpenAI gives them.
+            n, can_differ = asked.n or 1, config.do_sample or config.num_beams > 1
+            self._copies, self._sequences = (1, n) if can_differ else (n, 1)
+            self._config = config.replace(num_return_sequences=self._sequences)
+
+    async def submit(self, prompts: list[Any], cleanup: AsyncExitStack, **keywords: Any) -> None:
+        self._service.check_choices(len(prompts) * max(self._asked.n or 1, self._config.num_beams), "n")
+        keywords["do_sample"] = (
+            self._config.do_sample
+        )  # said outright, or an unused top_p would put a warning in the log
+        for prompt in prompts:
+            for _ in range(self._copies):
+                with checking_input():  # on a thread, because a long prompt takes a while to tokenise
+                    handle = await asyncio.to_thread(self._model.pipeline.submit, prompt, self._config, **keywords)
+                cleanup.callback(handle.cancel)
+                self._handles.append(handle)
+                if handle.get_status() == GenerationStatus.IGNORED:
+                    await self._result(handle)
+
+    async def respond(self, form: Format) -> Response:
+        head = {"id": f"{form.id_prefix}-{uuid.uuid4().hex}", "created": int(time.time()), "model": self._model.name}
+        if self._asked.stream:
+            return event_stream(self._chunks(form, head | {"object": form.chunk_object}), last_line="[DONE]")
+        results = [await self._result(handle) for handle in self._handles]
+        choices = [form.whole(*each) for each in enumerate(output for r in results for output in r.sequences)]
+        return JSONResponse(head | {"object": form.whole_object, "choices": choices, "usage": self._account(results)})
+
+    async def _chunks(self, form: Format, head: Json) -> AsyncIterator[Json]:
+        wants_usage = self._asked.stream_options and self._asked.stream_options.include_usage
+        head = head | {"usage": None} if wants_usage else head
+        results = []
+        # One handle after the other: the later ones run meanwhile, and keep what they make until it is read.
+        for number, handle in enumerate(self._handles):
+            first = number * self._sequences
+            for index in range(first, first + self._sequences):
+                if opening := form.opening(index):
+                    yield head | {"choices": [opening]}
+            async for outputs in handle:
+                for output in outputs:
+                    if piece := form.piece(first + output.index, output):
+                        yield head | {"choices": [piece]}
+            results.append(await self._result(handle))
+            for index, output in enumerate(results[-1].sequences, first):
+                yield head | {"choices": [form.closing(index, output)]}
+        usage = self._account(results)
+        if wants_usage:
+            yield head | {"choices": [], "usage": usage}
+
+    @staticmethod
+    async def _result(handle: GenerationHandle[GenerationResult]) -> GenerationResult:
+        try:
+            return await handle
+        except ValueError as error:
+            if handle.get_status() != GenerationStatus.IGNORED:
+                raise
+            raise ApiError(400, str(error), code="context_length_exceeded") from None
+
+    def _account(self, results: list[GenerationResult]) -> Json:
+        """Adds the finished request to the metrics, and gives its usage."""
+        prompts = [result.perf_metrics for result in results[:: self._copies]]
+        read = sum(prompt.num_input_tokens for prompt in prompts)
+        made = sum(len(output.tokens) for result in results for output in result.sequences)
+        metrics = self._service.metrics
+        metrics.prompt_tokens.inc(read)
+        metrics.generated_tokens.inc(made)
+        metrics.first_token.observe(prompts[0].ttft / 1000)
+        return {
+            "prompt_tokens": read,
+            "completion_tokens": made,
+            "total_tokens": read + made,
+            "prompt_tokens_details": {"cached_tokens": sum(prompt.num_cached_tokens for prompt in prompts)},
+        }
