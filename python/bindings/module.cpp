@@ -1,4 +1,5 @@
 #include "bindings.hpp"
+#include "graph/parallel.hpp"
 
 PYBIND11_MODULE(_core, module) {
     using namespace vinostream::bindings;
@@ -8,4 +9,5 @@ PYBIND11_MODULE(_core, module) {
     bind_text_generation(module);
     bind_speech(module);
     bind_vision(module);
+    module.def("usable_cores", &vinostream::usable_cores);
 }
