@@ -1,13 +1,4 @@
-"""Makes the exported folders that tests/python/test_exported.py needs, each beside the checkpoint that it came from.
-
-optimum-intel pins another transformers than the tests do, so run this in an environment of its own:
-
-    python -m venv build/exporter
-    build/exporter/bin/pip install torch==2.13.0 transformers==5.5.4 optimum==2.3.0 nncf==3.4.0 pillow requests
-    build/exporter/bin/pip install openvino==2026.4.1
-    build/exporter/bin/pip install --no-deps optimum-intel==2.2.0
-    build/exporter/bin/python scripts/export_test_models.py build/exported
-"""
+"""Makes the exported folders that tests/python/test_exported.py needs. scripts/export-test-models runs it."""
 
 import os
 import sys

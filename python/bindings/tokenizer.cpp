@@ -1,8 +1,11 @@
+// What can be done with a model's folder before it has weights.
+
 #include "vinostream/tokenizer.hpp"
 
 #include <pybind11/stl/filesystem.h>
 
 #include "gil.hpp"
+#include "models/registry.hpp"
 #include "text/chat_template.hpp"
 
 namespace vinostream::bindings {
@@ -10,6 +13,8 @@ namespace vinostream::bindings {
 void bind_tokenizer(py::module_& module) {
     using namespace py::literals;
     using Blocks = py::call_guard<WithoutGil>;
+
+    module.def("check_supported", check_supported);
 
     py::class_<Tokenizer>(module, "Tokenizer")
         .def(py::init<const std::filesystem::path&>(), "folder"_a, Blocks())

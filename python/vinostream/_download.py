@@ -9,7 +9,7 @@ from pathlib import Path
 
 from huggingface_hub import HfApi, constants, errors, hf_hub_download
 
-from ._core import ModelError
+from ._core import ModelError, check_supported
 
 _SETTINGS = (
     "config.json",
@@ -37,6 +37,8 @@ def download(model_id: str, weights: bool) -> Path:
             first, *others = needed_files(model_id, HfApi().list_repo_files(model_id), weights)
             folder = Path(hf_hub_download(model_id, first)).parent
             for name in others:
+                if name.endswith(".safetensors"):
+                    check_supported(folder)  # before the gigabytes, not after
                 hf_hub_download(model_id, name, revision=folder.name)  # the same commit, even if one lands meanwhile
             return folder
     except ModelError:

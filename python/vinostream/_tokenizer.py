@@ -70,11 +70,21 @@ class Tokenizer:
         chat = {"messages": [dict(message) for message in messages], "add_generation_prompt": add_generation_prompt}
         return render(source, str(self._folder), defaults | template_arguments | chat)
 
+    def get_bos_token_id(self) -> int | None:
+        return self._named_token("bos_token")
+
+    def get_pad_token_id(self) -> int | None:
+        return self._named_token("pad_token")
+
     def get_eos_token_id(self) -> int | None:
         return self._core.get_eos_token_id()
 
     def get_vocab_size(self) -> int:
         return self._core.get_vocab_size()
+
+    def _named_token(self, role: str) -> int | None:
+        name = self._core.get_named_tokens().get(role)
+        return None if name is None else self._core.find_token(name)
 
     def __reduce__(self) -> tuple[type[Tokenizer], tuple[Path]]:
         return Tokenizer, (self._folder.absolute(),)

@@ -87,7 +87,7 @@ class VLMPipeline(ChatPipeline):
                 raise ValueError("messages need apply_chat_template")
             messages = _with_pictures(input, pictures)
             parts = [part for message in messages for part in message["content"]]
-            pictures = [self._picture(part["image"]) for part in parts if part["type"] == "image"]
+            pictures = self._pictures([part["image"] for part in parts if part["type"] == "image"])
             text = self._tokenizer.apply_chat_template(messages, **(config.chat_template_kwargs or {}))
             tokens = self._encode(text, pictures, add_special_tokens=False)
         elif isinstance(input, str) and pictures:
@@ -103,7 +103,20 @@ class VLMPipeline(ChatPipeline):
         return self._tokenizer.encode(_core.spell_pictures(self._core, to_utf8(text), pictures), add_special_tokens)
 
     def _given_pictures(self, images: Any = None, image: Any = None) -> list[_core.Picture]:
-        return [self._picture(source) for source in _listed(image) + _listed(images)]
+        return self._pictures(_listed(image) + _listed(images))
+
+    def _pictures(self, sources: list[Any]) -> list[_core.Picture]:
+        """Gives up as soon as they cannot fit, because even a tiny file becomes megabytes of tiles."""
+        pictures, tokens, context = [], 0, self._core.describe()["context_length"]
+        for source in sources:
+            pictures.append(self._picture(source))
+            tokens += _core.spell_pictures(self._core, PICTURE_MARK.encode(), pictures[-1:]).count(PICTURE_MARK)
+            if tokens > context:
+                raise ValueError(
+                    f"the first {len(pictures)} pictures need {tokens} tokens, but the context has {context}: "
+                    "give fewer, or set a smaller longest_edge"
+                )
+        return pictures
 
     def _picture(self, source: Any) -> _core.Picture:
         if isinstance(source, _core.Picture):

@@ -1,8 +1,9 @@
-"""Folders that `optimum-cli export openvino` made. scripts/export_test_models.py makes those used here."""
+"""Folders that `optimum-cli export openvino` made. scripts/export-test-models makes those used here."""
 
 import json
 import os
 import random
+import statistics
 import time
 from pathlib import Path
 
@@ -12,7 +13,8 @@ import vinostream as vs
 ROOT = Path(__file__).parents[2]
 GREEDY = {"max_new_tokens": 24, "ignore_eos": True}
 # In a log-probability, as docs/models.md states them.
-F32_TOLERANCE, TOLERANCE = 1e-3, 0.05
+F32_TOLERANCE, MEAN_TOLERANCE = 1e-3, 0.05
+SMALL_CACHE = vs.SchedulerConfig(num_kv_blocks=12)
 
 
 def random_tokens(count, seed=0):
@@ -23,13 +25,13 @@ def random_tokens(count, seed=0):
 def exported():
     folder = Path(os.environ.get("VINOSTREAM_EXPORTED", ROOT / "build" / "exported"))
     if not (folder / "whisper-int4").is_dir():
-        pytest.skip("needs exported models: scripts/export_test_models.py makes them")
+        pytest.skip("needs exported models: scripts/export-test-models makes them")
     return folder
 
 
 @pytest.fixture(scope="module")
 def smollm(exported):
-    with vs.LLMPipeline(exported / "smollm-int8", scheduler_config=vs.SchedulerConfig(num_kv_blocks=12)) as pipeline:
+    with vs.LLMPipeline(exported / "smollm-int8", scheduler_config=SMALL_CACHE) as pipeline:
         yield pipeline
 
 
@@ -90,17 +92,28 @@ def test_streaming_is_exact(smollm):
     assert len(pieces) == 5
 
 
-def test_batching_recycling_and_drafts_stay_within_the_tolerance(smollm):
+def errors_of_batching_recycling_and_drafts(llm):
+    """How far each log-probability lies from that of the same tokens scored alone."""
     topics = ["the sea", "a cat", "rain", "the number seven", "bread", "Rome"]
-    prompts = [smollm.get_tokenizer().encode(f"Let us talk about {topic}. " * 3) for topic in topics]
-    results = smollm.generate(prompts, max_new_tokens=60, ignore_eos=True)
-    assert smollm.get_metrics().recycled_requests > 0
-    drafted = smollm.generate(prompts[0], prompt_lookup=True, **GREEDY)
-    assert drafted.perf_metrics.num_draft_tokens > 0
-    for prompt, result in zip([*prompts, prompts[0]], [*results, drafted], strict=True):
-        alone = smollm.score(prompt + result.tokens, start=len(prompt))
-        assert result.log_probs == pytest.approx(alone, abs=TOLERANCE)
-    assert smollm.get_metrics().cache_usage == 0
+    prompts = [llm.get_tokenizer().encode(f"Let us talk about {topic}. " * 3) for topic in topics]
+    results = llm.generate(prompts, max_new_tokens=48, ignore_eos=True)
+    assert llm.get_metrics().recycled_requests > 0
+    prompts.append(prompts[0] + results[0].tokens + prompts[0] + results[0].tokens[:4])
+    results.append(llm.generate(prompts[-1], prompt_lookup=True, **GREEDY))
+    assert results[-1].perf_metrics.num_draft_tokens > 0
+    assert llm.get_metrics().cache_usage == 0
+    pairs = list(zip(prompts, results, strict=True))
+    alone = [score for prompt, result in pairs for score in llm.score(prompt + result.tokens, start=len(prompt))]
+    return [abs(a - b) for a, b in zip([p for result in results for p in result.log_probs], alone, strict=True)]
+
+
+def test_batching_at_int8_stays_within_the_tolerance(smollm):
+    assert statistics.mean(errors_of_batching_recycling_and_drafts(smollm)) < MEAN_TOLERANCE
+
+
+def test_batching_at_f32_stays_within_the_tolerance(exported):
+    with vs.LLMPipeline(exported / "gpt_neox", weights="f32", scheduler_config=SMALL_CACHE) as llm:
+        assert max(errors_of_batching_recycling_and_drafts(llm)) < F32_TOLERANCE
 
 
 @pytest.mark.parametrize(

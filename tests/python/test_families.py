@@ -2,7 +2,11 @@
 
 import json
 import random
+import shutil
+import wave
+from pathlib import Path
 
+import numpy as np
 import pytest
 import tiny_tokenizers
 import vinostream as vs
@@ -186,6 +190,34 @@ def test_any_of_several_end_tokens_ends_the_reply(tmp_path):
     edit_json(tmp_path / "generation_config.json", eos_token_id=[2, reply[5], 3])
     with vs.LLMPipeline(tmp_path, weights="f32") as llm:
         assert llm.generate(PROMPT).tokens == reply[: reply.index(reply[5])]
+
+
+def test_distil_whisper(tmp_path, whisper_folder):
+    """A full encoder over two decoder layers, with the alignment heads of the teacher's four."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    sizes = {"d_model": 72, "encoder_ffn_dim": 100, "decoder_ffn_dim": 50, "encoder_layers": 3, "decoder_layers": 2}
+    config = transformers.WhisperConfig.from_pretrained(whisper_folder, init_std=0.2, **sizes)
+    model = transformers.WhisperForConditionalGeneration(config).eval()
+    model.save_pretrained(tmp_path)
+    for name in ("generation_config.json", "tokenizer.json", "tokenizer_config.json", "preprocessor_config.json"):
+        shutil.copy(whisper_folder / name, tmp_path)
+    with wave.open(str(Path(__file__).parents[2] / "samples" / "audio" / "weather.wav")) as clip:
+        audio = np.frombuffer(clip.readframes(clip.getnframes()), np.int16) / np.float32(32768)
+
+    with vs.WhisperPipeline(tmp_path, weights="f32") as asr:
+        no_guards = {
+            f"{name}_threshold": None for name in ("no_speech", "logprob", "compression_ratio", "missed_speech")
+        }
+        tokens = asr.generate(audio, language="en", max_new_tokens=6, **no_guards).tokens
+    features = transformers.WhisperFeatureExtractor()(audio, sampling_rate=16000, return_tensors="pt").input_features
+    prompt = [50258, 50259, 50359, 50363]
+    with torch.no_grad():
+        logits = model(features, decoder_input_ids=torch.tensor([prompt + tokens])).logits[0, 3:-1, :50257]
+    assert len(tokens) == 6
+    assert tokens == logits.argmax(-1).tolist()
 
 
 def test_published_gpt2(download):

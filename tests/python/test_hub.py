@@ -77,6 +77,22 @@ def test_downloads_into_the_cache_where_it_is_found_next_time(tmp_path):
     assert run_python(code, HF_HUB_CACHE=str(tmp_path), HF_HUB_OFFLINE="1").stdout == first.stdout
 
 
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [({"model_type": "mamba"}, "not supported"), ({"model_type": "llama", "quantization_config": {}}, "quantised")],
+)
+def test_weights_that_cannot_be_used_are_not_fetched(tmp_path, monkeypatch, config, cause):
+    def fetch(model_id, name, **options):
+        (tmp_path / name).write_text(json.dumps(config))
+        return tmp_path / name
+
+    monkeypatch.setattr(_download.HfApi, "list_repo_files", lambda *_: [*SETTINGS, "model.safetensors"])
+    monkeypatch.setattr(_download, "hf_hub_download", fetch)
+    with pytest.raises(vs.ModelError, match=cause):
+        _download.download("owner/model", weights=True)
+    assert not (tmp_path / "model.safetensors").exists()
+
+
 def test_only_the_needed_files_are_fetched():
     shards = ["model.safetensors.index.json", "model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"]
     exported = ["openvino_model.xml", "openvino_model.bin"]

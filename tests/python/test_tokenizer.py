@@ -169,3 +169,4 @@ def test_arrays_single_ids_and_pickling(smollm_folder):
     tokenizer = pickle.loads(pickle.dumps(vs.Tokenizer(smollm_folder)))
     assert tokenizer.decode(np.array(tokenizer.encode("Hello there"))) == "Hello there"
     assert tokenizer.decode(tokenizer.get_eos_token_id(), skip_special_tokens=False) == "<|im_end|>"
+    assert (tokenizer.get_bos_token_id(), tokenizer.get_pad_token_id()) == (1, 2)

@@ -199,6 +199,20 @@ def test_visual_chat_sample(language, tiny_folder, red_circle, tmp_path, cpp_sam
     assert done.stdout.endswith("[4 messages]\n")
 
 
+def test_the_command_line(tiny_folder, red_circle, tmp_path):
+    from typer.testing import CliRunner
+    from vinostream.cli import app
+
+    red_circle.save(tmp_path / "a.png")
+    options = ["-m", str(tiny_folder), "--image", str(tmp_path / "a.png"), "--max-new-tokens", "4"]
+    with vs.VLMPipeline(tiny_folder) as pipeline:
+        chat = pipeline.chat()
+        first = chat.generate("Hi", images=red_circle, max_new_tokens=4).text
+        second = chat.generate("More", max_new_tokens=4).text
+    assert CliRunner().invoke(app, ["generate", "Hi", *options]).stdout == f"{first}\n"
+    assert CliRunner().invoke(app, ["chat", *options], "Hi\nMore\n").stdout == f"{first}\n{second}\n"
+
+
 def test_misuse(vlm, tiny_folder, smollm_folder):
     picture = noise(8, 8)
     with pytest.raises(ValueError, match="places for 2 pictures, but images has 1"):
@@ -209,6 +223,8 @@ def test_misuse(vlm, tiny_folder, smollm_folder):
         vlm.generate([{"role": "user", "content": [{"type": "audio"}]}])
     with pytest.raises(ValueError, match="for 3 inputs, images must have an entry for each"):
         vlm.generate(["a", "b", "c"], images=[picture, picture])
+    with pytest.raises(ValueError, match="first 52 pictures need 2080 tokens, but the context has 2048"):
+        vlm.generate("Hi", images=[picture] * 1000)
     with pytest.raises(TypeError, match="images"):
         vlm.generate("Hi", imags=[picture])
     with pytest.raises(ValueError, match="longest_edge"):

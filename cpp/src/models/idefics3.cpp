@@ -13,6 +13,11 @@
 namespace vinostream {
 namespace {
 
+// Some configs list only what differs from these.
+constexpr std::string_view kTextDefaults = R"({
+    "model_type": "llama", "vocab_size": 32000, "hidden_size": 4096, "intermediate_size": 11008,
+    "num_hidden_layers": 32, "num_attention_heads": 32, "max_position_embeddings": 2048})";
+
 /// Where the tiles of a prompt's pictures stand. Each is a run of placeholder tokens.
 class PlacedTiles final : public Conditioning {
 public:
@@ -116,7 +121,7 @@ private:
     }
 
     Architecture language_model(const Json& config, const Checkpoint& checkpoint) {
-        const Json text = config["text_config"].with_defaults(R"({"model_type": "llama"})");
+        const Json text = config["text_config"].with_defaults(kTextDefaults);
         if (text["model_type"].as<std::string>() != "llama") refuse_if_set(text["model_type"]);
         Llama model(text, checkpoint, "model.text_model.");
         model.tied = config["tie_word_embeddings"].value_or(false);

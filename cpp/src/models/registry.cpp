@@ -35,12 +35,16 @@ bool is_exported(const fs::path& folder, const std::string& graph) {
            !has("model.safetensors.index.json");
 }
 
-Checkpoint read_checkpoint(const Json& config, const fs::path& folder) {
+void refuse_quantised(const Json& config) {
     for (const char* field : {"quantization_config", "quantization"})
         if (config[field].present())
             config[field].fail(
                 "marks a checkpoint that is already quantised, which is not supported. "
                 "Load the original, in f32, f16 or bf16, and choose weights=\"int8\" or \"int4\"");
+}
+
+Checkpoint read_checkpoint(const Json& config, const fs::path& folder) {
+    refuse_quantised(config);
     return Checkpoint(folder);
 }
 
@@ -59,6 +63,14 @@ bool is_vision_model(const Json& type) {
 }
 
 }  // namespace
+
+void check_supported(const fs::path& folder) {
+    const Json config = read_config(folder);
+    const Json type = config["model_type"];
+    const auto name = type.as<std::string>();
+    if (!kLanguageModels.contains(name) && name != "whisper" && !is_vision_model(type)) refuse_language_model(type);
+    refuse_quantised(config);
+}
 
 std::unique_ptr<Model> load_language_model(const fs::path& folder, const ModelOptions& options) {
     const ModelOptions resolved = resolve(options);

@@ -10,6 +10,9 @@
 
 namespace vinostream {
 
+/// Throws a `ModelError` if `config.json` alone shows that no pipeline takes the checkpoint. It spares a download.
+void check_supported(const std::filesystem::path& folder);
+
 /// All throw `std::invalid_argument` for bad options and `ModelError` for a bad folder.
 std::unique_ptr<Model> load_language_model(const std::filesystem::path& folder, const ModelOptions& options);
 std::unique_ptr<SpeechModel> load_speech_model(const std::filesystem::path& folder, const ModelOptions& options);
