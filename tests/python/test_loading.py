@@ -10,7 +10,6 @@ import sys
 
 import numpy as np
 import pytest
-
 import vinostream as vs
 
 TOKENS = list(range(40, 80))
