@@ -19,8 +19,12 @@ const float* FullAttention::centered(Strided<const float> rows, float* mean) con
     const Strided<float> out{memory.at_least<float>(positions() * head_dim()), head_dim()};
     std::fill_n(mean, head_dim(), 0.f);
     const float share = 1.f / static_cast<float>(positions());
-    for (std::size_t row = 0; row < positions(); ++row) active().blend(rows[row], share, mean, 1, head_dim(), mean);
-    for (std::size_t row = 0; row < positions(); ++row) active().blend(rows[row], 1, mean, -1, head_dim(), out[row]);
+    for (std::size_t row = 0; row < positions(); ++row) {
+        prefetch(rows[std::min(row + 8, positions() - 1)], head_dim());
+        std::copy_n(rows[row], head_dim(), out[row]);
+        active().blend(out[row], share, mean, 1, head_dim(), mean);
+    }
+    for (std::size_t row = 0; row < positions(); ++row) active().blend(out[row], 1, mean, -1, head_dim(), out[row]);
     return out.data;
 }
 
@@ -57,6 +61,8 @@ void FullAttention::attend(const std::byte* head, std::size_t count, Strided<con
         }
         kernels.multiply(keys, {packed, rows, 0, strip_count(keys), products.data, stride});
         for (std::size_t row = 0; row < rows; ++row) {
+            prefetch(out[first + row], head_dim());
+            if (first + kBlock + row < count) prefetch(queries[first + kBlock + row], head_dim());
             if (scores.data) std::copy_n(products[row], positions(), scores[first + row]);
             kernels.pack_softmax(values.format, products[row], positions(), packed + row * weight_bytes);
         }

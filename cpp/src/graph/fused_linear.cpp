@@ -16,6 +16,7 @@ constexpr std::size_t kMaxBlockRows = 96;
 constexpr std::size_t kTasksPerThread = 8;
 /// Outputs that are multiplied before they are finished.
 constexpr std::size_t kBufferedValues = 24 << 10;
+constexpr std::size_t kRowsAhead = 2;
 /// Multiplications in the longest run of tasks: a fraction of a millisecond, which bounds the wait for a slow thread.
 constexpr std::size_t kRunWork = 32 << 20;
 
@@ -89,6 +90,10 @@ void FusedLinear::multiply_block(const std::byte* block, std::size_t rows, TaskR
     const float* gated_bias = gated_ ? multiply(*gated_, gated) : nullptr;
     for (std::size_t row = 0; row < rows; ++row) {
         const std::size_t place = row * outputs() + columns.begin;
+        if (row + kRowsAhead < rows) {
+            prefetch(out + place + kRowsAhead * outputs(), width);
+            if (residual) prefetch(residual + place + kRowsAhead * outputs(), width);
+        }
         active().finish({products + row * stride, bias, activation_, advanced(gated, row * stride), gated_bias,
                          advanced(residual, place)},
                         width, out + place);

@@ -7,6 +7,11 @@ namespace vinostream {
 
 constexpr std::size_t kHugePage = 2 << 20;
 
+/// For short rows that lie far apart, which the processor doesn't foresee.
+inline void prefetch(const float* values, std::size_t count) {
+    for (std::size_t i = 0; i < count; i += 16) __builtin_prefetch(values + i);
+}
+
 /// Address space from the system. It reads as zeros, and takes memory only where it is written.
 class Memory {
 public:

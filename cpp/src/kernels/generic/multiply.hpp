@@ -6,7 +6,18 @@
 namespace vinostream::kernels {
 namespace {
 
-template <int Rows, int Strips, bool Prefetch>
+/// Fetches the next strips while these are multiplied, a little with every group, so that memory is never idle and
+/// never waited for.
+struct Lookahead {
+    const std::byte* next;
+    size_t lines_per_group;
+
+    void advance() {
+        for (size_t line = 0; line < lines_per_group; ++line, next += kCacheLine) __builtin_prefetch(next, 0, 2);
+    }
+};
+
+template <int Rows, int Strips>
 struct Tile {
     static constexpr int kVectors = Strips * kStripVectors;
 
@@ -15,7 +26,6 @@ struct Tile {
     size_t columns;
     const std::byte* weights;  ///< moves along the first strip
     size_t strip_bytes;
-    size_t ahead;  ///< from here to the same place in the next tile
     Floats totals[Rows][kVectors] = {};
 
     /// Where vector `v` finds its lanes of a field that has `lane_bytes` for each row of a strip.
@@ -23,14 +33,6 @@ struct Tile {
         return weights + v / kStripVectors * strip_bytes + offset + v % kStripVectors * kLanes * lane_bytes;
     }
     const std::byte* activation(int row, size_t offset) const { return activations + row * row_bytes + offset; }
-
-    void prefetch(size_t offset, size_t bytes) const {
-        if constexpr (!Prefetch) return;
-        VINOSTREAM_UNROLL
-        for (int strip = 0; strip < Strips; ++strip)
-            for (size_t line = 0; line < bytes; line += kCacheLine)
-                __builtin_prefetch(weights + ahead + strip * strip_bytes + offset + line, 0, 2);
-    }
 
     template <class Visit>
     static void each_sum(Visit visit) {
@@ -43,7 +45,6 @@ struct Tile {
 
     void add_f32(size_t first) {
         for (size_t i = 0; i < kGroupColumns; ++i) {
-            prefetch(i * kLineBytes, kLineBytes);
             each_sum([&](int row, int v) {
                 const float value = load<float>(activation(row, (first + i) * sizeof(float)));
                 totals[row][v] = fma(splat(value), load(field(v, i * kLineBytes)), totals[row][v]);
@@ -55,11 +56,9 @@ struct Tile {
         const size_t scale_and_sum = columns + first / kGroupColumns * 2 * sizeof(float);
         Ints sums[Rows][kVectors];
         each_sum([&](int row, int v) { sums[row][v] = splat_bytes(activation(row, scale_and_sum + sizeof(float))); });
-        prefetch(0, kInt8ScaleBytes);
         VINOSTREAM_UNROLL
         for (size_t i = 0; i < kGroupColumns; i += 4) {
             const size_t line = kInt8ScaleBytes + i / 4 * kLineBytes;
-            prefetch(line, kLineBytes);
             each_sum([&](int row, int v) {
                 sums[row][v] =
                     dot_narrow(sums[row][v], load<Ints>(field(v, line)), splat_bytes(activation(row, first + i)));
@@ -75,7 +74,6 @@ struct Tile {
     // 16 products of a nibble and a byte stay within 16 bits, so half a group is widened only once.
     void add_int4(size_t first, size_t offset) {
         Ints sums[Rows][kVectors] = {};
-        prefetch(offset, kInt4Bytes);
         VINOSTREAM_UNROLL
         for (size_t i = 0; i < kInt4Columns; i += 4) {
             each_sum([&](int row, int v) {
@@ -95,14 +93,14 @@ struct Tile {
     }
 
     template <Format format>
-    void compute(float* out, size_t out_stride) {
+    void compute(Lookahead lookahead, float* out, size_t out_stride) {
         for (size_t first = 0; first < columns; first += kGroupColumns, weights += group_bytes(format)) {
+            lookahead.advance();
             if constexpr (format == Format::F32) add_f32(first);
             if constexpr (format == Format::Int8) add_int8(first);
             if constexpr (format == Format::Int4)
                 for (size_t half = 0; half < 2; ++half) add_int4(first + half * kInt4Columns, half * kInt4Bytes);
         }
-        if constexpr (format == Format::Int4) prefetch(0, kLineBytes);
         each_sum([&](int row, int v) {
             const Floats total = format == Format::Int4 ? totals[row][v] * load(field(v, 0)) : totals[row][v];
             store(out + row * out_stride + v * kLanes, total);
@@ -110,30 +108,33 @@ struct Tile {
     }
 };
 
-template <Format format, int Rows, int Strips, bool Prefetch>
+template <Format format, int Rows, int Strips>
 [[gnu::noinline, gnu::flatten]] void multiply_tile(const std::byte* activations, const std::byte* weights,
-                                                   size_t columns, size_t ahead, float* out, size_t out_stride) {
-    Tile<Rows, Strips, Prefetch> tile{activations, activation_bytes(format, columns), columns,
-                                      weights,     strip_bytes(format, columns),      ahead};
-    tile.template compute<format>(out, out_stride);
+                                                   size_t columns, const Lookahead& lookahead, float* out,
+                                                   size_t out_stride) {
+    Tile<Rows, Strips> tile{activations, activation_bytes(format, columns), columns, weights,
+                            strip_bytes(format, columns)};
+    tile.template compute<format>(lookahead, out, out_stride);
 }
 
 // Strips are the outer loop: each comes from memory once, and from the nearest cache for the other rows.
-template <Format format, int MaxRows, int MaxStrips, bool Prefetch>
-void multiply_tiles(const Matrix& matrix, const Product& product) {
+template <Format format, int MaxRows, int MaxStrips>
+void multiply_tiles(const Matrix& matrix, const Product& product, bool look_ahead) {
     const size_t columns = round_up(matrix.columns, kGroupColumns), bytes = strip_bytes(format, columns);
+    const size_t lines = divide_up(MaxStrips * group_bytes(format), kCacheLine * divide_up(product.rows, MaxRows));
     for (size_t strip = 0; strip < product.strips; strip += MaxStrips) {
         const std::byte* weights = matrix.strips + (product.first_strip + strip) * bytes;
         // What lies beyond the last strip is another thread's.
-        const size_t ahead = strip + MaxStrips < product.strips ? MaxStrips * bytes : 0;
+        Lookahead lookahead{weights + MaxStrips * bytes, look_ahead && strip + MaxStrips < product.strips ? lines : 0};
         for (size_t row = 0; row < product.rows; row += MaxRows) {
             with_count<MaxStrips>(product.strips - strip, [&](auto strips) {
                 with_count<MaxRows>(product.rows - row, [&](auto rows) {
-                    multiply_tile<format, rows.value, strips.value, Prefetch>(
-                        product.activations + row * activation_bytes(format, columns), weights, columns, ahead,
+                    multiply_tile<format, rows.value, strips.value>(
+                        product.activations + row * activation_bytes(format, columns), weights, columns, lookahead,
                         product.out + row * product.out_stride + strip * kStripRows, product.out_stride);
                 });
             });
+            lookahead.next += lookahead.lines_per_group * (columns / kGroupColumns) * kCacheLine;
         }
     }
 }
@@ -142,8 +143,8 @@ template <Format format>
 void multiply_as(const Matrix& matrix, const Product& product) {
     // One row only waits for memory, which the processor's own prefetcher reads fastest as several streams.
     if constexpr (format == Format::Int8)
-        if (product.rows == 1) return multiply_tiles<format, 1, 4, false>(matrix, product);
-    multiply_tiles<format, kTileRows, kTileStrips, true>(matrix, product);
+        if (product.rows == 1) return multiply_tiles<format, 1, 4>(matrix, product, false);
+    multiply_tiles<format, kTileRows, kTileStrips>(matrix, product, true);
 }
 
 void multiply(const Matrix& matrix, const Product& product) {

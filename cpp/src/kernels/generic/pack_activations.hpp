@@ -14,7 +14,8 @@ void store_group(std::byte* out, const Ints* bytes) {
     for (int v = 0; v < kGroupVectors; v += 4) store_bytes(out + v * kLanes, bytes + v);
 }
 
-void load_turned(const float* values, Floats* group) {
+void load_turned(const float* values, Floats* out) {
+    Floats group[kGroupVectors];
     VINOSTREAM_UNROLL
     for (int v = 0; v < kGroupVectors; ++v) {
         Floats x = load(values + v * kLanes);
@@ -24,6 +25,8 @@ void load_turned(const float* values, Floats* group) {
         group[v] = x;
     }
     hadamard<kGroupVectors>(group);
+    VINOSTREAM_UNROLL
+    for (int v = 0; v < kGroupVectors; ++v) out[v] = group[v];
 }
 
 template <int Vectors>
@@ -68,19 +71,14 @@ void store_int8_group(const Floats* group, float scale, std::byte* bytes, float*
     store(scale_and_sum + 1, narrow(nearest(offsets), nearest(partners(offsets, 2)))[0]);
 }
 
-[[gnu::flatten]] void pack_group_for_int8(const float* values, std::byte* bytes, float* scale_and_sum) {
-    Floats group[kGroupVectors];
-    load_turned(values, group);
+float int8_scale_of(const Floats* group) {
     const Floats by_length = sqrt(sum_halves(squares_of(group))) * (1 / kInt8Length);
-    const float scale = largest_of(max(by_length, peaks_of<kGroupVectors>(group) * (1.f / kInt8Reach)));
-    store_int8_group(group, scale, bytes, scale_and_sum);
+    return largest_of(max(by_length, peaks_of<kGroupVectors>(group) * (1.f / kInt8Reach)));
 }
 
-[[gnu::flatten]] void pack_group_for_int4(const float* values, std::byte* bytes, float* scales_and_sums) {
+void store_int4_group(const Floats* group, std::byte* bytes, float* scales_and_sums) {
     constexpr int kHalf = kGroupVectors / 2;
-    Floats group[kGroupVectors];
     Ints integers[kGroupVectors];
-    load_turned(values, group);
     for (int half = 0; half < 2; ++half) {
         const float scale = largest_of(peaks_of<kHalf>(group + half * kHalf)) * (1.f / 127);
         const float sum = sum_of(round_values<kHalf>(group + half * kHalf, scale, integers + half * kHalf));
@@ -90,25 +88,36 @@ void store_int8_group(const Floats* group, float scale, std::byte* bytes, float*
     store_group(bytes, integers);
 }
 
-void pack_activations(Format format, const float* row, size_t columns, std::byte* out) {
+[[gnu::flatten]] void pack_activations(Format format, const float* row, size_t columns, std::byte* out) {
     const size_t padded = round_up(columns, kGroupColumns);
     if (format == Format::F32) {
         __builtin_memcpy(out, row, columns * sizeof(float));
         __builtin_memset(out + columns * sizeof(float), 0, (padded - columns) * sizeof(float));
         return;
     }
-    auto* scales = reinterpret_cast<float*>(out + padded);
-    float last[kGroupColumns];
-    for (size_t first = 0, group = 0; first < columns; first += kGroupColumns, ++group) {
-        const float* values = row + first;
-        if (first + kGroupColumns > columns) {
-            for (size_t i = 0; i < kGroupColumns; ++i) last[i] = first + i < columns ? values[i] : 0;
-            values = last;
+    // Each step waits long for the one before, so it is taken for several groups at a time.
+    constexpr size_t kTogether = 8;
+    auto* extras = reinterpret_cast<float*>(out + padded);
+    for (size_t first = 0; first < padded; first += kTogether * kGroupColumns) {
+        const size_t rest = (padded - first) / kGroupColumns, count = rest < kTogether ? rest : kTogether;
+        Floats groups[kTogether][kGroupVectors];
+        for (size_t i = 0, column = first; i < count; ++i, column += kGroupColumns) {
+            const float* values = row + column;
+            float last[kGroupColumns];
+            if (column + kGroupColumns > columns) {
+                for (size_t j = 0; j < kGroupColumns; ++j) last[j] = column + j < columns ? values[j] : 0;
+                values = last;
+            }
+            load_turned(values, groups[i]);
         }
-        if (format == Format::Int4)
-            pack_group_for_int4(values, out + first, scales + 4 * group);
-        else
-            pack_group_for_int8(values, out + first, scales + 2 * group);
+        if (format == Format::Int4) {
+            for (size_t i = 0; i < count; ++i, extras += 4)
+                store_int4_group(groups[i], out + first + i * kGroupColumns, extras);
+            continue;
+        }
+        for (size_t i = 0; i < count; ++i) extras[2 * i] = int8_scale_of(groups[i]);
+        for (size_t i = 0; i < count; ++i, extras += 2)
+            store_int8_group(groups[i], extras[0], out + first + i * kGroupColumns, extras);
     }
 }
 
