@@ -1,4 +1,5 @@
 #include "graph/backend.hpp"
+#include "graph/crew.hpp"
 #include "graph/full_attention.hpp"
 #include "graph/fused_linear.hpp"
 
@@ -27,9 +28,11 @@ public:
         const kernels::Format format = backend_.format(linear.sensitive);
         FusedLinear fused(linear.norm, pack(linear.weights, format), linear.activation,
                           linear.gated ? std::optional(pack({*linear.gated}, format)) : std::nullopt);
-        const std::size_t width = fused.outputs();
+        const std::size_t width = fused.outputs(), next = weights_in_order_.size() + 1;
+        weights_in_order_.push_back(fused.first_weights());
         return op(linear.weights[0].weight.name, with_optional(x, linear.residual), *x.rows, width,
-                  [this, fused = std::move(fused), rows = x.rows](auto in, float* out) {
+                  [this, next, fused = std::move(fused), rows = x.rows](auto in, float* out) {
+                      Crew::current()->expect(weights_in_order_[next % weights_in_order_.size()]);
                       fused.run(threads_, rows->count, in[0], in.size() > 1 ? in[1] : nullptr, out);
                   });
     }
@@ -101,6 +104,7 @@ private:
 
     Backend& backend_;
     const std::size_t threads_;
+    std::vector<std::span<const std::byte>> weights_in_order_;
     Memory packed_heads_;  ///< shared by the attention of all layers
 };
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/layers.hpp"
+#include "graph/matrix.hpp"
 #include "graph/parallel.hpp"
 
 namespace vinostream {
@@ -31,6 +32,7 @@ public:
         : norm_(std::move(norm)), weights_(std::move(weights)), activation_(activation), gated_(std::move(gated)) {}
 
     std::size_t outputs() const { return weights_.matrix.rows; }
+    std::span<const std::byte> first_weights() const { return {weights_.matrix.strips, packed_bytes(weights_.matrix)}; }
     static Partition partition(const kernels::Matrix& matrix, std::size_t rows, std::size_t threads);
     void run(std::size_t threads, std::size_t rows, const float* x, const float* residual, float* out) const;
 

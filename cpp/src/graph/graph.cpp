@@ -3,6 +3,7 @@
 #include <openvino/op/op.hpp>
 #include <openvino/op/parameter.hpp>
 
+#include "graph/crew.hpp"
 #include "graph/memory.hpp"
 #include "graph/runtime.hpp"
 
@@ -65,6 +66,7 @@ struct Graph::State {
     Shapes shapes;
     std::size_t threads;
     std::string device;
+    Crew crew{threads};
     std::vector<Port> inputs;
     Port output;
     ov::InferRequest request;
@@ -98,6 +100,12 @@ Value Graph::input(const Rows& rows, std::size_t width) {
 
 Value Graph::op(const std::string& name, const std::vector<Value>& inputs, const Rows& rows, std::size_t width,
                 Kernel kernel) {
+    // Between stock ops, the pool needs its threads itself.
+    if (state_->shapes == Shapes::Fixed)
+        kernel = [&crew = state_->crew, kernel = std::move(kernel)](auto in, float* out) {
+            const Crew::Lead lead(&crew);
+            kernel(in, out);
+        };
     ov::OutputVector sources;
     for (const Value& input : inputs) sources.push_back(input.node);
     const auto node = std::make_shared<KernelOp>(sources, state_->shape_of(rows, width),
@@ -127,6 +135,7 @@ void Graph::run(float* out) {
         if (const ov::Tensor tensor = state.rebind(state.inputs[i], state.inputs[i].memory.data<float>()))
             state.request.set_input_tensor(i, tensor);
     if (const ov::Tensor tensor = state.rebind(state.output, out)) state.request.set_output_tensor(tensor);
+    const std::unique_ptr<Crew, void (*)(Crew*)> dismissal(&state.crew, [](Crew* crew) { crew->dismiss(); });
     state.request.infer();
 }
 

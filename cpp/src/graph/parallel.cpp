@@ -9,6 +9,8 @@
 #include <string>
 #include <thread>
 
+#include "graph/crew.hpp"
+
 namespace vinostream {
 namespace {
 
@@ -52,7 +54,9 @@ std::size_t usable_cores() {
 }
 
 void on_threads(std::size_t threads, const std::function<void()>& work) {
-    if (threads > 0) ov::parallel_nt_static(static_cast<int>(threads), [&](int, int) { work(); });
+    if (threads <= 1) return threads ? work() : void();
+    if (Crew* crew = Crew::current()) return crew->run(threads, work);
+    ov::parallel_nt_static(static_cast<int>(threads), [&](int, int) { work(); });
 }
 
 }  // namespace vinostream

@@ -41,15 +41,16 @@ private:
     std::atomic<std::size_t> next_ = 0;
 };
 
-/// Runs `work` on that many threads of OpenVINO's pool, the caller among them.
+/// Runs `work` on up to that many threads of OpenVINO's pool, the caller among them.
 void on_threads(std::size_t threads, const std::function<void()>& work);
 
 template <class Task>
 void parallel_for(std::size_t threads, std::size_t tasks, const Task& task) {
     TaskQueue queue(tasks, threads, 1);
-    on_threads(queue.threads(), [&] {
+    const auto work = [&] {
         while (const TaskRange run = queue.claim()) task(run.begin);
-    });
+    };
+    on_threads(queue.threads(), std::ref(work));
 }
 
 }  // namespace vinostream
