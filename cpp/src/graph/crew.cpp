@@ -13,7 +13,7 @@ namespace {
 
 thread_local Crew* led_crew = nullptr;
 
-/// Spins for about as long as the pause between two nodes, and from then on lets other threads have the core.
+/// Spins for about as long as the pause between two ops, and from then on lets other threads have the core.
 void relax(std::size_t round) {
     if (round > 1024) return std::this_thread::yield();
 #ifdef __x86_64__

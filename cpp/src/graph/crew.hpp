@@ -7,8 +7,8 @@
 
 namespace vinostream {
 
-/// Threads of OpenVINO's pool that stay at hand for one run of a graph. A node of a small model lasts 20 microseconds,
-/// so handing each to the pool anew would take a tenth of the time. Between nodes they fetch the next one's weights.
+/// Threads of OpenVINO's pool that stay at hand for one run of a graph. An op of a small model lasts 20 microseconds,
+/// so handing each to the pool anew would take a tenth of the time. Between ops they fetch the next one's weights.
 ///
 /// Nobody waits for a thread that has not turned up, so a busy machine slows a run but doesn't stall it.
 class Crew {

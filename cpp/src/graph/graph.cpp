@@ -2,6 +2,8 @@
 
 #include <openvino/op/op.hpp>
 #include <openvino/op/parameter.hpp>
+#include <optional>
+#include <utility>
 
 #include "graph/crew.hpp"
 #include "graph/memory.hpp"
@@ -63,6 +65,11 @@ struct Graph::State {
         std::size_t bound_rows = 0;
     };
 
+    struct Step {
+        Kernel kernel;
+        std::vector<std::size_t> inputs;
+    };
+
     Shapes shapes;
     std::size_t threads;
     std::string device;
@@ -70,6 +77,9 @@ struct Graph::State {
     std::vector<Port> inputs;
     Port output;
     ov::InferRequest request;
+    std::optional<std::vector<Step>> fusing;
+    /// What a fused node's steps hand to each other. All such nodes share it.
+    std::vector<Memory> slots;
 
     ov::PartialShape shape_of(const Rows& rows, std::size_t width) const {
         const auto dimension = [](std::size_t size) { return ov::Dimension(static_cast<std::int64_t>(size)); };
@@ -100,6 +110,35 @@ Value Graph::input(const Rows& rows, std::size_t width) {
 
 Value Graph::op(const std::string& name, const std::vector<Value>& inputs, const Rows& rows, std::size_t width,
                 Kernel kernel) {
+    if (!state_->fusing) return add_node(name, inputs, rows, width, std::move(kernel));
+    std::vector<State::Step>& steps = *state_->fusing;
+    steps.push_back({std::move(kernel)});
+    for (const Value& input : inputs) steps.back().inputs.push_back(input.slot);
+    if (state_->slots.size() <= steps.size()) state_->slots.resize(steps.size() + 1);
+    state_->slots[steps.size()].at_least<float>(rows.capacity * width);
+    return {nullptr, &rows, width, steps.size()};
+}
+
+Value Graph::fuse(const std::string& name, const Value& x, const std::function<Value(const Value&)>& build) {
+    if (state_->shapes == Shapes::Exact) return build(x);
+    state_->fusing.emplace();
+    const Value y = build(x);
+    std::vector<State::Step> steps = *std::exchange(state_->fusing, std::nullopt);
+    steps.resize(y.slot);
+    return add_node(name, {x}, *y.rows, y.width,
+                    [steps = std::move(steps), &slots = state_->slots](auto in, float* out) {
+                        thread_local std::vector<const float*> inputs;
+                        for (std::size_t i = 0; i < steps.size(); ++i) {
+                            inputs.clear();
+                            for (const std::size_t slot : steps[i].inputs)
+                                inputs.push_back(slot ? slots[slot].data<float>() : in[0]);
+                            steps[i].kernel(inputs, i + 1 < steps.size() ? slots[i + 1].data<float>() : out);
+                        }
+                    });
+}
+
+Value Graph::add_node(const std::string& name, const std::vector<Value>& inputs, const Rows& rows, std::size_t width,
+                      Kernel kernel) {
     // Between stock ops, the pool needs its threads itself.
     if (state_->shapes == Shapes::Fixed)
         kernel = [&crew = state_->crew, kernel = std::move(kernel)](auto in, float* out) {

@@ -63,7 +63,9 @@ Decoder::Network Decoder::build(bool with_early_layers) {
             return graph.op("attention", {qkv}, pass_.tokens, attention->width(),
                             [this, attention](auto in, float* out) { attention->run(pass_, in[0], out); });
         };
-        states.push_back(architecture_.layer({index, graph, attend, pass_, conditionings_}, states.back()));
+        states.push_back(graph.fuse("layer", states.back(), [&](const Value& x) {
+            return architecture_.layer({index, graph, attend, pass_, conditionings_}, x);
+        }));
     }
     // Only rows that need logits reach the head: the final state's, then those of any early layers.
     const Value last = graph.norm(states.back(), architecture_.final_norm);
