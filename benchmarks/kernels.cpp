@@ -1,4 +1,4 @@
-// The machine's limits, and how close the kernels come to them on random weights of the shapes that people run.
+// The rate of the linear layers, on random weights of the shapes that people run.
 
 #include <algorithm>
 #include <chrono>
@@ -18,7 +18,7 @@ namespace {
 
 const std::size_t kThreads = usable_cores();
 /// More than any last-level cache keeps.
-constexpr std::size_t kStreamBytes = 512 << 20;
+constexpr std::size_t kStreamBytes = 256 << 20;
 
 template <class Work>
 double seconds(const Work& work) {
@@ -30,55 +30,6 @@ double seconds(const Work& work) {
 double median(std::vector<double> values) {
     std::ranges::sort(values);
     return values[values.size() / 2];
-}
-
-/// Bytes a second, reading four streams on every thread.
-double memory_limit(const Memory& memory) {
-    constexpr std::size_t kPiece = 16 << 20, kStream = kPiece / 4;
-    return kStreamBytes / seconds([&] {
-               parallel_for(kThreads, kStreamBytes / kPiece, [&](std::size_t piece) {
-                   const volatile std::byte* start = memory.data() + piece * kPiece;
-                   for (std::size_t i = 0; i < kStream; i += 64)
-                       for (std::size_t stream = 0; stream < 4; ++stream)
-                           [[maybe_unused]] const std::byte line = start[stream * kStream + i];
-               });
-           });
-}
-
-constexpr long kRepeats = 2'000'000;
-
-#ifdef __x86_64__
-// Nothing but the instruction that multiplies bytes. Each returns its operations, two to a product.
-double multiply_bytes_avx2() {
-    for (long i = 0; i < kRepeats; ++i)
-        asm volatile(".irp r,1,2,3,4,5,6,7,8,9,10,11,12; vpmaddubsw %%ymm0, %%ymm0, %%ymm\\r; .endr" ::
-                         : "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11",
-                           "xmm12");
-    asm volatile("vzeroupper");
-    return kRepeats * 12 * 64.;
-}
-
-double multiply_bytes_avx512() {
-    for (long i = 0; i < kRepeats; ++i)
-        asm volatile(".irp r,1,2,3,4,5,6,7,8,9,10,11,12; vpdpbusd %%zmm0, %%zmm0, %%zmm\\r; .endr" ::
-                         : "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11",
-                           "xmm12");
-    asm volatile("vzeroupper");
-    return kRepeats * 12 * 128.;
-}
-#endif
-
-/// Operations a second, or 0 if this instruction set has no one instruction to time.
-double arithmetic_limit() {
-    std::atomic<double> operations = 0;
-    const double time = seconds([&] {
-#ifdef __x86_64__
-        if (&kernels::active() == &kernels::kAvx2) on_threads(kThreads, [&] { operations += multiply_bytes_avx2(); });
-        if (&kernels::active() == &kernels::kAvx512)
-            on_threads(kThreads, [&] { operations += multiply_bytes_avx512(); });
-#endif
-    });
-    return operations / time;
 }
 
 std::vector<float> random_values(std::size_t count) {
@@ -130,41 +81,31 @@ private:
     std::vector<FusedLinear> products_;
 };
 
-/// One row is bound by memory and many by arithmetic. The limit is measured between the runs, since it drifts.
+/// One row is bound by memory, so it goes through many layers. Many rows are bound by arithmetic.
 void report(const Shape& shape, Format format, std::size_t rows, const Memory& memory) {
     std::vector<Layer> layers;
     std::byte* free = memory.data();
     do {
         layers.emplace_back(shape, format, free);
-    } while (rows == 1 && free - memory.data() < std::ptrdiff_t{kStreamBytes / 2});
+    } while (rows == 1 && free - memory.data() < std::ptrdiff_t{kStreamBytes});
     const std::vector<float> in = random_values(rows * shape.hidden);
     std::vector<float> out(in.size());
     const double work = rows == 1 ? free - memory.data() : 2. * rows * layers[0].parameters;
-    std::vector<double> rates, shares;
-    for (int round = 0; round < 7; ++round) {
-        const double limit = rows == 1 ? memory_limit(memory) : arithmetic_limit();
-        rates.push_back(work / seconds([&] {
-                            for (const Layer& layer : layers) layer.run(rows, in.data(), out.data());
-                        }));
-        shares.push_back(limit > 0 ? rates.back() / limit : 0);
-    }
-    std::printf("| %s | %s | %zu | %.1f %s | %.0f%% |\n", shape.name, format == Format::Int8 ? "int8" : "int4", rows,
-                median(rates) / 1e9, rows == 1 ? "GB/s" : "GOP/s", 100 * median(shares));
+    std::vector<double> rates(15);
+    for (double& rate : rates)
+        rate = work / seconds([&] {
+                   for (const Layer& layer : layers) layer.run(rows, in.data(), out.data());
+               });
+    std::printf("| %s | %s | %zu | %.0f %s |\n", shape.name, format == Format::Int8 ? "int8" : "int4", rows,
+                median(rates) / 1e9, rows == 1 ? "GB/s" : "GOP/s");
 }
 
 }  // namespace
 
 int main() {
-    const Memory memory(kStreamBytes, Memory::Pages::Huge);
-    std::memset(memory.data(), 1, kStreamBytes);
-    std::vector<double> bandwidths, peaks;
-    for (int round = 0; round < 9; ++round) {
-        bandwidths.push_back(memory_limit(memory));
-        peaks.push_back(arithmetic_limit());
-    }
-    std::printf("%s, %zu threads: memory %.1f GB/s, byte products %.0f GOP/s\n\n", kernels::active().name, kThreads,
-                median(bandwidths) / 1e9, median(peaks) / 1e9);
-    std::printf("| Layer of | Weights | Rows | Rate | Of the limit |\n|---|---|---|---|---|\n");
+    const Memory memory(2 * kStreamBytes, Memory::Pages::Huge);
+    std::printf("%s, %zu threads\n\n", kernels::active().name, kThreads);
+    std::printf("| Layer of | Weights | Rows | Rate |\n|---|---|---|---|\n");
     for (const Shape& shape :
          {Shape{"SmolLM2-135M", 576, 960, 1536, true}, Shape{"Llama 3.2 3B", 3072, 5120, 8192, true}}) {
         report(shape, Format::Int8, 1, memory);
