@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ._core import MAX_IMAGE_PIXELS, MAX_IMAGE_SIDE
 from ._errors import ImageError
@@ -43,7 +43,7 @@ def _decode(source: Image.Image | str | os.PathLike[str] | IO[bytes], name: str)
             return _to_rgb(image, name)
     except ImageError:
         raise
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ImageError(f"{name}: it is damaged, or not in one of the formats {', '.join(_FORMATS)}") from None
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise ImageError(f"{name}: it is too large: the limit is {MAX_IMAGE_PIXELS:,} pixels") from None

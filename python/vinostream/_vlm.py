@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from . import _core
+from ._batch import ending_on_error
 from ._config import GenerationConfig, SchedulerConfig, core_options
 from ._core import PICTURE_MARK
 from ._hub import ModelName, resolve_model
 from ._llm import ChatPipeline
-from ._pipeline import ending_on_error
 from ._prompts import prompt_tokens
 from ._tokenizer import check_messages, to_utf8
 
