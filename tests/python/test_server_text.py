@@ -1,5 +1,7 @@
 """Chat and plain completions, through the official client."""
 
+import base64
+import io
 import json
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 import vinostream as vs
-from serving import eventually
+from PIL import Image, ImageDraw
+from serving import eventually, serving
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # the client on plain completions
 
@@ -250,3 +253,36 @@ def test_concurrent_clients_get_what_they_would_alone(chat, llm):
     with ThreadPoolExecutor(8) as pool:
         texts = list(pool.map(lambda messages: streamed_text(chat(messages, stream=True)), chats))
     assert texts == [result.text for result in llm.generate(chats, max_new_tokens=12)]
+
+
+def test_pictures_come_as_data_addresses_and_nothing_else(download, tmp_path):
+    folder = tmp_path / "model"
+    folder.mkdir()
+    for path in download("HuggingFaceTB/SmolVLM-256M-Instruct").iterdir():
+        if path.name == "preprocessor_config.json":  # one tile, not seventeen
+            (folder / path.name).write_text(json.dumps(json.loads(path.read_text()) | {"size": {"longest_edge": 512}}))
+        else:
+            (folder / path.name).symlink_to(path)
+    picture, png = Image.new("RGB", (400, 300), "white"), io.BytesIO()
+    ImageDraw.Draw(picture).ellipse((100, 50, 300, 250), fill="red")
+    picture.save(png, "png")
+    picture.save(tmp_path / "red.png")
+    address = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+
+    with serving("--llm", folder, "--max-pictures", 1) as seeing:
+
+        def ask(*urls):
+            parts = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+            messages = [{"role": "user", "content": [*parts, {"type": "text", "text": "What colour is this?"}]}]
+            return text_of(seeing.client.chat.completions.create(model="model", messages=messages, max_tokens=12))
+
+        assert "red" in ask(address).lower()
+        for urls, named in [
+            ([str(tmp_path / "red.png")], "nothing is fetched"),
+            ([f"{seeing.url}/page/icon.svg"], "nothing is fetched"),
+            (["data:image/png;base64,A"], "base64"),
+            (["data:image/png;base64,AAAA"], "picture|image"),
+            ([address] * 2, "limit"),
+        ]:
+            with pytest.raises(openai.BadRequestError, match=named):
+                ask(*urls)

@@ -5,7 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
+from .. import LLMPipeline, SchedulerConfig, VLMPipeline, WhisperPipeline
 from .._extras import needs_extra
+from .._llm import ChatPipeline
+from .._vlm import sees_pictures
 from ..server._settings import Access, Limits
 from ._options import DEFAULT_TEXT_MODEL, RuntimeOptions, option_groups
 from ._report import report_warning
@@ -23,6 +26,7 @@ class LimitOptions:
     max_upload_mb: Annotated[float, _limit("Size of an audio upload.", 0.001)] = Limits.max_upload_mb
     max_json_mb: Annotated[float, _limit("Size of a JSON body, pictures included.", 0.001)] = Limits.max_json_mb
     max_prompt_chars: Annotated[int, _limit("Characters in a request's prompts.")] = Limits.max_prompt_chars
+    max_pictures: Annotated[int, _limit("Pictures in one request.")] = Limits.max_pictures
     max_choices: Annotated[int, _limit("Choices or beams in one request.")] = Limits.max_choices
     read_timeout: Annotated[float, _limit("Seconds that a request's body may stall.", 0.1)] = Limits.read_timeout
     drain_timeout: Annotated[int, _limit("Seconds that requests get to end after SIGTERM.")] = Limits.drain_timeout
@@ -55,7 +59,6 @@ def serve(
     with needs_extra("server", "vinostream serve"):
         from ..server._run import bind, run
         from ..server._service import Loaded, Service
-    from .. import LLMPipeline, SchedulerConfig, WhisperPipeline
 
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(bind(host, port))
@@ -66,10 +69,16 @@ def serve(
 
         text = speech = None
         if llm is not None:
-            options = runtime.keywords() | {"draft_model": draft_model}
-            if cache_size:
-                options["scheduler_config"] = SchedulerConfig(cache_size=cache_size)
-            text = Loaded(llm, stack.enter_context(LLMPipeline(llm, **options)))
+            options = runtime.keywords() | {"scheduler_config": SchedulerConfig(cache_size=cache_size)}
+            text = Loaded(llm, stack.enter_context(_load_text_model(llm, draft_model, options)))
         if whisper is not None:
             speech = Loaded(whisper, stack.enter_context(WhisperPipeline(whisper, **runtime.keywords())))
         run(Service(text, speech, Access(api_key, hosts), Limits(**dataclasses.asdict(limits))), listener)
+
+
+def _load_text_model(model: str, draft_model: str | None, options: dict[str, Any]) -> ChatPipeline:
+    if not sees_pictures(model):
+        return LLMPipeline(model, draft_model=draft_model, **options)
+    if draft_model:
+        raise typer.BadParameter("a model that sees pictures can't have one", param_hint="--draft-model")
+    return VLMPipeline(model, **options)

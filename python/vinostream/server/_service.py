@@ -11,7 +11,8 @@ from typing import Annotated, Any, Generic, TypeVar
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
-from .. import LLMPipeline, WhisperPipeline
+from .. import WhisperPipeline
+from .._llm import ChatPipeline
 from ._errors import ApiError
 from ._metrics import Metrics
 from ._settings import Access, Limits
@@ -23,7 +24,6 @@ PipelineT = TypeVar("PipelineT")
 class Loaded(Generic[PipelineT]):
     name: str
     pipeline: PipelineT
-    takes_pictures: bool = False
 
     def answers_to(self, name: str | None) -> bool:
         """OpenAI's own names stand for the loaded model, so that a client needs no change but its `base_url`."""
@@ -55,7 +55,7 @@ class Queue:
 
 class Service:
     def __init__(
-        self, llm: Loaded[LLMPipeline] | None, whisper: Loaded[WhisperPipeline] | None, access: Access, limits: Limits
+        self, llm: Loaded[ChatPipeline] | None, whisper: Loaded[WhisperPipeline] | None, access: Access, limits: Limits
     ) -> None:
         self.llm, self.whisper, self.access, self.limits = llm, whisper, access, limits
         self.models: list[Loaded[Any]] = [model for model in (llm, whisper) if model]
@@ -66,7 +66,7 @@ class Service:
         self.draining = asyncio.Event()
         self.started = int(time.time())
 
-    def text_model(self, name: str | None) -> Loaded[LLMPipeline]:
+    def text_model(self, name: str | None) -> Loaded[ChatPipeline]:
         return _find(self.llm, name, "--llm")
 
     def speech_model(self, name: str | None) -> Loaded[WhisperPipeline]:

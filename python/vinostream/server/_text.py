@@ -10,7 +10,8 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
-from .. import GenerationHandle, GenerationResult, GenerationStatus, LLMPipeline
+from .. import GenerationHandle, GenerationResult, GenerationStatus, VLMPipeline
+from .._llm import ChatPipeline
 from ._errors import ApiError, checking_input, unsupported
 from ._events import Json, event_stream
 from ._service import Cleanup, Loaded, Service, TheService
@@ -28,8 +29,10 @@ async def chat(request: Request, service: TheService, cleanup: Cleanup) -> Respo
     messages = [message.for_template() for message in asked.messages]
     keywords: dict[str, Any] = {}
     if pictures := asked.pictures():
-        if not model.takes_pictures:
+        if not isinstance(model.pipeline, VLMPipeline):
             raise unsupported("image_url", f"{model.name} reads no pictures")
+        if len(pictures) > (limit := service.limits.max_pictures):
+            raise ApiError(400, f"the request has {len(pictures)} pictures, and the limit is {limit}", param="messages")
         keywords["images"] = pictures
     reply = _Reply(service, model, asked)
     await reply.submit([messages], cleanup, **keywords)
@@ -52,7 +55,7 @@ async def complete(request: Request, service: TheService, cleanup: Cleanup) -> R
 class _Reply:
     """The choices of one HTTP request. They are numbered prompt by prompt, across its requests to the engine."""
 
-    def __init__(self, service: Service, model: Loaded[LLMPipeline], asked: TextRequest) -> None:
+    def __init__(self, service: Service, model: Loaded[ChatPipeline], asked: TextRequest) -> None:
         self._service, self._model, self._asked = service, model, asked
         self._handles: list[GenerationHandle[GenerationResult]] = []
         with checking_input():

@@ -1,8 +1,6 @@
 """OpenAI's two requests for text, and what they mean to the library."""
 
 import base64
-import binascii
-import io
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -109,13 +107,13 @@ class TextRequest(_Strict):
 class _Picture(_Strict):
     url: str
 
-    def open(self) -> io.BytesIO:
+    def content(self) -> bytes:
         header, _, data = self.url.partition(",")
         if not header.startswith("data:") or not header.endswith(";base64"):
             raise unsupported("image_url", "a picture must be a base64 data: address; nothing is fetched")
         try:
-            return io.BytesIO(base64.b64decode(data))
-        except (binascii.Error, ValueError):
+            return base64.b64decode(data)
+        except ValueError:
             raise ApiError(400, "the picture is not valid base64", param="image_url") from None
 
 
@@ -164,9 +162,9 @@ class ChatRequest(TextRequest):
     def characters(self) -> int:
         return sum(len(part.text or "") for message in self.messages for part in message.parts())
 
-    def pictures(self) -> list[io.BytesIO]:
+    def pictures(self) -> list[bytes]:
         parts = (part for message in self.messages for part in message.parts() if part.type == "image_url")
-        return [part.image_url.open() for part in parts if part.image_url]
+        return [part.image_url.content() for part in parts if part.image_url]
 
 
 class CompletionRequest(TextRequest):
