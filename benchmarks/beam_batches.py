@@ -91,8 +91,11 @@ def main() -> None:
         return
 
     def in_new_process(batching: dict) -> dict:  # so that each has its own peak of memory
-        output = subprocess.check_output([sys.executable, *sys.argv, "--case", json.dumps(batching)], text=True)
-        return json.loads(output.splitlines()[-1])
+        command = [sys.executable, *sys.argv, "--case", json.dumps(batching)]
+        done = subprocess.run(command, capture_output=True, text=True)  # Beam's workers log a great deal
+        if done.returncode:
+            sys.exit(done.stderr)
+        return json.loads(done.stdout.splitlines()[-1])
 
     def report(name: str, result: dict) -> None:
         rate, share = plain["work"] / result["seconds"], plain["seconds"] / result["seconds"]
