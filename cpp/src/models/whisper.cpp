@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <stdexcept>
 
 #include "models/families.hpp"
@@ -29,12 +30,22 @@ std::vector<std::size_t> read_alignment_heads(const Json& generation_config, con
     return heads;
 }
 
+/// Whisper was trained on 30 s, but the sizes up to small were measured to do as well on 15 s. Far less makes them
+/// loop.
+std::size_t shortest_frames(const Backend& backend, std::size_t width) {
+    constexpr std::size_t kLargestMeasuredWidth = 768;
+    const char* full = std::getenv("VINOSTREAM_FULL_WINDOW");
+    const bool whole = backend.exact() || width > kLargestMeasuredWidth || (full && std::string_view(full) == "1");
+    return SpeechModel::kWindowFrames / (whole ? 1 : 2);
+}
+
 class Whisper final : public SpeechModel {
 public:
     Whisper(const Json& config, const Json& generation_config, std::shared_ptr<Backend> backend)
         : backend_(std::move(backend)),
           network_(config, backend_->checkpoint()),
           alignment_heads_(read_alignment_heads(generation_config, network_.decoding)),
+          shortest_frames_(shortest_frames(*backend_, network_.width)),
           decoder_(backend_,
                    network_.decoder([this](auto& layer, auto& queries) { return attend_to_audio(layer, queries); })),
           info_(decoder_.info()) {
@@ -62,12 +73,10 @@ public:
     std::size_t mel_bins() const override { return network_.mel_bins; }
     std::size_t alignment_heads() const override { return alignment_heads_.size(); }
 
-    // Whisper was trained on 30 s, but the sizes up to small were measured to do as well on 15 s. Far less than
-    // that makes them loop. They also need some silence after the speech, to know that it has ended.
     std::size_t padded_frames(std::size_t frames) const override {
-        constexpr std::size_t kLargestMeasuredWidth = 768, kShortest = 1500, kSilence = 200;
-        if (backend_->exact() || network_.width > kLargestMeasuredWidth) return kWindowFrames;
-        return std::clamp(kernels::round_up(frames + kSilence, 2 * kernels::kGroupColumns), kShortest, kWindowFrames);
+        constexpr std::size_t kSilence = 200;  // tells the model that the speech has ended
+        return std::clamp(kernels::round_up(frames + kSilence, 2 * kernels::kGroupColumns), shortest_frames_,
+                          kWindowFrames);
     }
 
     std::shared_ptr<AudioWindow> make_window(std::vector<float> features) const override {
@@ -147,6 +156,7 @@ private:
     std::shared_ptr<Backend> backend_;
     WhisperNetwork network_;
     std::vector<std::size_t> alignment_heads_;
+    std::size_t shortest_frames_;
     Decoder decoder_;
     ModelInfo info_;
 
