@@ -1,8 +1,11 @@
 """How near the first and last word of an utterance are timed to where its speech starts and ends.
 
-The short recordings are joined with gaps of 0.3 to 2 s. Speech starts with the first 30 ms that is within 25 dB of the
-utterance's loudest 30 ms, and ends with the last. For the peer's figure, run this with a Python that has
-faster-whisper, and give --faster-whisper with its converted model as --model.
+The short recordings are joined with gaps of 0.3 to 2 s. Speech runs from the first to the last 30 ms that is within
+25 dB of the utterance's loudest. Some recordings have a background that loud, so a second figure also asks for 10 dB
+above the background, which is the level that a tenth of the utterance stays below.
+
+For the peer's figures, run this with a Python that has faster-whisper, and give --faster-whisper with its converted
+model as --model.
 """
 
 import numpy as np
@@ -13,25 +16,28 @@ TOLERANCE = 0.2
 FRAME = RATE // 100
 
 
-def speech_span(samples):
+def speech_span(samples, above_background):
     power = np.mean(samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME) ** 2, axis=1)
     power = np.convolve(power, np.ones(3), "same")
-    loud = np.flatnonzero(power > power.max() * 10 ** (-THRESHOLD_DB / 10))
+    background = np.percentile(power[power > 0], 10) if above_background else 0
+    loud = np.flatnonzero(power > max(power.max() * 10 ** (-THRESHOLD_DB / 10), 10 * background))
     return loud[0] / 100, (loud[-1] + 1) / 100
 
 
-def join(paths):
-    """Gives the audio, and for each utterance the stretch that is its own and the span of its speech."""
+def padded_utterances(paths):
     random = np.random.default_rng(0)
-    parts, utterances, time = [], [], 0.0
-    for path in paths:
-        half_gap = np.zeros(int(random.uniform(0.15, 1) * RATE), np.float32)
-        samples = np.concatenate([half_gap, load(path), half_gap])
-        start, end = speech_span(samples)
-        parts.append(samples)
-        utterances.append(((time, time + len(samples) / RATE), (time + start, time + end)))
+    return [np.pad(load(path), int(random.uniform(0.15, 1) * RATE)) for path in paths]
+
+
+def errors_of(words, utterances, above_background):
+    """Of each utterance's first word's start, and of its last word's end."""
+    errors, time = [], 0.0
+    for samples in utterances:
+        start, end = np.add(time, speech_span(samples, above_background))
+        own = [word for word in words if time <= np.mean(word) < time + len(samples) / RATE]
+        errors.append((own[0][0] - start, own[-1][1] - end) if own else (np.inf, np.inf))
         time += len(samples) / RATE
-    return np.concatenate(parts), utterances
+    return np.abs(errors)
 
 
 def timed_words(audio, arguments):
@@ -51,18 +57,16 @@ def main():
     parser = argument_parser(__doc__)
     parser.add_argument("--faster-whisper", action="store_true", help="measure the peer")
     arguments = parser.parse_args()
-    audio, utterances = join(sorted((arguments.speech / "short").glob("*.flac")))
-    words = timed_words(audio, arguments)
+    utterances = padded_utterances(sorted((arguments.speech / "short").glob("*.flac")))
+    words = timed_words(np.concatenate(utterances), arguments)
 
-    errors = []
-    for (begin, end), (speech_start, speech_end) in utterances:
-        own = [word for word in words if begin <= (word[0] + word[1]) / 2 < end]
-        errors.append((own[0][0] - speech_start, own[-1][1] - speech_end) if own else (np.inf, np.inf))
-    errors = np.abs(errors)
-    print(f"{len(utterances)} utterances, {len(audio) / RATE / 60:.1f} minutes")
-    for name, values in [("first words", errors[:, 0]), ("last words", errors[:, 1]), ("both", errors)]:
-        share, median = np.mean(values <= TOLERANCE), np.median(values) * 1000
-        print(f"{name}: {share:.1%} within {TOLERANCE * 1000:.0f} ms, median error {median:.0f} ms")
+    for name, above_background in [("by the peak alone", False), ("and above the background", True)]:
+        errors = errors_of(words, utterances, above_background)
+        first, last = np.mean(errors <= TOLERANCE, axis=0)
+        print(
+            f"{name}: {(first + last) / 2:.1%} within {TOLERANCE * 1000:.0f} ms (first words {first:.1%}, "
+            f"last words {last:.1%}), median error {np.median(errors) * 1000:.0f} ms"
+        )
 
 
 if __name__ == "__main__":

@@ -141,7 +141,7 @@ def test_a1_sounds_that_are_not_steady_give_no_text_either(asr):
 def test_a1_speech_after_minutes_of_nothing_keeps_its_time(asr):
     transcript = asr.generate(np.concatenate([GREETING, silence(100), noise(60), tone(60), SPEECH[3 * RATE :]]))
     assert words_of(transcript.text) == WORDS
-    expected = [*np.array(SENTENCES), [0], [220], [220]]
+    expected = np.add(SENTENCES, [[0], [220], [220]])
     np.testing.assert_allclose([(s.start, s.end) for s in transcript.segments], expected, atol=0.2)
 
 

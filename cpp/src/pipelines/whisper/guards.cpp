@@ -106,20 +106,18 @@ private:
     }
 
     Attempt best_attempt(const Attempt& before) {
-        // A new cut gets past a loop more surely than sampling does, and it keeps the text greedy.
-        const auto is_stuck = [&](const Attempt& attempt) { return attempt.loop && !config_.missed_speech_threshold; };
-        const auto rank = [&](const Attempt& attempt) {
-            return std::pair(!is_stuck(attempt), attempt.mean_log_prob());
+        const auto fails = [&](const Attempt& attempt) {
+            // A new cut gets past a loop more surely than sampling does, and it keeps the text greedy.
+            return (attempt.loop && !config_.missed_speech_threshold) ||
+                   (config_.logprob_threshold && attempt.mean_log_prob() < *config_.logprob_threshold);
         };
-        Attempt best = attempt_without_loop(config_.temperature, before);
+        Attempt first = attempt_without_loop(config_.temperature, before);
+        if (!fails(first) || !is_speech(first)) return first;
         for (const double temperature : config_.fallback_temperatures) {
-            const bool unlikely = config_.logprob_threshold && best.mean_log_prob() < *config_.logprob_threshold;
-            if (!is_speech(best) || !(unlikely || is_stuck(best))) break;
             if (temperature <= config_.temperature) continue;
-            Attempt retry = attempt_without_loop(temperature, before);
-            if (rank(retry) > rank(best)) best = std::move(retry);
+            if (Attempt retry = attempt_without_loop(temperature, before); !fails(retry)) return retry;
         }
-        return best;
+        return first;
     }
 
     /// The model sometimes ends early or skips a sentence. With `only_at_end`, the words so far cannot be changed.

@@ -12,6 +12,8 @@ namespace {
 constexpr std::size_t kTokenReach = 50;
 /// The first and last word of a phrase take this much voice that no word has claimed.
 constexpr std::size_t kEdgeReach = 45;
+/// 25 dB.
+constexpr float kWordRange = 3e-3F;
 constexpr double kShortestWord = 0.02;
 
 bool is_continuation(char byte) {
@@ -71,6 +73,16 @@ std::size_t phrase_of(FrameRange frames, std::span<const FrameRange> phrases, st
         return static_cast<std::ptrdiff_t>(std::min(frames.end, phrase.end) - std::max(frames.begin, phrase.begin));
     };
     return static_cast<std::size_t>(std::ranges::max_element(phrases.subspan(first), {}, overlap) - phrases.begin());
+}
+
+/// Next to a pause, what is far fainter than the word itself is the room or a breath.
+FrameRange without_faint_edges(const Clip& clip, FrameRange frames, bool at_begin, bool at_end) {
+    float faint = 0;
+    for (std::size_t i = frames.begin; i < frames.end; ++i)
+        faint = std::max(faint, clip.frames[i].total_power() * kWordRange);
+    while (at_begin && frames.begin < frames.end && clip.frames[frames.begin].total_power() < faint) ++frames.begin;
+    while (at_end && frames.begin < frames.end && clip.frames[frames.end - 1].total_power() < faint) --frames.end;
+    return frames;
 }
 
 /// The longer side of `frames`, if a silence was cut out of them.
@@ -151,6 +163,7 @@ void time_words(std::span<SpokenWord> words, std::span<const TokenTime> times, c
             if (closing && frames.end + kEdgeReach > phrase.end) frames.end = phrase.end;
             frames.begin = std::clamp(frames.begin, phrase.begin, phrase.end - 1);
             frames.end = std::min(frames.end, phrase.end);
+            frames = without_faint_edges(clip, frames, opening, closing);
         }
         frames.begin = std::min(frames.begin, clip.size() - 1);
         frames = unbroken_part(clip, {frames.begin, std::clamp(frames.end, frames.begin + 1, clip.size())});
