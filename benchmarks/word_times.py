@@ -1,8 +1,8 @@
 """How near the first and last word of an utterance are timed to where its speech starts and ends.
 
 The short recordings are joined with gaps of 0.3 to 2 s. Speech runs from the first to the last 30 ms that is within
-25 dB of the utterance's loudest. Some recordings have a background that loud, so a second figure also asks for 10 dB
-above the background, which is the level that a tenth of the utterance stays below.
+25 dB of the utterance's loudest, in the band above 200 Hz. A second figure takes the whole band, where the rumble in
+some recordings passes for speech.
 
 For the peer's figures, run this with a Python that has faster-whisper, and give --faster-whisper with its converted
 model as --model.
@@ -16,11 +16,12 @@ TOLERANCE = 0.2
 FRAME = RATE // 100
 
 
-def speech_span(samples, above_background):
-    power = np.mean(samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME) ** 2, axis=1)
-    power = np.convolve(power, np.ones(3), "same")
-    background = np.percentile(power[power > 0], 10) if above_background else 0
-    loud = np.flatnonzero(power > max(power.max() * 10 ** (-THRESHOLD_DB / 10), 10 * background))
+def speech_span(samples, lowest_hertz):
+    size = 1 << len(samples).bit_length()
+    spectrum = np.fft.rfft(samples, size) * (np.fft.rfftfreq(size, 1 / RATE) >= lowest_hertz)
+    frames = np.fft.irfft(spectrum)[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
+    power = np.convolve(np.mean(frames**2, axis=1), np.ones(3), "same")
+    loud = np.flatnonzero(power > power.max() * 10 ** (-THRESHOLD_DB / 10))
     return loud[0] / 100, (loud[-1] + 1) / 100
 
 
@@ -29,11 +30,11 @@ def padded_utterances(paths):
     return [np.pad(load(path), int(random.uniform(0.15, 1) * RATE)) for path in paths]
 
 
-def errors_of(words, utterances, above_background):
+def errors_of(words, utterances, lowest_hertz):
     """Of each utterance's first word's start, and of its last word's end."""
     errors, time = [], 0.0
     for samples in utterances:
-        start, end = np.add(time, speech_span(samples, above_background))
+        start, end = np.add(time, speech_span(samples, lowest_hertz))
         own = [word for word in words if time <= np.mean(word) < time + len(samples) / RATE]
         errors.append((own[0][0] - start, own[-1][1] - end) if own else (np.inf, np.inf))
         time += len(samples) / RATE
@@ -60,8 +61,8 @@ def main():
     utterances = padded_utterances(sorted((arguments.speech / "short").glob("*.flac")))
     words = timed_words(np.concatenate(utterances), arguments)
 
-    for name, above_background in [("by the peak alone", False), ("and above the background", True)]:
-        errors = errors_of(words, utterances, above_background)
+    for name, lowest_hertz in [("above 200 Hz", 200), ("whole band", 0)]:
+        errors = errors_of(words, utterances, lowest_hertz)
         first, last = np.mean(errors <= TOLERANCE, axis=0)
         print(
             f"{name}: {(first + last) / 2:.1%} within {TOLERANCE * 1000:.0f} ms (first words {first:.1%}, "

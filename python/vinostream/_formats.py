@@ -70,6 +70,9 @@ RENDERERS: dict[str, Callable[[Transcript], str]] = {"txt": _txt, "srt": _srt, "
 
 
 def write_atomically(path: str | os.PathLike[str], text: str) -> None:
+    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be replaced
+        Path(path).write_bytes(text.encode())
+        return
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(f".{secrets.token_hex(8)}.tmp")

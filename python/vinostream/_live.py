@@ -44,6 +44,7 @@ class LiveTranscriber:
         self._pipeline = pipeline  # keeps the engine alive
         self._feeding = threading.Lock()
         self._half_sample = b""
+        self._channels: int | None = None
         self._finished = False
 
     def feed(self, pcm: bytes | bytearray | memoryview | ArrayLike) -> None:
@@ -61,7 +62,8 @@ class LiveTranscriber:
             if isinstance(pcm, bytes | bytearray | memoryview):
                 data = self._half_sample + bytes(pcm)
                 pcm, self._half_sample = np.frombuffer(data, "<i2", len(data) // 2), data[len(data) // 2 * 2 :]
-            array = check_array(pcm)
+            array = check_array(pcm, self._channels)
+            self._channels = array.shape[1] if array.shape[1] > 1 else self._channels
             for start in range(0, len(array), _SAMPLES_AT_ONCE):
                 wait(self._core.wait_writable)
                 self._send(self._converter.convert(array[start : start + _SAMPLES_AT_ONCE]))

@@ -28,8 +28,8 @@ def check_sample_rate(rate: Any) -> int:
     return int(float(rate))
 
 
-def check_array(audio: Any) -> NDArray[Any]:
-    """Gives `audio` as `[samples, channels]`, whichever way round it came."""
+def check_array(audio: Any, channels: int | None = None) -> NDArray[Any]:
+    """Gives `audio` as `[samples, channels]`, whichever way round it came. `channels` settles a tiny chunk's way."""
     array = np.asarray(audio)
     if array.ndim == 0:
         raise TypeError(f"audio must be a path, bytes, a binary file or an array, not {type(audio).__name__}")
@@ -39,7 +39,7 @@ def check_array(audio: Any) -> NDArray[Any]:
         raise ValueError(f"audio of shape {array.shape} is neither [samples] nor samples by channels")
     if array.ndim == 1 or array.size == 0:
         array = array.reshape(-1, 1)
-    elif array.shape[0] < array.shape[1]:
+    elif array.shape[1] != channels and (array.shape[0] == channels or array.shape[0] < array.shape[1]):
         array = array.T
     if array.dtype.kind == "f" and array.size:
         peak = np.maximum(array.max(), -array.min())
@@ -75,7 +75,7 @@ class Mixer:
         if block.shape[1] == 1:
             return block[:, 0]
         energy = np.einsum("ij,ij->j", block, block)
-        self._energy = self._energy + energy.astype(np.float64)
+        self._energy = energy.astype(np.float64) + (self._energy if np.shape(self._energy) == energy.shape else 0)
         sounding = max(1, int(np.count_nonzero(self._energy > self._energy.max() * 1e-3)))
         mono: Samples = np.einsum("ij->i", block) / np.float32(sounding)
         # A microphone wired the wrong way round cancels its partner.

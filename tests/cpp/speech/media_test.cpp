@@ -15,7 +15,7 @@ namespace {
 
 /// Four syllables a second, with no pause between them that is long enough to cut at.
 Samples babble(double seconds, float amplitude = 0.3F) {
-    return repeated(tone(0.19, 500, amplitude) + silence(0.06), static_cast<std::size_t>(seconds * 4));
+    return repeated(tone(0.16, 500, amplitude) + silence(0.09), static_cast<std::size_t>(seconds * 4));
 }
 
 std::vector<Window> windows_of(Samples samples) {

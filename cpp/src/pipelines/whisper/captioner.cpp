@@ -45,7 +45,8 @@ void Captioner::hear(std::span<const float> samples) {
         const double last_voice = spoken.size() > 0 ? buffer_.end_of(spoken.end - 1) : committed_until_;
         if (now() - last_voice >= options_.end_of_turn_pause && (spoken.size() > 0 || turn_has_text_)) {
             end_turn();
-        } else if (spoken.size() == 0 && last_.passage.words.empty()) {
+        } else if (spoken.size() == 0 && !turn_has_text_) {
+            if (!last_.passage.words.empty()) commit({}, 0, false);  // what seemed a voice was a noise setting in
             buffer_.erase({0, buffer_.size() - std::min(buffer_.size(), kBackgroundFrames)});
         } else if (buffer_.size() >= kFullBuffer) {
             make_room();

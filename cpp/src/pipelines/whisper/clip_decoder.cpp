@@ -83,12 +83,17 @@ std::vector<SpokenWord> ClipDecoder::words_of(const WhisperGenerationConfig& con
 
     // A token is chosen at the position before its own. The row after the last takes the audio that follows the text.
     std::vector<std::vector<float>> attention;
-    for (std::size_t i = 0; i <= attempt.tokens.size(); ++i) {
+    const std::size_t spoken = std::min(attempt.tokens.size(), attempt.loop.value_or(attempt.tokens.size()));
+    for (std::size_t i = 0; i <= spoken; ++i) {
         const std::size_t position = std::min(prompt.size() + i, attended_.size()) - 1;
         attention.push_back(
             mean_attention(window_->alignment_scores(position), recognizer_.alignment_heads(), encoder_frames()));
     }
-    time_words(words, align(attention), clip_);
+    std::vector<TokenTime> times = align(attention);
+    // The repeats of a loop were never said, so they take no audio of their own.
+    times.pop_back();
+    times.resize(attempt.tokens.size(), TokenTime(times.back()));
+    time_words(words, times, clip_);
     return words;
 }
 
