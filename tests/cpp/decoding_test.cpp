@@ -82,7 +82,8 @@ TEST(Sampler, DrawsFromTheFilteredDistribution) {
         config.do_sample = true;
         const auto picker = make_picker(config);
         std::vector<int> counts(logits.size());
-        for (int draw = 0; draw < 5000; ++draw) ++counts.at(picker->pick(logits, Random(1, 0, draw)).value());
+        for (int draw = 0; draw < 5000 / kSlowdown; ++draw)
+            ++counts.at(picker->pick(logits, Random(1, 0, draw)).value());
         expect_drawn_from(odds_of(logits, config), counts);
     }
 }

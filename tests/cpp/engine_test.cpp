@@ -388,7 +388,7 @@ private:
 };
 
 TEST(Engine, GivesEachRequestItsOwnTokensInAnyInterleaving) {
-    constexpr unsigned kRuns = 2000;
+    constexpr unsigned kRuns = 2000 / kSlowdown;
     std::size_t recycled = 0, accepted = 0, cached = 0, cut = 0;
     for (unsigned seed = 0; seed < kRuns && !HasFailure(); ++seed) {
         SCOPED_TRACE("seed " + std::to_string(seed));

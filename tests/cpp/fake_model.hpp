@@ -18,6 +18,13 @@ namespace vinostream::testing {
 
 using Tokens = std::vector<Token>;
 
+/// Long loops are cut by this much under a sanitizer, which makes them far slower.
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+inline constexpr int kSlowdown = 10;
+#else
+inline constexpr int kSlowdown = 1;
+#endif
+
 inline constexpr Token kEos = 256;
 /// Tokens 0 to 255 are the bytes. These follow the end token.
 inline const std::vector<std::string> kWords = {"ab", "abc", "ca", "x\nUs", "er:y", "\xF0\x9F", "\x99\x82", "a\xC3"};
