@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import logging
 import re
 import struct
 from collections.abc import Iterator
@@ -87,6 +88,7 @@ def quantise_llama(source: Path, target: Path, weights: str) -> None:
     """Uses llama.cpp's quantiser, so that each tensor gets the type that it has in a published Q8_0 or Q4_0 file."""
     import llama_cpp
 
+    logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)  # or it lists every tensor
     options = llama_cpp.llama_model_quantize_default_params()
     options.ftype = {"int8": llama_cpp.LLAMA_FTYPE_MOSTLY_Q8_0, "int4": llama_cpp.LLAMA_FTYPE_MOSTLY_Q4_0}[weights]
     if llama_cpp.llama_model_quantize(bytes(source), bytes(target), ctypes.byref(options)):

@@ -36,6 +36,7 @@ class LlamaCpp:
     def __init__(self, path: str, weights: str, threads: int, streams: int, context: int, flash: bool = False) -> None:
         import llama_cpp as api
 
+        api._logger.set_verbose(False)  # printing its log would count as loading
         self.api = api
         api.llama_backend_init()
         model = api.llama_model_load_from_file(path.encode(), api.llama_model_default_params())

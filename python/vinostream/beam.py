@@ -107,7 +107,7 @@ class _Handler(ModelHandler[Any, PredictionResult, _Model]):
             if isinstance(outcome, Exception):
                 _count("failed_elements", 1)
             else:
-                self._count(outcome)
+                self._count_work(outcome)
         return [PredictionResult(*pair, os.fspath(self._model)) for pair in zip(batch, outcomes, strict=True)]
 
     def validate_inference_args(self, inference_args: dict[str, Any] | None) -> None:
@@ -146,7 +146,7 @@ class _Handler(ModelHandler[Any, PredictionResult, _Model]):
     def _size(self, element: Any) -> float:
         raise NotImplementedError
 
-    def _count(self, result: Any) -> None:
+    def _count_work(self, result: Any) -> None:
         raise NotImplementedError
 
 
@@ -167,7 +167,7 @@ class LLMModelHandler(_Handler):
         self._tokenizer = self._tokenizer or Tokenizer(self._model)
         return len(prompt_tokens(self._tokenizer, element, self._settings(self._inference_args)))
 
-    def _count(self, result: GenerationResult) -> None:
+    def _count_work(self, result: GenerationResult) -> None:
         _count("prompt_tokens", result.perf_metrics.num_input_tokens)
         _count("generated_tokens", sum(len(sequence.tokens) for sequence in result.sequences))
 
@@ -200,7 +200,7 @@ class WhisperModelHandler(_Handler):
             audio = open_audio(source, self._inference_args.get("sample_rate"))
             return audio.seconds or sum(map(len, audio.blocks)) / SAMPLE_RATE  # a recorder may leave no length
 
-    def _count(self, result: Transcript) -> None:
+    def _count_work(self, result: Transcript) -> None:
         whole, self._uncounted_seconds = divmod(self._uncounted_seconds + result.duration, 1)  # counters are integers
         _count("audio_seconds", int(whole))
         _count("generated_tokens", len(result.tokens))
