@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 import wave
 from pathlib import Path
 
@@ -192,32 +191,62 @@ def test_any_of_several_end_tokens_ends_the_reply(tmp_path):
         assert llm.generate(PROMPT).tokens == reply[: reply.index(reply[5])]
 
 
-def test_distil_whisper(tmp_path, whisper_folder):
-    """A full encoder over two decoder layers, with the alignment heads of the teacher's four."""
+def save_whisper_settings(folder, whisper_folder, english_folder, kind):
+    """whisper-tiny's tokenizer and generation config, renumbered for the kind. Gives the special tokens' ids."""
+    tokenizer = json.loads((whisper_folder / "tokenizer.json").read_text())
+    added = tokenizer["added_tokens"]
+    old_names = {token["id"]: token["content"] for token in added}
+    if kind == "english":
+        tokenizer["model"] = json.loads((english_folder / "tokenizer.json").read_text())["model"]
+    if kind == "turbo":
+        place = list(old_names.values()).index("<|translate|>")
+        added.insert(place, added[place] | {"content": "<|yue|>"})
+    for number, token in enumerate(added, start=len(tokenizer["model"]["vocab"]) - 1):
+        token["id"] = number
+    ids = {token["content"]: token["id"] for token in added}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer | {"post_processor": None}))
+
+    tiny = json.loads((whisper_folder / "generation_config.json").read_text())
+    generation = {key: ids[old_names[value]] for key, value in tiny.items() if key.endswith("_token_id")}
+    generation |= {"alignment_heads": tiny["alignment_heads"], "is_multilingual": kind != "english"}
+    if kind != "english":
+        generation["lang_to_id"] = {name: ids[name] for name in [*tiny["lang_to_id"], "<|yue|>"] if name in ids}
+        generation["task_to_id"] = {task: ids[f"<|{task}|>"] for task in tiny["task_to_id"]}
+    (folder / "generation_config.json").write_text(json.dumps(generation))
+    return ids
+
+
+@pytest.mark.parametrize(
+    ("kind", "mel_bins", "vocabulary", "language"),
+    [("distil", 80, 51865, "en"), ("turbo", 128, 51866, "yue"), ("english", 80, 51864, None)],
+)
+def test_whisper_with_a_short_decoder(tmp_path, whisper_folder, download, kind, mel_bins, vocabulary, language):
+    """Three encoder layers over two of the decoder, with the alignment heads of a teacher that has four."""
     import torch
     import transformers
 
     torch.manual_seed(0)
     sizes = {"d_model": 72, "encoder_ffn_dim": 100, "decoder_ffn_dim": 50, "encoder_layers": 3, "decoder_layers": 2}
+    sizes |= {"num_mel_bins": mel_bins, "vocab_size": vocabulary}
     config = transformers.WhisperConfig.from_pretrained(whisper_folder, init_std=0.2, **sizes)
     model = transformers.WhisperForConditionalGeneration(config).eval()
     model.save_pretrained(tmp_path)
-    for name in ("generation_config.json", "tokenizer.json", "tokenizer_config.json", "preprocessor_config.json"):
-        shutil.copy(whisper_folder / name, tmp_path)
+    ids = save_whisper_settings(tmp_path, whisper_folder, download("openai-community/gpt2"), kind)
+    assert max(ids.values()) + 1 == vocabulary
     with wave.open(str(Path(__file__).parents[2] / "samples" / "audio" / "weather.wav")) as clip:
         audio = np.frombuffer(clip.readframes(clip.getnframes()), np.int16) / np.float32(32768)
 
+    no_guards = {f"{name}_threshold": None for name in ("no_speech", "logprob", "compression_ratio", "missed_speech")}
     with vs.WhisperPipeline(tmp_path, weights="f32") as asr:
-        no_guards = {
-            f"{name}_threshold": None for name in ("no_speech", "logprob", "compression_ratio", "missed_speech")
-        }
-        tokens = asr.generate(audio, language="en", max_new_tokens=6, **no_guards).tokens
-    features = transformers.WhisperFeatureExtractor()(audio, sampling_rate=16000, return_tensors="pt").input_features
-    prompt = [50258, 50259, 50359, 50363]
+        tokens = asr.generate(audio, language=language, max_new_tokens=6, **no_guards).tokens
+
+    features = transformers.WhisperFeatureExtractor(mel_bins)(audio, sampling_rate=16000, return_tensors="pt")
+    names = ["startoftranscript", *([language, "transcribe"] if language else []), "notimestamps"]
+    prompt = [ids[f"<|{name}|>"] for name in names]
     with torch.no_grad():
-        logits = model(features, decoder_input_ids=torch.tensor([prompt + tokens])).logits[0, 3:-1, :50257]
+        logits = model(features.input_features, decoder_input_ids=torch.tensor([prompt + tokens])).logits[0]
     assert len(tokens) == 6
-    assert tokens == logits.argmax(-1).tolist()
+    assert tokens == logits[len(prompt) - 1 : -1, : ids["<|endoftext|>"]].argmax(-1).tolist()
 
 
 def test_published_gpt2(download):
