@@ -12,8 +12,8 @@ DEFAULT_LIVE_MODEL = "openai/whisper-base"
 
 
 class Task(str, enum.Enum):
-    transcribe = "transcribe"
-    translate = "translate"
+    TRANSCRIBE = "transcribe"
+    TRANSLATE = "translate"
 
 
 @dataclasses.dataclass
@@ -21,7 +21,7 @@ class SpeechOptions:
     language: Annotated[
         str | None, typer.Option("--language", "-l", help="A code or an English name. Default: detect it.")
     ] = None
-    task: Annotated[Task, typer.Option(help="Write what is said, or translate it into English.")] = Task.transcribe
+    task: Annotated[Task, typer.Option(help="Write what is said, or translate it into English.")] = Task.TRANSCRIBE
     initial_prompt: Annotated[str | None, typer.Option(help="Text whose spelling and style to follow.")] = None
     hotwords: Annotated[str | None, typer.Option(help="Names and terms to expect.")] = None
     num_beams: Annotated[int, typer.Option(help="More than 1 searches with beams.")] = 1
