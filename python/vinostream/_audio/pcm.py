@@ -95,8 +95,7 @@ class Resampler:
     def push(self, frame: AudioFrame | None) -> Iterator[Samples]:
         """`None` gives what the filter still holds."""
         for out in self._resampler.resample(frame):
-            block = np.frombuffer(out.planes[0], np.float32, out.samples * out.layout.nb_channels)
-            yield self._mixer.mix(block.reshape(out.samples, -1))
+            yield self._mixer.mix(out.to_ndarray().astype(np.float32, copy=False).reshape(out.samples, -1))
 
 
 class Converter:
