@@ -34,6 +34,7 @@ with needs_extra("beam", "vinostream.beam"):
     from apache_beam.io.filesystems import FileSystems
     from apache_beam.metrics.metric import Metrics
     from apache_beam.ml.inference.base import ModelHandler, PredictionResult
+    from apache_beam.pvalue import PCollection
 
 __all__ = ["LLMModelHandler", "Outcomes", "SplitFailures", "WhisperModelHandler"]
 
@@ -42,7 +43,9 @@ _BEAM_OPTIONS = (
     *("min_batch_size", "max_batch_size", "max_batch_duration_secs", "max_batch_weight", "element_size_fn"),
     *("batch_length_fn", "batch_bucket_boundaries", "large_model", "model_copies", "env_vars"),
 )
-_RUNTIME_DEFAULTS = {"device": "CPU", "weights": "int8", "kernels": "auto", "threads": None, "scheduler_config": None}
+_RUNTIME_DEFAULTS: dict[str, Any] = dict(
+    device="CPU", weights="int8", kernels="auto", threads=None, scheduler_config=None
+)
 # The fault of one element. Anything else fails the bundle, so that the runner tries it again.
 _BAD_ELEMENT = (AudioError, ValueError, TypeError)
 
@@ -78,7 +81,7 @@ def _attempt(function: Any, *arguments: Any) -> Any:
 
 class _Handler(ModelHandler[Any, PredictionResult, _Model]):
     _pipeline_type: ClassVar[type]
-    _config_type: ClassVar[type]
+    _config_type: ClassVar[type[Any]]
     _pipeline_options: ClassVar[tuple[str, ...]] = tuple(_RUNTIME_DEFAULTS)
 
     def __init__(self, model: ModelName, generation_config: Any, options: dict[str, Any]) -> None:
@@ -207,17 +210,17 @@ class WhisperModelHandler(_Handler):
 
 
 class Outcomes(NamedTuple):
-    successes: beam.PCollection[Any]
-    failures: beam.PCollection[Any]
+    successes: PCollection[Any]
+    failures: PCollection[Any]
 
 
-class SplitFailures(beam.PTransform):
+class SplitFailures(beam.PTransform[PCollection[Any], Outcomes]):
     """Splits the output of `RunInference`, keyed or not: `successes, failures = results | SplitFailures()`.
 
     Elements pass unchanged, so a failure has its input as `example` and its cause as `inference`.
     """
 
-    def expand(self, results: beam.PCollection[Any]) -> Outcomes:
+    def expand(self, results: PCollection[Any]) -> Outcomes:
         # Not a Partition: on Dask, each of a step's outputs gets all the elements.
         return Outcomes(
             results | "Successes" >> beam.Filter(lambda element: not _has_failed(element)),
