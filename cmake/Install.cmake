@@ -3,7 +3,9 @@
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/vinostream)
 
-set_target_properties(vinostream PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# The link path alone would leave out an OpenVINO that lies in the source tree, as that of a virtual environment may.
+set_target_properties(vinostream PROPERTIES
+    INSTALL_RPATH $<TARGET_FILE_DIR:openvino::runtime> INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS vinostream EXPORT vinostreamTargets)
 install(DIRECTORY cpp/include/ TYPE INCLUDE)
 install(EXPORT vinostreamTargets NAMESPACE vinostream:: DESTINATION ${package_dir})
