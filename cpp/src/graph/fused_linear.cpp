@@ -33,14 +33,17 @@ FusedLinear::Partition FusedLinear::partition(const Matrix& matrix, std::size_t 
     const std::size_t for_the_threads =
         std::min(divide_up(kTasksPerThread * threads, tasks_per_block), rows / kBlockStep);
     const std::size_t block_rows = round_up(divide_up(rows, std::max(for_the_cache, for_the_threads)), kBlockStep);
-    return {block_rows, tasks_per_block, divide_up(rows, block_rows) * tasks_per_block,
+    const std::size_t tasks = divide_up(rows, block_rows) * tasks_per_block;
+    // For one row, short runs would lose more by breaking off their streams of memory than they gain in balance.
+    const std::size_t shortest_run = rows == 1 ? divide_up(tasks, threads) : 1;
+    return {block_rows, tasks_per_block, tasks, shortest_run,
             divide_up(kRunWork, block_rows * kTaskOutputs * matrix.columns)};
 }
 
 void FusedLinear::run(std::size_t threads, std::size_t rows, const float* x, const float* residual, float* out) const {
     if (rows == 0) return;
     const Partition parts = partition(weights_.matrix, rows, threads);
-    TaskQueue queue(parts.tasks, threads, parts.longest_run);
+    TaskQueue queue(parts.tasks, threads, parts.shortest_run, parts.longest_run);
     const auto work = [&] {
         std::size_t packed_row = rows;
         const std::byte* block = nullptr;

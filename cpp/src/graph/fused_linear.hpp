@@ -25,6 +25,7 @@ public:
         std::size_t block_rows;
         std::size_t tasks_per_block;
         std::size_t tasks;
+        std::size_t shortest_run;
         std::size_t longest_run;
     };
 

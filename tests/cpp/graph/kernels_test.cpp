@@ -100,14 +100,15 @@ protected:
 };
 
 TEST_P(EveryInstructionSet, ProductsAreCloseAndIndependentOfTheBatch) {
+    constexpr std::size_t kOutputs = 17 * kStripRows;  // leaves a rest for every kind of tile
     for (const auto& [format, tolerance] : {std::pair{Format::F32, 1e-6}, {Format::Int8, 0.02}, {Format::Int4, 0.09}}) {
         for (const std::size_t columns : {5, 64, 200}) {
-            const Values weights = noise(80 * columns, 1), x = noise(11 * columns, 2);
+            const Values weights = noise(kOutputs * columns, 1), x = noise(11 * columns, 2);
             const Values all = product(format, x, weights, columns);
             EXPECT_LT(relative_error(all, plain_product(x, weights, columns)), tolerance) << columns;
             for (const std::size_t rows : {1, 2, 3})
                 EXPECT_EQ(product(format, part(x, 7 * columns, rows * columns), weights, columns),
-                          part(all, 7 * 80, rows * 80));
+                          part(all, 7 * kOutputs, rows * kOutputs));
         }
     }
 }
@@ -293,7 +294,7 @@ TEST(FusedLinear, SplitsEvenlyOverManyThreads) {
                           {1500, 512, 2048, 64},
                           {1, 49152, 576, 64}}) {
         const auto parts = FusedLinear::partition({Format::Int8, c.outputs, c.inputs}, c.rows, c.threads);
-        TaskQueue queue(parts.tasks, c.threads, parts.longest_run);
+        TaskQueue queue(parts.tasks, c.threads, parts.shortest_run, parts.longest_run);
         std::vector<std::size_t> loads(c.threads);
         while (const TaskRange run = queue.claim()) *std::ranges::min_element(loads) += run.end - run.begin;
         EXPECT_EQ(std::accumulate(loads.begin(), loads.end(), 0u), parts.tasks);

@@ -26,11 +26,12 @@ struct Tile {
     size_t columns;
     const std::byte* weights;  ///< moves along the first strip
     size_t strip_bytes;
+    size_t spacing;  ///< from one of the tile's strips to the next, in strips
     Floats totals[Rows][kVectors] = {};
 
     /// Where vector `v` finds its lanes of a field that has `lane_bytes` for each row of a strip.
     const std::byte* field(int v, size_t offset, size_t lane_bytes = sizeof(float)) const {
-        return weights + v / kStripVectors * strip_bytes + offset + v % kStripVectors * kLanes * lane_bytes;
+        return weights + v / kStripVectors * spacing * strip_bytes + offset + v % kStripVectors * kLanes * lane_bytes;
     }
     const std::byte* activation(int row, size_t offset) const { return activations + row * row_bytes + offset; }
 
@@ -103,34 +104,35 @@ struct Tile {
         }
         each_sum([&](int row, int v) {
             const Floats total = format == Format::Int4 ? totals[row][v] * load(field(v, 0)) : totals[row][v];
-            store(out + row * out_stride + v * kLanes, total);
+            store(out + row * out_stride + v / kStripVectors * spacing * kStripRows + v % kStripVectors * kLanes,
+                  total);
         });
     }
 };
 
 template <Format format, int Rows, int Strips>
 [[gnu::noinline, gnu::flatten]] void multiply_tile(const std::byte* activations, const std::byte* weights,
-                                                   size_t columns, const Lookahead& lookahead, float* out,
-                                                   size_t out_stride) {
-    Tile<Rows, Strips> tile{activations, activation_bytes(format, columns), columns, weights,
-                            strip_bytes(format, columns)};
+                                                   size_t columns, size_t spacing, const Lookahead& lookahead,
+                                                   float* out, size_t out_stride) {
+    Tile<Rows, Strips> tile{activations, activation_bytes(format, columns), columns,
+                            weights,     strip_bytes(format, columns),      spacing};
     tile.template compute<format>(lookahead, out, out_stride);
 }
 
 // Strips are the outer loop: each comes from memory once, and from the nearest cache for the other rows.
-template <Format format, int MaxRows, int MaxStrips>
-void multiply_tiles(const Matrix& matrix, const Product& product, bool look_ahead) {
+template <Format format>
+void multiply_many_rows(const Matrix& matrix, const Product& product) {
     const size_t columns = round_up(matrix.columns, kGroupColumns), bytes = strip_bytes(format, columns);
-    const size_t lines = divide_up(MaxStrips * group_bytes(format), kCacheLine * divide_up(product.rows, MaxRows));
-    for (size_t strip = 0; strip < product.strips; strip += MaxStrips) {
+    const size_t lines = divide_up(kTileStrips * group_bytes(format), kCacheLine * divide_up(product.rows, kTileRows));
+    for (size_t strip = 0; strip < product.strips; strip += kTileStrips) {
         const std::byte* weights = matrix.strips + (product.first_strip + strip) * bytes;
         // What lies beyond the last strip is another thread's.
-        Lookahead lookahead{weights + MaxStrips * bytes, look_ahead && strip + MaxStrips < product.strips ? lines : 0};
-        for (size_t row = 0; row < product.rows; row += MaxRows) {
-            with_count<MaxStrips>(product.strips - strip, [&](auto strips) {
-                with_count<MaxRows>(product.rows - row, [&](auto rows) {
+        Lookahead lookahead{weights + kTileStrips * bytes, strip + kTileStrips < product.strips ? lines : 0};
+        for (size_t row = 0; row < product.rows; row += kTileRows) {
+            with_count<kTileStrips>(product.strips - strip, [&](auto strips) {
+                with_count<kTileRows>(product.rows - row, [&](auto rows) {
                     multiply_tile<format, rows.value, strips.value>(
-                        product.activations + row * activation_bytes(format, columns), weights, columns, lookahead,
+                        product.activations + row * activation_bytes(format, columns), weights, columns, 1, lookahead,
                         product.out + row * product.out_stride + strip * kStripRows, product.out_stride);
                 });
             });
@@ -139,12 +141,29 @@ void multiply_tiles(const Matrix& matrix, const Product& product, bool look_ahea
     }
 }
 
+// A few rows mostly wait for memory, which the processor's own prefetcher reads fastest as several long streams. So
+// the strips are cut into that many stretches, and a tile takes the next strip of each.
+template <Format format, int Rows, int Streams>
+void multiply_few_rows(const Matrix& matrix, const Product& product) {
+    const size_t columns = round_up(matrix.columns, kGroupColumns), bytes = strip_bytes(format, columns);
+    const std::byte* weights = matrix.strips + product.first_strip * bytes;
+    const auto tile = [&](size_t strip, size_t streams, size_t spacing) {
+        with_count<Streams>(streams, [&](auto strips) {
+            multiply_tile<format, Rows, strips.value>(product.activations, weights + strip * bytes, columns, spacing,
+                                                      {}, product.out + strip * kStripRows, product.out_stride);
+        });
+    };
+    const size_t stretch = product.strips / Streams, rest = product.strips % Streams;
+    for (size_t strip = 0; strip < stretch; ++strip) tile(strip, Streams, stretch);
+    if (rest) tile(product.strips - rest, rest, 1);
+}
+
 template <Format format>
 void multiply_as(const Matrix& matrix, const Product& product) {
-    // One row only waits for memory, which the processor's own prefetcher reads fastest as several streams.
-    if constexpr (format == Format::Int8)
-        if (product.rows == 1) return multiply_tiles<format, 1, 4>(matrix, product, false);
-    multiply_tiles<format, kTileRows, kTileStrips>(matrix, product, true);
+    if (product.rows == 1) return multiply_few_rows<format, 1, 6>(matrix, product);
+    if (product.rows == 2) return multiply_few_rows<format, 2, 3>(matrix, product);
+    if (product.rows == 3) return multiply_few_rows<format, 3, 2>(matrix, product);
+    multiply_many_rows<format>(matrix, product);
 }
 
 void multiply(const Matrix& matrix, const Product& product) {
