@@ -11,7 +11,7 @@ from pathlib import Path
 
 from . import report
 from .contenders import US
-from .limits import Limits, measure_limits, share_of_limit
+from .limits import best_of, measure_limits, share_of_limit
 from .measure import chosen, measure
 from .models import converted
 from .rows import ACCURACY_ROWS, SPEED_ROWS, Row
@@ -27,8 +27,9 @@ def cpu_name() -> str:
     return f"{cpu.get('model name')} (family {cpu.get('cpu family')}, model {cpu.get('model')}, {widest})"
 
 
-def _result(row: Row, settings: Namespace, limits: Limits | None) -> dict:
+def _result(row: Row, settings: Namespace) -> dict:
     start = time.monotonic()
+    before = measure_limits(settings.work, settings.threads) if row.bar else None
     measurement = measure(row, settings)
     figures = {name: statistics.median(samples) for name, samples in measurement.samples.items()}
     peers = [name for name in figures if name != US]
@@ -36,7 +37,9 @@ def _result(row: Row, settings: Namespace, limits: Limits | None) -> dict:
     result = {"title": row.title, "bar": row.bar, "figures": figures, "best_peer": best, "ratio": None}
     if row.bar and best and US in figures:
         result["ratio"] = (figures[US] / figures[best]) ** (1 if measurement.higher_is_better else -1)
-    if limits and US in figures:
+    if before and US in figures:
+        limits = best_of(before, measure_limits(settings.work, settings.threads))  # a shared machine's limits drift
+        result["limits"] = dataclasses.asdict(limits)
         result["share_of_limit"] = share_of_limit(row, figures[US], measurement.details, limits)
     result |= {"date": datetime.date.today().isoformat(), "took_seconds": round(time.monotonic() - start)}
     return result | dataclasses.asdict(measurement)
@@ -54,14 +57,11 @@ def run(settings: Namespace) -> int:
     folder = settings.out or settings.work / "results"
     setup = {"cpu": cpu_name(), "threads": settings.threads, "peers": {name: version(name) for name in PEER_PACKAGES}}
     results = report.read(folder, setup)
-    limits = measure_limits(settings.work, settings.threads) if rows.keys() & SPEED_ROWS.keys() else None
-    if limits:
-        results["limits"] = dataclasses.asdict(limits)
     status = 0
     for name, row in rows.items():
         print(row.title, file=sys.stderr)
         try:
-            results["rows"][name] = _result(row, settings, limits)
+            results["rows"][name] = _result(row, settings)
         except (EngineFailed, FileNotFoundError) as error:
             print(f"  failed: {error}", file=sys.stderr)
             results["rows"].pop(name, None)

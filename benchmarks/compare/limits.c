@@ -14,21 +14,23 @@ typedef __m256i Vector;
 #define DOT(sum, a, b) _mm256_add_epi16(sum, _mm256_maddubs_epi16(a, b))  // the cheapest, never widened
 #endif
 
-enum { kBytes = 1 << 30, kStreams = 4, kSums = 10, kSteps = 10000000, kTries = 7 };
+enum { kBytes = 1 << 30, kStreams = 4, kSkewBytes = 267 * 4096 + 1088, kSums = 10, kSteps = 10000000, kTries = 7 };
 
 static double bytes_per_second(const Vector* memory) {
-    const long length = kBytes / sizeof(Vector) / kStreams;
+    // Streams that lie a power of two apart would compete for the same cache sets, at half the rate.
+    const long length = (kBytes / kStreams - kSkewBytes) / sizeof(Vector);
     const double start = omp_get_wtime();
 #pragma omp parallel
     {
         Vector seen = {0};
 #pragma omp for
         for (long i = 0; i < length; ++i)
+#pragma GCC unroll 16
             for (int stream = 0; stream < kStreams; ++stream)  // one core needs several streams to fill its queue
                 seen |= memory[stream * length + i];
         __asm__ volatile("" : : "x"(seen));
     }
-    return kBytes / (omp_get_wtime() - start);
+    return 1.0 * kStreams * length * sizeof(Vector) / (omp_get_wtime() - start);
 }
 
 static double operations_per_second(void) {

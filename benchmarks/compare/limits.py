@@ -5,7 +5,7 @@ import math
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from . import rows
@@ -32,6 +32,10 @@ def measure_limits(work: Path, threads: int) -> Limits | None:
         return None
     environment = {"PATH": os.defpath, "OMP_NUM_THREADS": str(threads)}
     return Limits(*map(float, subprocess.check_output([program], env=environment).split()))
+
+
+def best_of(*readings: Limits) -> Limits:
+    return Limits(*map(max, *map(astuple, readings)))
 
 
 def share_of_limit(row: rows.Row, figure: float, details: dict, limits: Limits) -> float | None:

@@ -35,9 +35,10 @@ def _table(*lines: list[str]) -> str:
 
 def markdown(results: dict) -> str:
     machine = f"{results['cpu']}, {results['threads']} threads."
-    if limits := results.get("limits"):
-        machine += f" It reads {limits['bytes_per_second'] / 1e9:.0f} GB/s from memory"
-        machine += f" and peaks at {limits['operations_per_second'] / 1e9:.0f} GOP/s in 8 bits."
+    if readings := [row["limits"] for row in results["rows"].values() if "limits" in row]:
+        read, peak = ([each[key] / 1e9 for each in readings] for key in ("bytes_per_second", "operations_per_second"))
+        machine += f" It read {min(read):.0f} to {max(read):.0f} GB/s from memory"
+        machine += f" and peaked at {min(peak):.0f} to {max(peak):.0f} GOP/s in 8 bits."
     peers = "Peers: " + ", ".join(f"{name} {release}" for name, release in results["peers"].items()) + "."
 
     summary = [["Work", "Unit", US, "Best peer", "Ratio", "Bar", "Share of limit"]]

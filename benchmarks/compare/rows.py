@@ -1,4 +1,4 @@
-"""What is measured. The default sizes let every speed row finish in about ten minutes on two cores."""
+"""What is measured. The default sizes let every speed row finish in about a quarter of an hour on two cores."""
 
 from dataclasses import dataclass
 
