@@ -173,6 +173,14 @@ def test_a5_no_word_is_lost_or_doubled_where_there_is_no_pause(asr, short, gain)
     assert_well_formed(transcript)
 
 
+@pytest.mark.parametrize("gains", [(1, 0.01), (0.01, 1)])
+def test_a5_a_quiet_speaker_beside_a_loud_one_is_heard(asr, gains):
+    turns = np.split(SPEECH, [15 * RATE // 2])
+    transcript = asr.generate(np.concatenate([gain * turn for gain, turn in zip(gains, turns, strict=True)]))
+    assert words_of(transcript.text) == WORDS
+    assert_well_formed(transcript)
+
+
 def test_a6_a7_every_kind_of_input_in_one_batch(asr):
     data = encode(GREETING, "mp4", "aac", picture="video")
     inputs = [data, io.BytesIO(data), (GREETING * 32767).astype(np.int16), np.stack([GREETING] * 2), GREETING.tolist()]

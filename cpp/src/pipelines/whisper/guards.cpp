@@ -22,8 +22,11 @@ constexpr float kProbabilityToSwitch = 0.85F;
 /// How often speech that was missed is cut out of a part that was itself cut out.
 constexpr std::size_t kDeepestCut = 12;
 
-std::size_t count_voiced(const std::vector<bool>& voiced, FrameRange range) {
-    return static_cast<std::size_t>(std::count(voiced.begin() + range.begin, voiced.begin() + range.end, true));
+/// By the range's own level, since a speaker whom the model passes over may be far quieter than the one beside them.
+std::size_t count_voiced(const Clip& clip, FrameRange range) {
+    if (range.end <= range.begin) return 0;
+    const std::vector<bool> voiced = voiced_frames(std::span(clip.frames).subspan(range.begin, range.size()));
+    return static_cast<std::size_t>(std::count(voiced.begin(), voiced.end(), true));
 }
 
 class GuardedDecoding {
@@ -124,11 +127,10 @@ private:
     void recover_missed_speech(std::vector<SpokenWord>& words, bool only_at_end) {
         if (!config_.missed_speech_threshold || depth_ == kDeepestCut || words.empty()) return;
         const Clip& clip = decoder_.clip();
-        const std::vector<bool> voiced = voiced_frames(clip.frames);
         for (std::size_t next = words.size() + 1; next-- > (only_at_end ? words.size() : 0);) {
             const FrameRange gap{next == 0 ? 0 : clip.frame_at(words[next - 1].end),
                                  next == words.size() ? clip.size() : clip.frame_at(words[next].start)};
-            if (static_cast<double>(count_voiced(voiced, gap)) < *config_.missed_speech_threshold * kFramesPerSecond)
+            if (static_cast<double>(count_voiced(clip, gap)) < *config_.missed_speech_threshold * kFramesPerSecond)
                 continue;
             const std::vector<SpokenWord> found = transcribe_gap(gap);
             words.insert(words.begin() + next, found.begin(), found.end());
@@ -172,7 +174,7 @@ std::size_t choose_language(const ClipDecoder& decoder, const WhisperGenerationC
     if (!usual || usual == likeliest) return likeliest;
     const Clip& clip = decoder.clip();
     const bool clear = decoder.impression().languages[likeliest] >= kProbabilityToSwitch &&
-                       count_voiced(voiced_frames(clip.frames), {0, clip.size()}) >= kFramesToSwitch;
+                       count_voiced(clip, {0, clip.size()}) >= kFramesToSwitch;
     return clear ? likeliest : *usual;
 }
 
