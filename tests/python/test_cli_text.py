@@ -25,10 +25,7 @@ def command(smollm_folder):
 
 def start(*arguments):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    # A background job of a shell would inherit an ignored SIGINT.
-    return subprocess.Popen(
-        [*PROGRAM, *arguments], **pipes, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
+    return subprocess.Popen([*PROGRAM, *arguments], **pipes)
 
 
 @pytest.mark.parametrize(

@@ -314,7 +314,6 @@ def test_ctrl_c_cancels_in_prefill_in_decoding_and_in_read(babbler_folder):
     run_script(
         babbler_folder,
         """
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         idle = vs.ContinuousBatchingPipeline(folder)
         chunked = vs.LLMPipeline(folder, scheduler_config=vs.SchedulerConfig(max_num_batched_tokens=1))
         class Streamer(vs.StreamerBase):
