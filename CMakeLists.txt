@@ -26,7 +26,9 @@ if(VINOSTREAM_MODELS)
     target_link_libraries(vinostream PRIVATE openvino::runtime openvino::threading)
     target_link_options(vinostream PRIVATE LINKER:--exclude-libs,ALL)
 else()
-    list(FILTER sources EXCLUDE REGEX "cpp/src/(graph|models)/")
+    list(FILTER sources EXCLUDE REGEX "cpp/src/(weights|graph|models|platform)/")
+    file(GLOB without_openvino CONFIGURE_DEPENDS cpp/src/models/speech/whisper/*.cpp cpp/src/platform/process.cpp)
+    list(APPEND sources ${without_openvino})
     add_library(vinostream STATIC ${sources})
     # The constructors that would load a model are dropped, unless something calls them.
     target_compile_options(vinostream PRIVATE -ffunction-sections)
@@ -43,8 +45,9 @@ target_link_libraries(vinostream PUBLIC Threads::Threads PRIVATE vinostream_json
 # With CMAKE_UNITY_BUILD, each folder compiles as one file, several times faster. The kernels' flags differ by file.
 set_target_properties(vinostream PROPERTIES UNITY_BUILD_MODE GROUP)
 foreach(source ${sources})
-    if(source MATCHES "cpp/src/([a-z]+)/" AND NOT CMAKE_MATCH_1 STREQUAL "kernels")
-        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})
+    if(source MATCHES "cpp/src/([a-z/]+)/" AND NOT CMAKE_MATCH_1 STREQUAL "kernels")
+        string(REPLACE / _ group ${CMAKE_MATCH_1})
+        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
     endif()
 endforeach()
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "graph/fused_linear.hpp"
-#include "graph/matrix.hpp"
+#include "weights/matrix.hpp"
 
 using namespace vinostream;
 using kernels::Format;

@@ -1,4 +1,4 @@
-"""Makes the exported folders that tests/python/test_exported.py needs. scripts/export-test-models runs it."""
+"""Makes the exported folders that tests/python/models/test_exported.py needs. scripts/export-test-models runs it."""
 
 import os
 import sys

@@ -1,5 +1,5 @@
 #include "bindings.hpp"
-#include "graph/parallel.hpp"
+#include "platform/parallel.hpp"
 
 PYBIND11_MODULE(_core, module) {
     using namespace vinostream::bindings;

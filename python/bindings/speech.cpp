@@ -7,7 +7,7 @@
 #include "fields.hpp"
 #include "gil.hpp"
 #include "media/log_mel.hpp"
-#include "pipelines/whisper/languages.hpp"
+#include "speech/languages.hpp"
 #include "stream.hpp"
 #include "vinostream/whisper_pipeline.hpp"
 #include "waker.hpp"

@@ -2,10 +2,10 @@
 
 #include <pybind11/native_enum.h>
 
-#include "engine/channel.hpp"
 #include "engine/engine.hpp"
 #include "gil.hpp"
-#include "pipelines/delivery.hpp"
+#include "stream/channel.hpp"
+#include "stream/delivery.hpp"
 #include "waker.hpp"
 
 namespace vinostream::bindings {

@@ -4,9 +4,9 @@
 
 #include "fields.hpp"
 #include "gil.hpp"
-#include "pipelines/delivery.hpp"
 #include "pipelines/text_generator.hpp"
 #include "stream.hpp"
+#include "stream/delivery.hpp"
 
 namespace vinostream::bindings {
 namespace {

@@ -1,8 +1,8 @@
 #include <pybind11/stl/filesystem.h>
 
 #include "gil.hpp"
-#include "models/picture_store.hpp"
-#include "models/vision_model.hpp"
+#include "models/vision/picture_store.hpp"
+#include "models/vision/vision_model.hpp"
 #include "pipelines/text_generator.hpp"
 
 namespace vinostream::bindings {
@@ -33,7 +33,7 @@ void bind_vision(py::module_& module) {
             return generator.vision_model()->prepare({height, width, {rgb.begin(), rgb.end()}});
         },
         Blocks());
-    module.def("spell_pictures", &TextGenerator::spell_pictures);
+    module.def("expand_image_tokens", &TextGenerator::expand_image_tokens);
     module.def("attach_pictures", &TextGenerator::attach);
     module.def("encoded_tiles",
                [](const TextGenerator& generator) { return generator.vision_model()->encoded_tiles(); });

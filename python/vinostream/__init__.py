@@ -1,8 +1,9 @@
 """Streaming speech recognition and text generation on OpenVINO."""
 
 from . import _runtime  # noqa: F401  (must come first: it loads the libraries that _core links to)
-from ._chat import Chat
-from ._config import GenerationConfig, SchedulerConfig
+
+# isort: split
+from . import _moved  # noqa: F401
 from ._core import (
     AudioError,
     Error,
@@ -13,15 +14,17 @@ from ._core import (
     StreamingStatus,
 )
 from ._errors import ImageError
-from ._handle import GenerationHandle, Stream
-from ._live import LiveEvent, LiveTranscriber
-from ._llm import ContinuousBatchingPipeline, LLMPipeline
-from ._results import GenerationOutput, GenerationResult, PerfMetrics, PipelineMetrics
-from ._streamers import ChunkStreamerBase, StreamerBase, TextStreamer, ThreadedStreamerWrapper
-from ._tokenizer import Tokenizer
-from ._transcript import Segment, Transcript, Word
-from ._vlm import VLMPipeline
-from ._whisper import WhisperGenerationConfig, WhisperPipeline
+from ._speech.live import LiveEvent, LiveTranscriber
+from ._speech.pipeline import WhisperGenerationConfig, WhisperPipeline
+from ._streaming.handle import GenerationHandle, Stream
+from ._streaming.results import GenerationOutput, GenerationResult, PerfMetrics, PipelineMetrics
+from ._streaming.streamers import ChunkStreamerBase, StreamerBase, TextStreamer, ThreadedStreamerWrapper
+from ._text.chat import Chat
+from ._text.config import GenerationConfig, SchedulerConfig
+from ._text.llm import ContinuousBatchingPipeline, LLMPipeline
+from ._text.tokenizer import Tokenizer
+from ._text.vlm import VLMPipeline
+from ._transcript.transcript import Segment, Transcript, Word
 
 __version__ = "0.1.0"
 

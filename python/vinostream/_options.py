@@ -48,6 +48,6 @@ def check_option_names(names: Iterable[str], known: Iterable[str]) -> None:
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warns at the line that called into this package."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

@@ -21,12 +21,12 @@ from . import (
 )
 from ._audio import open_audio
 from ._audio.pcm import SAMPLE_RATE, check_sample_rate
-from ._config import core_options
 from ._core import usable_cores
 from ._extras import needs_extra
 from ._hub import ModelName
 from ._options import check_option_names
-from ._prompts import prompt_tokens
+from ._text.config import core_options
+from ._text.prompts import prompt_tokens
 
 with needs_extra("beam", "vinostream.beam"):
     import apache_beam as beam

@@ -13,7 +13,7 @@ constexpr std::uint64_t mix(std::uint64_t state, std::uint64_t value) {
 }
 
 /// The random numbers for one token. They depend only on the seed and on where the token stands, so no batch, draft or
-/// recycle can shift them.
+/// preemption can shift them.
 class Random {
 public:
     Random(std::uint64_t seed, std::uint64_t sequence, std::uint64_t position)

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "decoding/chooser.hpp"
+#include "decoding/sampler.hpp"
 #include "text/reply_text.hpp"
 
 namespace vinostream {

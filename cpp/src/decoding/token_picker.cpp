@@ -90,9 +90,9 @@ public:
 
 /// Temperature, top-k, top-p and min-p, in that order. Each of the three is a floor on the weights, so nothing is
 /// sorted.
-class Sampler : public TokenPicker {
+class MultinomialPicker : public TokenPicker {
 public:
-    explicit Sampler(const GenerationConfig& config)
+    explicit MultinomialPicker(const GenerationConfig& config)
         : sharpness_(static_cast<float>(std::clamp(1 / config.temperature, 1e-20, 1e20))),
           top_k_(config.top_k),
           top_p_(config.top_p),
@@ -130,7 +130,7 @@ private:
 }  // namespace
 
 std::unique_ptr<TokenPicker> make_picker(const GenerationConfig& config) {
-    if (config.do_sample && config.temperature > 0) return std::make_unique<Sampler>(config);
+    if (config.do_sample && config.temperature > 0) return std::make_unique<MultinomialPicker>(config);
     return std::make_unique<Greedy>();
 }
 

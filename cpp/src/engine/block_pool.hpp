@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/model.hpp"
+#include "decoding/model.hpp"
 
 namespace vinostream {
 

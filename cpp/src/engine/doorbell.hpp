@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 
-#include "engine/channel.hpp"
+#include "stream/channel.hpp"
 
 namespace vinostream {
 

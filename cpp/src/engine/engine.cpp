@@ -6,7 +6,7 @@
 #include <thread>
 #include <utility>
 
-#include "engine/model_drafter.hpp"
+#include "decoding/model_drafter.hpp"
 #include "engine/scheduler.hpp"
 
 namespace vinostream {

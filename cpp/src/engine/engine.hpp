@@ -3,9 +3,9 @@
 #include <memory>
 #include <vector>
 
-#include "core/process.hpp"
-#include "engine/model.hpp"
-#include "engine/request_spec.hpp"
+#include "decoding/model.hpp"
+#include "decoding/request_spec.hpp"
+#include "platform/process.hpp"
 #include "vinostream/generation_handle.hpp"
 #include "vinostream/scheduler_config.hpp"
 #include "vinostream/tokenizer.hpp"

@@ -17,7 +17,7 @@ Request::Request(Ticket ticket, BlockPool& pool, Drafter* drafter)
       early_layers_(std::move(ticket.early_layers)),
       long_above_(ticket.long_above),
       scope_{spec_.conditioning.get(), prompt_size_ > long_above_},
-      chooser_(spec_.config, spec_.processors),
+      sampler_(spec_.config, spec_.processors),
       next_observed_(spec_.observe_from) {
     const StopCheck stop(end_tokens(spec_.config), channel_->format(),
                          room_is_the_limit_ ? ticket.room : *spec_.config.max_new_tokens);
@@ -32,7 +32,7 @@ bool Request::try_admit() {
     for (const Branch& branch : branches().subspan(1))
         needed += pool_.blocks_for(branch.sequence.size()) - shared_with_leader(branch) / pool_.block_size();
     if (needed <= pool_.available() && reserve()) return true;
-    recycle();
+    preempt();
     return false;
 }
 
@@ -52,7 +52,7 @@ bool Request::reserve() {
     return true;
 }
 
-void Request::recycle() {
+void Request::preempt() {
     for (Branch& branch : branches_) branch.sequence.release_blocks();
     if (!has_started_) cached_tokens_ = 0;
 }
@@ -171,7 +171,7 @@ void Request::advance(Logits logits) {
     has_started_ = true;
     if (!scope_.is_long && !branches_.empty() && branches_[0].sequence.size() > long_above_) {
         scope_.is_long = true;
-        recycle();
+        preempt();
     }
 }
 
@@ -223,7 +223,7 @@ bool Request::advance_branch(Branch& branch, Logits logits) {
     std::size_t size = known;
     for (;; ++size, logits = skip(logits, 1)) {
         const History history{sequence.tokens().first(size), prompt_size_};
-        branch.stop.extend(news, chooser_.choose(history, branch.index, logits[0], early_rows(logits)));
+        branch.stop.extend(news, sampler_.choose(history, branch.index, logits[0], early_rows(logits)));
         if (news.finish_reason != GenerationFinishReason::NONE) break;
         if (size == sequence.size() || sequence.tokens()[size] != news.tokens.back()) break;
     }
@@ -249,7 +249,7 @@ void Request::advance_beams(Logits logits) {
     for (Branch& branch : branches_) {
         remember_blocks(branch);
         const History history{branch.sequence.tokens(), prompt_size_};
-        shortlists.push_back(chooser_.shortlist(history, logits[shortlists.size()], beams_->shortlist_size()));
+        shortlists.push_back(sampler_.shortlist(history, logits[shortlists.size()], beams_->shortlist_size()));
     }
     beams_->advance(shortlists);
 

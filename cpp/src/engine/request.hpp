@@ -6,7 +6,7 @@
 
 #include "decoding/beam_search.hpp"
 #include "decoding/drafter.hpp"
-#include "engine/sequence.hpp"
+#include "decoding/sequence.hpp"
 #include "engine/ticket.hpp"
 
 namespace vinostream {
@@ -41,7 +41,7 @@ public:
     bool try_admit();
     /// Takes the blocks for the next step. False if there are too few.
     bool reserve();
-    void recycle();
+    void preempt();
 
     // A step.
 
@@ -87,9 +87,9 @@ private:
     std::vector<std::size_t> early_layers_;
     std::size_t long_above_;
     CacheScope scope_;
-    Chooser chooser_;
+    Sampler sampler_;
     std::optional<BeamSearch> beams_;
-    /// The first is the leader. After a recycle it computes the text that all share, and the others fork it again.
+    /// The first is the leader. After a preemption it computes the text that all share, and the others fork it again.
     std::vector<Branch> branches_;
     std::size_t next_observed_;
     std::size_t cached_tokens_ = 0;

@@ -20,7 +20,7 @@ void Scheduler::add(Ticket ticket) {
 }
 
 Batch Scheduler::schedule() {
-    if (reserve_or_recycle()) admit();
+    if (reserve_or_preempt()) admit();
     std::vector<Grant> grants = choose_requests();
     const std::span<Grant> prefilling =
         std::ranges::stable_partition(grants, [](const Grant& grant) { return grant.request->is_decoding(); });
@@ -49,14 +49,14 @@ Batch Scheduler::schedule() {
 }
 
 /// Says whether all had room.
-bool Scheduler::reserve_or_recycle() {
+bool Scheduler::reserve_or_preempt() {
     const std::size_t before = recycled_requests_;
     for (std::size_t served = 0; served < running_.size();) {
         if (running_[served]->reserve()) {
             ++served;
             continue;
         }
-        running_.back()->recycle();
+        running_.back()->preempt();
         running_.back()->channel()->set_request_status(RequestStatus::RECYCLED);
         waiting_.push_front(std::move(running_.back()));
         running_.pop_back();

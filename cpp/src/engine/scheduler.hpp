@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/limits.hpp"
+#include "decoding/limits.hpp"
 #include "engine/request.hpp"
 
 namespace vinostream {
@@ -45,7 +45,7 @@ private:
         std::size_t tokens = 0;
     };
 
-    bool reserve_or_recycle();
+    bool reserve_or_preempt();
     void admit();
     std::vector<Grant> choose_requests() const;
     std::size_t grant_prefill(Grant& grant, std::size_t budget) const;

@@ -3,9 +3,9 @@
 #include <memory>
 #include <vector>
 
-#include "engine/channel.hpp"
-#include "engine/limits.hpp"
-#include "engine/request_spec.hpp"
+#include "decoding/limits.hpp"
+#include "decoding/request_spec.hpp"
+#include "stream/channel.hpp"
 
 namespace vinostream {
 

@@ -3,8 +3,8 @@
 #include <stdexcept>
 
 #include "graph/device.hpp"
-#include "graph/matrix.hpp"
-#include "graph/parallel.hpp"
+#include "platform/parallel.hpp"
+#include "weights/matrix.hpp"
 
 namespace vinostream {
 

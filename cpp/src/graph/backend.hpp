@@ -4,11 +4,11 @@
 #include <memory>
 #include <string>
 
-#include "graph/checkpoint.hpp"
 #include "graph/layers.hpp"
-#include "graph/weight_cache.hpp"
 #include "kernels/kernels.hpp"
 #include "vinostream/model_options.hpp"
+#include "weights/checkpoint.hpp"
+#include "weights/weight_cache.hpp"
 
 namespace vinostream {
 

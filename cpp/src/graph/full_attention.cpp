@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "graph/matrix.hpp"
+#include "weights/matrix.hpp"
 
 namespace vinostream {
 

@@ -1,7 +1,7 @@
 #include "graph/backend.hpp"
-#include "graph/crew.hpp"
 #include "graph/full_attention.hpp"
 #include "graph/fused_linear.hpp"
+#include "platform/thread_pool.hpp"
 
 namespace vinostream {
 namespace {
@@ -32,7 +32,7 @@ public:
         weights_in_order_.push_back(fused.first_weights());
         return op(linear.weights[0].weight.name, with_optional(x, linear.residual), *x.rows, width,
                   [this, next, fused = std::move(fused), rows = x.rows](auto in, float* out) {
-                      Crew::current()->expect(weights_in_order_[next % weights_in_order_.size()]);
+                      ThreadPool::current()->expect(weights_in_order_[next % weights_in_order_.size()]);
                       fused.run(threads_, rows->count, in[0], in.size() > 1 ? in[1] : nullptr, out);
                   });
     }

@@ -1,6 +1,6 @@
 #include "graph/fused_linear.hpp"
 
-#include "graph/memory.hpp"
+#include "platform/memory.hpp"
 
 namespace vinostream {
 namespace {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "graph/layers.hpp"
-#include "graph/matrix.hpp"
-#include "graph/parallel.hpp"
+#include "platform/parallel.hpp"
+#include "weights/matrix.hpp"
 
 namespace vinostream {
 

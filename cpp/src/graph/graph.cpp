@@ -5,9 +5,9 @@
 #include <optional>
 #include <utility>
 
-#include "graph/crew.hpp"
-#include "graph/memory.hpp"
 #include "graph/runtime.hpp"
+#include "platform/memory.hpp"
+#include "platform/thread_pool.hpp"
 
 namespace vinostream {
 namespace {
@@ -73,7 +73,7 @@ struct Graph::State {
     Shapes shapes;
     std::size_t threads;
     std::string device;
-    Crew crew{threads};
+    ThreadPool crew{threads};
     std::vector<Port> inputs;
     Port output;
     ov::InferRequest request;
@@ -142,7 +142,7 @@ Value Graph::add_node(const std::string& name, const std::vector<Value>& inputs,
     // Between stock ops, the pool needs its threads itself.
     if (state_->shapes == Shapes::Fixed)
         kernel = [&crew = state_->crew, kernel = std::move(kernel)](auto in, float* out) {
-            const Crew::Lead lead(&crew);
+            const ThreadPool::Lead lead(&crew);
             kernel(in, out);
         };
     ov::OutputVector sources;
@@ -174,7 +174,8 @@ void Graph::run(float* out) {
         if (const ov::Tensor tensor = state.rebind(state.inputs[i], state.inputs[i].memory.data<float>()))
             state.request.set_input_tensor(i, tensor);
     if (const ov::Tensor tensor = state.rebind(state.output, out)) state.request.set_output_tensor(tensor);
-    const std::unique_ptr<Crew, void (*)(Crew*)> dismissal(&state.crew, [](Crew* crew) { crew->dismiss(); });
+    const std::unique_ptr<ThreadPool, void (*)(ThreadPool*)> dismissal(&state.crew,
+                                                                       [](ThreadPool* crew) { crew->dismiss(); });
     state.request.infer();
 }
 

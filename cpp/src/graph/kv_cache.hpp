@@ -4,8 +4,8 @@
 #include <cstring>
 #include <span>
 
-#include "graph/memory.hpp"
 #include "kernels/kernels.hpp"
+#include "platform/memory.hpp"
 #include "vinostream/errors.hpp"
 
 namespace vinostream {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "graph/checkpoint.hpp"
 #include "graph/graph.hpp"
 #include "kernels/kernels.hpp"
+#include "weights/checkpoint.hpp"
 
 namespace vinostream {
 

@@ -6,8 +6,8 @@
 
 #include "graph/kv_cache.hpp"
 #include "graph/layers.hpp"
-#include "graph/parallel.hpp"
 #include "graph/rotary.hpp"
+#include "platform/parallel.hpp"
 
 namespace vinostream {
 

@@ -20,7 +20,7 @@
 #include <openvino/op/transpose.hpp>
 
 #include "graph/backend.hpp"
-#include "graph/parallel.hpp"
+#include "platform/parallel.hpp"
 
 namespace vinostream {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "core/json.hpp"
 #include "media/tiling.hpp"
-#include "models/decoder.hpp"
-#include "models/speech_model.hpp"
-#include "models/vision_model.hpp"
+#include "models/speech/speech_model.hpp"
+#include "models/text/decoder.hpp"
+#include "models/vision/vision_model.hpp"
 
 // Each of these is defined in the file of its name. registry.cpp says which `model_type` is which.
 namespace vinostream {

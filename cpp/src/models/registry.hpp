@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <memory>
 
-#include "engine/model.hpp"
-#include "models/speech_model.hpp"
-#include "models/vision_model.hpp"
+#include "decoding/model.hpp"
+#include "models/speech/speech_model.hpp"
+#include "models/vision/vision_model.hpp"
 #include "vinostream/model_options.hpp"
 
 namespace vinostream {

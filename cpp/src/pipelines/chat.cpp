@@ -3,7 +3,7 @@
 #include <mutex>
 #include <stdexcept>
 
-#include "pipelines/delivery.hpp"
+#include "stream/delivery.hpp"
 #include "text/utf8.hpp"
 
 namespace vinostream {

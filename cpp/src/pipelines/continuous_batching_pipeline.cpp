@@ -3,9 +3,9 @@
 #include <map>
 #include <stdexcept>
 
-#include "engine/channel.hpp"
-#include "pipelines/delivery.hpp"
 #include "pipelines/text_generator.hpp"
+#include "stream/channel.hpp"
+#include "stream/delivery.hpp"
 
 namespace vinostream {
 

@@ -2,8 +2,8 @@
 
 #include <stdexcept>
 
-#include "pipelines/delivery.hpp"
 #include "pipelines/text_generator.hpp"
+#include "stream/delivery.hpp"
 
 namespace vinostream {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "models/vision_model.hpp"
+#include "models/vision/vision_model.hpp"
 #include "pipelines/text_generator.hpp"
 
 namespace vinostream {
@@ -15,7 +15,7 @@ std::shared_ptr<const VisionModel> TextGenerator::vision_model() const {
     return vision;
 }
 
-std::string TextGenerator::spell_pictures(std::string_view text, const Pictures& pictures) const {
+std::string TextGenerator::expand_image_tokens(std::string_view text, const Pictures& pictures) const {
     if (pictures.empty()) return std::string(text);
     const auto model = vision_model();
     std::string spelled;

@@ -62,7 +62,7 @@ std::vector<Token> TextGenerator::tokenize(const Prompt& prompt, bool apply_chat
     if (const auto* message = std::get_if<Message>(&prompt)) {
         if (message->content.empty()) throw std::invalid_argument("the prompt is empty");
         if (!apply_chat_template || !(chat_formatter_ || tokenizer_.has_chat_template()))
-            return tokenizer_.encode(spell_pictures(message->content, message->pictures));
+            return tokenizer_.encode(expand_image_tokens(message->content, message->pictures));
         return tokenize(std::vector{*message}, true);
     }
     const auto& messages = std::get<std::vector<Message>>(prompt);
@@ -70,7 +70,7 @@ std::vector<Token> TextGenerator::tokenize(const Prompt& prompt, bool apply_chat
     if (!apply_chat_template) throw std::invalid_argument("messages need apply_chat_template");
     const std::string text = chat_formatter_ ? chat_formatter_(messages) : tokenizer_.apply_chat_template(messages);
     // The template writes the special tokens itself.
-    return tokenizer_.encode(spell_pictures(text, pictures_in(prompt)),
+    return tokenizer_.encode(expand_image_tokens(text, pictures_in(prompt)),
                              /*add_special_tokens=*/false);
 }
 

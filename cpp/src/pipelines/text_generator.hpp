@@ -43,7 +43,7 @@ public:
     /// Throws `std::invalid_argument` if the model does not see.
     std::shared_ptr<const VisionModel> vision_model() const;
     /// Replaces each mark in a prompt by the tokens that its picture takes.
-    std::string spell_pictures(std::string_view text, const Pictures& pictures) const;
+    std::string expand_image_tokens(std::string_view text, const Pictures& pictures) const;
     /// For a request whose prompt spells these pictures.
     void attach(RequestSpec& spec, const Pictures& pictures) const;
 

@@ -10,9 +10,9 @@ namespace vinostream {
 namespace {
 
 /// Takes known fragments off the front of a template.
-class Recogniser {
+class TemplateMatcher {
 public:
-    explicit Recogniser(std::string_view source) {
+    explicit TemplateMatcher(std::string_view source) {
         // A line break in a Jinja string may be written out or escaped.
         for (std::size_t i = 0; i < source.size(); ++i) {
             const bool escaped_break = source.substr(i).starts_with("\\n");
@@ -41,7 +41,7 @@ private:
 };
 
 /// ChatML, with or without a default system turn: SmolLM2, Qwen2, Hermes and many fine-tunes.
-std::optional<std::string> format_chatml(Recogniser source, const std::vector<Message>& messages, bool prompt) {
+std::optional<std::string> format_chatml(TemplateMatcher source, const std::vector<Message>& messages, bool prompt) {
     source.take("{% if not add_generation_prompt is defined %}{% set add_generation_prompt = false %}{% endif %}");
     if (!source.take("{% for message in messages %}")) return {};
     std::string default_system_turn;
@@ -67,7 +67,7 @@ std::string capitalised(std::string word) {
 }
 
 /// SmolVLM. A message's pictures stand in its text as "<image>".
-std::optional<std::string> format_smolvlm(Recogniser source, const std::vector<Message>& messages, bool prompt) {
+std::optional<std::string> format_smolvlm(TemplateMatcher source, const std::vector<Message>& messages, bool prompt) {
     if (!source.take("<|im_start|>{% for message in messages %}{{message['role'] | capitalize}}")) return {};
     const bool takes_strings =
         source.take("{% if message['content'] is string %}{{': ' + message['content']}}{% else %}");
@@ -107,7 +107,7 @@ std::string read_chat_template(const std::filesystem::path& folder, const Json& 
 std::optional<std::string> format_chat(std::string_view source, const std::vector<Message>& messages,
                                        bool add_generation_prompt) {
     for (const auto format : {format_chatml, format_smolvlm})
-        if (auto text = format(Recogniser(source), messages, add_generation_prompt)) return text;
+        if (auto text = format(TemplateMatcher(source), messages, add_generation_prompt)) return text;
     return {};
 }
 

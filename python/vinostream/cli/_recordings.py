@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._core import AudioError
-from .._transcript import FORMATS
+from .._transcript.transcript import FORMATS
 
 STDIN = "-"
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from .. import GenerationConfig, GenerationResult, LLMPipeline, VLMPipeline
-from .._llm import ChatPipeline
-from .._vlm import sees_pictures
+from .._text.llm import ChatPipeline
+from .._text.vlm import sees_pictures
 from ._options import DEFAULT_TEXT_MODEL, DEFAULT_VISION_MODEL, RuntimeOptions
 from ._report import usage_errors
 
@@ -114,7 +114,7 @@ class ModelChoice:
         """As a keyword for `generate`. Reading them first reports a bad file before any download."""
         if not self.images:
             return {}
-        from .._image import read_image
+        from .._text.image import read_image
 
         return {"images": [read_image(path) for path in self.images]}
 

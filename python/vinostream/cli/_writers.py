@@ -6,8 +6,8 @@ import sys
 from collections import deque
 from pathlib import Path
 
-from .._formats import text_line
-from .._transcript import Segment, Transcript
+from .._transcript.formats import text_line
+from .._transcript.transcript import Segment, Transcript
 from ._recordings import STDIN, Recording
 
 

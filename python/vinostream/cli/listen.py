@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from .._live import LiveEvent, LiveTranscriber
-from .._whisper import WhisperGenerationConfig, WhisperPipeline
+from .._speech.live import LiveEvent, LiveTranscriber
+from .._speech.pipeline import WhisperGenerationConfig, WhisperPipeline
 from ._options import RuntimeOptions, option_groups
 from ._recordings import STDIN
 from ._report import usage_errors

@@ -7,8 +7,8 @@ import typer
 
 from .. import LLMPipeline, SchedulerConfig, VLMPipeline, WhisperPipeline
 from .._extras import needs_extra
-from .._llm import ChatPipeline
-from .._vlm import sees_pictures
+from .._text.llm import ChatPipeline
+from .._text.vlm import sees_pictures
 from ..server._settings import Access, Limits
 from ._options import DEFAULT_TEXT_MODEL, RuntimeOptions, option_groups
 from ._report import report_warning

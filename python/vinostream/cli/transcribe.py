@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from .._core import GenerationStatus
-from .._transcript import Segment, Transcript
-from .._whisper import WhisperGenerationConfig, WhisperPipeline
+from .._speech.pipeline import WhisperGenerationConfig, WhisperPipeline
+from .._transcript.transcript import Segment, Transcript
 from ._options import RuntimeOptions, option_groups
 from ._progress import Progress
 from ._recordings import STDIN, Recording, find_recordings

@@ -12,7 +12,7 @@ from fastapi import Depends
 from starlette.requests import HTTPConnection
 
 from .. import WhisperPipeline
-from .._llm import ChatPipeline
+from .._text.llm import ChatPipeline
 from ._errors import ApiError
 from ._metrics import Metrics
 from ._settings import Access, Limits

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
 from .. import GenerationHandle, GenerationResult, GenerationStatus, VLMPipeline
-from .._llm import ChatPipeline
+from .._text.llm import ChatPipeline
 from ._errors import ApiError, checking_input, unsupported
 from ._events import Json, event_stream
 from ._service import Cleanup, Loaded, Service, TheService

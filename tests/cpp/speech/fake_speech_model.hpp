@@ -7,8 +7,8 @@
 #include <fstream>
 
 #include "media/log_mel.hpp"
-#include "pipelines/whisper/recognizer.hpp"
-#include "speech/signals.hpp"
+#include "media/signals.hpp"
+#include "models/speech/whisper/recognizer.hpp"
 
 namespace vinostream::testing {
 

@@ -2,10 +2,10 @@
 
 #include <thread>
 
-#include "pipelines/whisper/live_session.hpp"
-#include "pipelines/whisper/long_audio.hpp"
-#include "pipelines/whisper/rules.hpp"
+#include "models/speech/whisper/rules.hpp"
 #include "speech/fake_speech_model.hpp"
+#include "speech/live_session.hpp"
+#include "speech/long_audio.hpp"
 
 namespace vinostream::testing {
 namespace {

@@ -1,0 +1,49 @@
+#include "platform/file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "vinostream/errors.hpp"
+
+namespace vinostream {
+namespace {
+
+std::string last_error() {
+    return errno == ENOENT ? "the file is missing" : std::generic_category().message(errno);
+}
+
+}  // namespace
+
+File::File(std::filesystem::path path)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    if (descriptor_ < 0) throw ModelError(path_, last_error());
+    struct stat status {};
+    if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
+        close(descriptor_);
+        throw ModelError(path_, "not a regular file");
+    }
+    size_ = status.st_size;
+    for (const long long part : std::initializer_list<long long>{
+             static_cast<long long>(status.st_dev), static_cast<long long>(status.st_ino), status.st_size,
+             status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec})
+        stamp_ += std::to_string(part) + ' ';
+}
+
+File::~File() {
+    close(descriptor_);
+}
+
+void File::read(std::size_t offset, std::size_t bytes, void* out) const {
+    for (std::size_t done = 0; done < bytes;) {
+        const ssize_t got = pread(descriptor_, static_cast<char*>(out) + done, bytes - done, offset + done);
+        if (got == 0) throw ModelError(path_, "the file is truncated");
+        if (got < 0 && errno != EINTR) throw ModelError(path_, last_error());
+        if (got > 0) done += got;
+    }
+}
+
+}  // namespace vinostream

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+
+#include "platform/memory.hpp"
+
+namespace vinostream {
+
+/// A model's file, open for reading from any thread. Every failure is a `ModelError`.
+class File {
+public:
+    explicit File(std::filesystem::path path);
+    File(const File&) = delete;
+    File& operator=(const File&) = delete;
+    ~File();
+
+    const std::filesystem::path& path() const { return path_; }
+    std::size_t size() const { return size_; }
+    /// Changes whenever the content may have.
+    const std::string& stamp() const { return stamp_; }
+
+    /// Reading, unlike a mapping, leaves nothing of a large checkpoint in the process's memory.
+    void read(std::size_t offset, std::size_t bytes, void* out) const;
+    Memory map() const { return Memory::of_file(descriptor_, size_); }
+
+private:
+    std::filesystem::path path_;
+    int descriptor_;
+    std::size_t size_;
+    std::string stamp_;
+};
+
+}  // namespace vinostream

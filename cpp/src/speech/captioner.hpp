@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "speech/guards.hpp"
+#include "vinostream/live_transcriber.hpp"
+
+namespace vinostream {
+
+/// Turns audio that is still arriving into events. It decodes the last seconds again and again, each time going on
+/// from the text that is committed, and commits the words on which two guesses in a row agree.
+class Captioner {
+public:
+    Captioner(Recognizer& recognizer, WhisperGenerationConfig config, LiveOptions options, std::stop_token stop,
+              std::function<void(LiveEvent)> emit);
+
+    /// Takes whole frames, except at the very end. It decodes only to end a turn or to make room.
+    void hear(std::span<const float> samples);
+    /// Makes a new guess, if enough has been heard since the last.
+    void update();
+    void end_turn();
+
+private:
+    struct Guess {
+        Hypothesis hypothesis;
+        /// How far the audio went, in seconds.
+        double heard = 0;
+        /// Whether it rests on enough audio to commit words by.
+        bool well_founded = false;
+    };
+
+    double now() const { return meter_.seconds(); }
+    /// In the buffer's frames, from the first voice that no turn has taken to the last. Empty between turns.
+    FrameRange voice() const;
+    Guess guess(bool final);
+    std::size_t agreed_words(const Guess& guess) const;
+    void commit(Guess guess, std::size_t words, bool end_of_turn);
+    void forget_old_words();
+    void make_room();
+
+    Recognizer& recognizer_;
+    const WhisperGenerationConfig config_;
+    const LiveOptions options_;
+    const std::stop_token stop_;
+    const std::function<void(LiveEvent)> emit_;
+
+    Meter meter_;
+    Clip buffer_;
+    /// Audio before this time is done with. A little stays in the buffer, as the background to judge the rest by.
+    double done_ = 0;
+    std::optional<std::size_t> language_;
+
+    Guess last_;
+    /// The start of `last_` that has gone out. The last word's punctuation waits for the word after it.
+    std::size_t committed_words_ = 0, committed_tokens_ = 0;
+    double committed_until_ = 0;
+    std::string shown_;
+    bool turn_has_text_ = false;
+};
+
+}  // namespace vinostream

@@ -1,0 +1,86 @@
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <sstream>
+#include <stdexcept>
+
+#include "speech/languages.hpp"
+#include "vinostream/whisper_generation_config.hpp"
+
+namespace vinostream {
+namespace {
+
+// clang-format off
+constexpr LanguageName kLanguages[] = {
+    {"af", "afrikaans"}, {"am", "amharic"}, {"ar", "arabic"}, {"as", "assamese"}, {"az", "azerbaijani"},
+    {"ba", "bashkir"}, {"be", "belarusian"}, {"bg", "bulgarian"}, {"bn", "bengali"}, {"bo", "tibetan"},
+    {"br", "breton"}, {"bs", "bosnian"}, {"ca", "catalan"}, {"cs", "czech"}, {"cy", "welsh"}, {"da", "danish"},
+    {"de", "german"}, {"el", "greek"}, {"en", "english"}, {"es", "spanish"}, {"et", "estonian"}, {"eu", "basque"},
+    {"fa", "persian"}, {"fi", "finnish"}, {"fo", "faroese"}, {"fr", "french"}, {"gl", "galician"}, {"gu", "gujarati"},
+    {"ha", "hausa"}, {"haw", "hawaiian"}, {"he", "hebrew"}, {"hi", "hindi"}, {"hr", "croatian"},
+    {"ht", "haitian creole"}, {"hu", "hungarian"}, {"hy", "armenian"}, {"id", "indonesian"}, {"is", "icelandic"},
+    {"it", "italian"}, {"ja", "japanese"}, {"jw", "javanese"}, {"ka", "georgian"}, {"kk", "kazakh"}, {"km", "khmer"},
+    {"kn", "kannada"}, {"ko", "korean"}, {"la", "latin"}, {"lb", "luxembourgish"}, {"ln", "lingala"}, {"lo", "lao"},
+    {"lt", "lithuanian"}, {"lv", "latvian"}, {"mg", "malagasy"}, {"mi", "maori"}, {"mk", "macedonian"},
+    {"ml", "malayalam"}, {"mn", "mongolian"}, {"mr", "marathi"}, {"ms", "malay"}, {"mt", "maltese"}, {"my", "myanmar"},
+    {"ne", "nepali"}, {"nl", "dutch"}, {"nn", "nynorsk"}, {"no", "norwegian"}, {"oc", "occitan"}, {"pa", "punjabi"},
+    {"pl", "polish"}, {"ps", "pashto"}, {"pt", "portuguese"}, {"ro", "romanian"}, {"ru", "russian"},
+    {"sa", "sanskrit"}, {"sd", "sindhi"}, {"si", "sinhala"}, {"sk", "slovak"}, {"sl", "slovenian"}, {"sn", "shona"},
+    {"so", "somali"}, {"sq", "albanian"}, {"sr", "serbian"}, {"su", "sundanese"}, {"sv", "swedish"}, {"sw", "swahili"},
+    {"ta", "tamil"}, {"te", "telugu"}, {"tg", "tajik"}, {"th", "thai"}, {"tk", "turkmen"}, {"tl", "tagalog"},
+    {"tr", "turkish"}, {"tt", "tatar"}, {"uk", "ukrainian"}, {"ur", "urdu"}, {"uz", "uzbek"}, {"vi", "vietnamese"},
+    {"yi", "yiddish"}, {"yo", "yoruba"}, {"yue", "cantonese"}, {"zh", "chinese"},
+};
+constexpr LanguageName kOtherNames[] = {
+    {"ca", "valencian"}, {"es", "castilian"}, {"fa", "farsi"}, {"he", "iw"}, {"ht", "haitian"}, {"jw", "jv"},
+    {"lb", "letzeburgesch"}, {"my", "burmese"}, {"nl", "flemish"}, {"no", "nb"}, {"pa", "panjabi"}, {"ps", "pushto"},
+    {"ro", "moldavian"}, {"ro", "moldovan"}, {"si", "sinhalese"}, {"tl", "filipino"}, {"zh", "mandarin"},
+};
+// clang-format on
+
+void require(bool holds, const char* name, const char* rule, double value) {
+    if (holds) return;
+    std::ostringstream message;
+    message << name << " must be " << rule << ", not " << value;
+    throw std::invalid_argument(message.str());
+}
+
+}  // namespace
+
+std::span<const LanguageName> whisper_languages() {
+    return kLanguages;
+}
+
+std::string language_code(std::string_view language) {
+    std::string key(language);
+    if (key.starts_with("<|") && key.ends_with("|>") && key.size() > 4) key = key.substr(2, key.size() - 4);
+    key = key.substr(0, key.find_first_of("-_"));
+    for (char& letter : key) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    for (const auto table : {whisper_languages(), std::span<const LanguageName>(kOtherNames)})
+        for (const auto& [code, name] : table)
+            if (key == code || key == name) return std::string(code);
+    throw std::invalid_argument("language \"" + std::string(language) +
+                                "\" is unknown: give a code such as \"de\" or an English name such as \"German\"");
+}
+
+void WhisperGenerationConfig::validate() const {
+    if (language) language_code(*language);
+    if (task != "transcribe" && task != "translate")
+        throw std::invalid_argument("task must be \"transcribe\" or \"translate\", not \"" + task + "\"");
+    require(max_new_tokens != 0U, "max_new_tokens", "at least 1", 0);
+    require(num_beams >= 1 && num_beams <= 64, "num_beams", "from 1 to 64", static_cast<double>(num_beams));
+    require(std::isfinite(length_penalty), "length_penalty", "finite", length_penalty);
+    require(temperature >= 0 && std::isfinite(temperature), "temperature", "0 or more", temperature);
+    require(temperature == 0 || num_beams == 1, "temperature", "0 when num_beams is above 1", temperature);
+    for (const double value : fallback_temperatures)
+        require(value > 0 && std::isfinite(value), "fallback_temperatures", "above 0", value);
+    if (const auto value = no_speech_threshold)
+        require(*value >= 0 && *value <= 1, "no_speech_threshold", "from 0 to 1", *value);
+    if (const auto value = logprob_threshold) require(*value <= 0, "logprob_threshold", "0 or less", *value);
+    if (const auto value = compression_ratio_threshold)
+        require(*value > 1, "compression_ratio_threshold", "above 1", *value);
+    if (const auto value = missed_speech_threshold)
+        require(*value >= 0.5, "missed_speech_threshold", "at least 0.5", *value);
+}
+
+}  // namespace vinostream

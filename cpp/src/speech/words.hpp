@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "models/speech/whisper/alignment.hpp"
+#include "vinostream/tokenizer.hpp"
+
+namespace vinostream {
+
+/// A word with the tokens that spell it, which are whole characters.
+struct TimedWord {
+    std::string text;
+    std::vector<Token> tokens;
+    std::vector<float> log_probs;
+    /// The tokens from the first to the last that is not punctuation.
+    std::size_t first_letter = 0, end_of_letters = 0;
+    /// Seconds of the recording.
+    double start = 0, end = 0;
+
+    double middle() const { return (start + end) / 2; }
+};
+
+/// Splits at spaces, and between characters in scripts that have none. Punctuation stays with its word.
+std::vector<TimedWord> split_words(const Tokenizer& tokenizer, std::span<const Token> tokens,
+                                   std::span<const float> log_probs);
+
+/// Gives the words times that are in order, of positive length and inside `clip`. `times` has an entry for each of
+/// their tokens. The attention says which sound is a word's, and the signal says where that sound starts and ends.
+void time_words(std::span<TimedWord> words, std::span<const TokenTime> times, const Clip& clip);
+
+/// Whether two words are the same but for punctuation and the case of ASCII letters.
+bool same_word(const TimedWord& a, const TimedWord& b);
+
+}  // namespace vinostream

@@ -1,0 +1,89 @@
+"""Downloads the files of a model that we read, and no others, into Hugging Face's cache."""
+
+from __future__ import annotations
+
+import contextlib
+import fnmatch
+from collections.abc import Iterator
+from pathlib import Path
+
+from huggingface_hub import HfApi, constants, errors, hf_hub_download
+
+from .._core import ModelError, check_supported
+
+_SETTINGS = (
+    "config.json",
+    "generation_config.json",
+    "preprocessor_config.json",
+    "processor_config.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "chat_template.json",
+    "chat_template.jinja",
+)
+# Of each kind, the first form that the model has is taken.
+_TOKENIZERS = (["tokenizer.json"], ["added_tokens.json", "vocab.json", "merges.txt"])
+_WEIGHTS = (
+    ["model.safetensors"],
+    ["model.safetensors.index.json", "model*-of-*.safetensors"],
+    ["openvino_model.xml", "openvino_model.bin"],
+    ["openvino_encoder_model.*", "openvino_decoder_model.*"],
+)
+
+
+def download(model_id: str, weights: bool) -> Path:
+    try:
+        with _without_telemetry():
+            first, *others = needed_files(model_id, HfApi().list_repo_files(model_id), weights)
+            folder = Path(hf_hub_download(model_id, first)).parent
+            for name in others:
+                if name.endswith(".safetensors"):
+                    check_supported(folder)  # before the gigabytes, not after
+                hf_hub_download(model_id, name, revision=folder.name)  # the same commit, even if one lands meanwhile
+            return folder
+    except ModelError:
+        raise
+    except Exception as error:  # each release of huggingface_hub has its own HTTP client, with its own exceptions
+        raise ModelError(f"{model_id}: {_explain(error, model_id)}") from error
+
+
+def needed_files(model_id: str, available: list[str], weights: bool) -> list[str]:
+    """In the order to fetch them: whatever marks a download as complete comes last."""
+
+    def first_form(forms: tuple[list[str], ...]) -> list[str]:
+        at_top = [name for name in available if "/" not in name]
+        found = ([name for pattern in form for name in fnmatch.filter(at_top, pattern)] for form in forms)
+        return next(filter(None, found), [])
+
+    weight_files = first_form(_WEIGHTS) if weights else []
+    if weights and not weight_files:
+        raise ModelError(
+            f"{model_id}: it has no safetensors weights and no exported OpenVINO model. GGUF, ONNX and PyTorch's "
+            "pickles are not read: use the original checkpoint, or save it with transformers' `save_pretrained`"
+        )
+    tokenizer_files = first_form(_TOKENIZERS)
+    if not tokenizer_files:
+        raise ModelError(f"{model_id}: it has no tokenizer.json")
+    return [name for name in _SETTINGS if name in available] + tokenizer_files + weight_files
+
+
+@contextlib.contextmanager
+def _without_telemetry() -> Iterator[None]:
+    before = constants.HF_HUB_DISABLE_TELEMETRY
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    try:
+        yield
+    finally:
+        constants.HF_HUB_DISABLE_TELEMETRY = before
+
+
+def _explain(error: Exception, model_id: str) -> str:
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if isinstance(error, errors.GatedRepoError):
+        return f"the model is gated: accept its terms at https://huggingface.co/{model_id} and set HF_TOKEN"
+    if isinstance(error, errors.HFValidationError) or status in (401, 403, 404):
+        return "there is no such folder, and no such model on the Hugging Face Hub (a private one needs HF_TOKEN)"
+    if isinstance(error, errors.OfflineModeIsEnabled):
+        return "there is no such folder, the model is not in the cache, and HF_HUB_OFFLINE forbids downloading it"
+    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    return f"there is no such folder, the model is not in the cache, and downloading it failed: {cause}"

@@ -1,0 +1,190 @@
+"""Speech to text."""
+
+from __future__ import annotations
+
+import numbers
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
+
+from .. import _core
+from .._hub import ModelName, resolve_model
+from .._options import Options, check_option_names, warn
+from .._streaming.pipeline import Pipeline, Prepared
+from .._streaming.results import PerfMetrics
+from .._text.config import SchedulerConfig, core_options
+from .._text.tokenizer import Tokenizer
+from .._transcript.transcript import Segment, Transcript
+from .live import LiveTranscriber
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from .._audio import Audio
+
+AudioInput: TypeAlias = "str | os.PathLike[str] | bytes | BinaryIO | NDArray[Any] | Sequence[float]"
+
+
+@dataclass(init=False)
+class WhisperGenerationConfig(Options):
+    """How speech is transcribed. A threshold of `None` turns its guard off."""
+
+    language: str | None = None
+    """As "de", "German" or "<|de|>". By default it is detected."""
+    task: str = "transcribe"
+    """Or "translate", into English."""
+    initial_prompt: str | None = None
+    """Text that every window is taken to follow. It guides spelling and style."""
+    hotwords: str | Sequence[str] | None = None
+    word_timestamps: bool = False
+    return_timestamps: bool | str = True
+    """Segments always have times. "word" is another way to set `word_timestamps`."""
+
+    max_new_tokens: int | None = None
+    """The limit for each window of up to 30 s."""
+    num_beams: int = 1
+    length_penalty: float = 1.0
+    temperature: float | Sequence[float] = 0.0
+    """0 is greedy. Of a sequence, all but the first replace `fallback_temperatures`."""
+    fallback_temperatures: Sequence[float] = (0.2, 0.5, 0.8)
+    """A window that fails a guard is decoded again with each of these that is above `temperature`."""
+    rng_seed: int = 0
+
+    no_speech_threshold: float | None = 0.6
+    """A window that is likelier than this to hold no speech gives text only if the model is sure of that text."""
+    logprob_threshold: float | None = -1.0
+    """A window whose mean log-probability is lower is decoded again."""
+    compression_ratio_threshold: float | None = 2.4
+    """Text that repeats itself more than this many times over, while the audio does not, is a loop."""
+    missed_speech_threshold: float | None = 2.0
+    """So many seconds of voice without a word are cut out and decoded on their own."""
+
+    def validate(self) -> None:
+        self._to_core().validate()
+
+    def _to_core(self) -> _core.WhisperGenerationConfig:
+        fields = vars(self) | {name: getattr(self, name) or "" for name in ("initial_prompt", "hotwords")}
+        if isinstance(self.hotwords, list | tuple):
+            fields["hotwords"] = ", ".join(map(str, self.hotwords))
+        if isinstance(self.temperature, list | tuple) and self.temperature:
+            fields["temperature"], *fields["fallback_temperatures"] = self.temperature
+        if self.return_timestamps == "word":
+            fields["return_timestamps"] = True
+        if self.word_timestamps not in (True, False, None):
+            raise ValueError(f"word_timestamps cannot be {self.word_timestamps!r}")
+        return _core.WhisperGenerationConfig(fields | {"word_timestamps": True})  # subtitles need the words' times
+
+
+class WhisperPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segment]):
+    """Transcribes audio of any length with a Whisper model, given by its Hugging Face id or folder.
+
+    An input is a path, bytes or a binary file in any container that FFmpeg reads, or an array with `sample_rate=`
+    (default 16000). It is read as it is needed, so a file must stay open until its request ends.
+    """
+
+    _input_options = ("sample_rate",)
+
+    def __init__(
+        self,
+        model: ModelName,
+        device: str = "CPU",
+        *,
+        weights: str = "int8",
+        kernels: str = "auto",
+        threads: int | None = None,
+        scheduler_config: SchedulerConfig | None = None,
+    ) -> None:
+        options = core_options(device, weights, kernels, threads, scheduler_config)
+        folder = resolve_model(model)
+        self._core = _core.WhisperPipeline.load(folder, *options)
+        super().__init__(self._core, Tokenizer._wrap(self._core.get_tokenizer(), folder), WhisperGenerationConfig())
+
+    def live(
+        self,
+        sample_rate: int = 16000,
+        generation_config: WhisperGenerationConfig | None = None,
+        *,
+        end_of_turn_pause: float = 0.8,
+        update_interval: float = 0.4,
+        **options: Any,
+    ) -> LiveTranscriber:
+        """Starts to transcribe audio that is still arriving.
+
+        A pause of `end_of_turn_pause` seconds ends a turn. The text is updated after every `update_interval` seconds
+        of audio, or as often as the CPU allows.
+        """
+        check_option_names(options, [*vars(self._config), "end_of_turn_pause", "update_interval", "sample_rate"])
+        config = self._resolve_config(generation_config, options)._to_core()
+        core = self._core.live(config, float(end_of_turn_pause), float(update_interval))
+        return LiveTranscriber(core, sample_rate, self)
+
+    def _is_batch(self, input: Any) -> bool:
+        return isinstance(input, list | tuple) and not (input and isinstance(input[0], numbers.Number))
+
+    def _resolve_config(self, config: object, options: Mapping[str, Any]) -> WhisperGenerationConfig:
+        resolved = super()._resolve_config(config, options)
+        self._core.validate(resolved._to_core())
+        return resolved
+
+    def _prepare(self, input: AudioInput, config: WhisperGenerationConfig, **input_options: Any) -> Prepared:
+        from .._audio import open_audio
+
+        reading = _Reading(open_audio(input, **input_options), config)
+
+        def submit(streamed: bool) -> tuple[_core.GenerationHandle, Callable[[_core.GenerationResult], Transcript]]:
+            handle = self._core.submit(reading.next_block, config._to_core(), streamed)
+            return handle, lambda reply: reading.transcript(handle.transcript_of(reply))
+
+        return Prepared(submit, lambda: _Segments(self._core.stream(reading.next_block, config._to_core()), reading))
+
+
+class _Reading:
+    """One input: its samples on their way in, and its transcript on the way out."""
+
+    def __init__(self, audio: Audio, config: WhisperGenerationConfig) -> None:
+        self._audio = audio
+        self._warned = 0
+        self.with_words = bool(config.word_timestamps) or config.return_timestamps == "word"
+
+    def next_block(self) -> bytes:
+        return next((block.tobytes() for block in self._audio.blocks if len(block)), b"")
+
+    def report_damage(self) -> None:
+        """On the caller's thread, where its filters and its line number apply."""
+        for message in self._audio.warnings[self._warned :]:
+            self._warned += 1
+            warn(message)
+
+    def transcript(self, core: _core.Transcript) -> Transcript:
+        self.report_damage()
+        finished = core.status is _core.GenerationStatus.FINISHED
+        return Transcript(
+            text=core.text,
+            segments=[Segment._from_core(segment, self.with_words) for segment in core.segments],
+            language=core.language or None,
+            language_probability=core.language_probability,
+            duration=core.duration if finished else max(core.duration, self._audio.seconds or 0),
+            tokens=core.tokens,
+            status=core.status,
+            warnings=list(self._audio.warnings),
+            perf_metrics=PerfMetrics._from_core(core.perf_metrics),
+        )
+
+
+class _Segments:
+    """The C++ stream of one input, with Python's types."""
+
+    def __init__(self, core: _core.SegmentStream, reading: _Reading) -> None:
+        self._core, self._reading = core, reading
+        self.handle = core.handle
+        self.is_exhausted, self.stop, self.cancel = core.is_exhausted, core.stop, core.cancel
+
+    def poll(self) -> Segment | None:
+        if (segment := self._core.poll()) is not None:
+            return Segment._from_core(segment, self._reading.with_words)
+        self._reading.report_damage()
+        return None
+
+    def result(self) -> Transcript:
+        return self._reading.transcript(self._core.result())

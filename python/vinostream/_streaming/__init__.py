@@ -1,0 +1,1 @@
+"""What every pipeline shares: handles, streams, streamers and results."""

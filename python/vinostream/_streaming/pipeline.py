@@ -1,0 +1,194 @@
+"""What all pipelines share: the three verbs, configs and metrics."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, overload
+
+from .. import _core
+from .._core import GenerationStatus
+from .._options import Options, check_option_names
+from .._text.tokenizer import Tokenizer
+from .batch import Batch, ending_on_error
+from .batch import Prepared as Prepared
+from .handle import GenerationHandle, Stream
+from .results import PipelineMetrics
+from .streamers import Streamer
+
+Input = TypeVar("Input")
+Config = TypeVar("Config", bound=Options)
+Result = TypeVar("Result")
+Item = TypeVar("Item")
+PipelineT = TypeVar("PipelineT", bound="Pipeline[Any, Any, Any, Any]")
+
+
+class CorePipeline(Protocol):
+    def close(self) -> None: ...
+    def describe(self) -> dict[str, Any]: ...
+    def get_metrics(self) -> _core.PipelineMetrics: ...
+
+
+class Pipeline(Generic[Input, Config, Result, Item]):
+    """Any thread may call a pipeline, and calls that overlap share batches."""
+
+    _input_options: ClassVar[tuple[str, ...]] = ()
+    """Keywords that describe the input, and are not fields of the config."""
+
+    def __init__(self, core: CorePipeline, tokenizer: Tokenizer, config: Config) -> None:
+        self._core_pipeline = core
+        self._tokenizer = tokenizer
+        self._config = config
+
+    @overload
+    def generate(
+        self,
+        input: Input,
+        generation_config: Config | None = None,
+        streamer: Streamer | None = None,
+        *,
+        return_exceptions: Literal[False] = False,
+        **options: Any,
+    ) -> Result: ...
+    @overload
+    def generate(
+        self,
+        input: Sequence[Input],
+        generation_config: Config | Sequence[Config] | None = None,
+        streamer: Sequence[Streamer | None] | None = None,
+        *,
+        return_exceptions: Literal[False] = False,
+        **options: Any,
+    ) -> list[Result]: ...
+    @overload
+    def generate(
+        self,
+        input: Input | Sequence[Input],
+        generation_config: Config | Sequence[Config] | None = None,
+        streamer: Streamer | Sequence[Streamer | None] | None = None,
+        *,
+        return_exceptions: bool,
+        **options: Any,
+    ) -> Any: ...
+    def generate(
+        self,
+        input: Input | Sequence[Input],
+        generation_config: Config | Sequence[Config] | None = None,
+        streamer: Streamer | Sequence[Streamer | None] | None = None,
+        *,
+        return_exceptions: bool = False,
+        **options: Any,
+    ) -> Any:
+        """Gives the result for an input, or the list of results for a list of inputs, which run as one batch.
+
+        Options come as a config, as keywords, or both; keywords win. For a list, `streamer` is a list with one for each
+        input, and `generation_config` may be one. With `return_exceptions`, a failed input gives its exception in its
+        place.
+        """
+        return self._generate(input, generation_config, streamer, return_exceptions, options)
+
+    def stream(self, input: Input, generation_config: Config | None = None, **options: Any) -> Stream[Item, Result]:
+        """Starts a request, and gives its reply to iterate over as it is made."""
+        return self._stream(input, generation_config, options)
+
+    def submit(self, input: Input, generation_config: Config | None = None, **options: Any) -> GenerationHandle[Result]:
+        """Starts a request and returns at once. Keep the handle: dropping it cancels the request."""
+        return GenerationHandle(*self._prepare_one(input, generation_config, options).submit(False), self)
+
+    def get_tokenizer(self) -> Tokenizer:
+        return self._tokenizer
+
+    def get_generation_config(self) -> Config:
+        """A copy of the config that a call without one takes."""
+        return self._config.replace()
+
+    def set_generation_config(self, generation_config: Config | None = None, **options: Any) -> None:
+        self._config = self._resolve_config(generation_config, options)
+
+    def get_metrics(self) -> PipelineMetrics:
+        return PipelineMetrics._from_core(self._core_pipeline.get_metrics())
+
+    def describe(self) -> dict[str, Any]:
+        """What runs: the model's type, weights, kernels, instruction set, threads, and the cache's size in GB."""
+        return self._core_pipeline.describe()
+
+    def close(self) -> None:
+        """Cancels every request and frees the model."""
+        self._core_pipeline.close()
+
+    def __enter__(self: PipelineT) -> PipelineT:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # What a pipeline defines.
+
+    def _is_batch(self, input: Any) -> bool:
+        raise NotImplementedError
+
+    def _prepare(self, input: Input, config: Config, **input_options: Any) -> Prepared:
+        """Raises all that can be known to be wrong, and queues nothing."""
+        raise NotImplementedError
+
+    def _convert_stream_item(self, item: Any) -> Any:
+        return item
+
+    def _convert_stream_result(self, result: Any) -> Any:
+        return result
+
+    def _drive(self, handle: _core.GenerationHandle) -> None:
+        """Steps an engine that has no thread until the request has ended."""
+
+    # The rest is the same for all.
+
+    def _resolve_config(self, config: object, options: Mapping[str, Any]) -> Config:
+        kind = type(self._config)
+        if isinstance(config, Mapping):
+            options = {**config, **options}
+            config = None
+        if config is None:
+            config = self._config
+        if not isinstance(config, kind):
+            raise TypeError(f"generation_config must be a {kind.__name__}, not {type(config).__name__}")
+        resolved = config.replace(**options)
+        resolved.validate()
+        return resolved
+
+    def _split_options(self, options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Into those of the config and those of the input."""
+        check_option_names(options, [*vars(self._config), *self._input_options])
+        of_input = {name: options[name] for name in self._input_options if name in options}
+        return {name: value for name, value in options.items() if name not in of_input}, of_input
+
+    def _prepare_one(self, input: Any, config: object, options: Mapping[str, Any]) -> Prepared:
+        if self._is_batch(input):
+            raise ValueError("stream and submit take one input: call them once for each, or give the list to generate")
+        of_config, of_input = self._split_options(options)
+        return self._prepare(input, self._resolve_config(config, of_config), **of_input)
+
+    def _stream(self, input: Any, config: object, options: Mapping[str, Any]) -> Stream[Item, Result]:
+        core = self._prepare_one(input, config, options).stream()
+        if core.handle.get_status() is GenerationStatus.IGNORED:
+            core.result()
+        return Stream(core, self._convert_stream_item, self._convert_stream_result)  # they keep the engine alive
+
+    def _generate(
+        self, input: Any, config: object, streamer: object, return_exceptions: bool, options: Mapping[str, Any]
+    ) -> Any:
+        with ending_on_error(streamer):
+            is_batch = self._is_batch(input)
+            inputs = list(input) if is_batch else [input]
+            of_config, of_input = self._split_options(options)
+            configs = self._one_config_each(config, of_config, len(inputs))
+            if streamer is not None and any(getattr(each, "num_return_sequences", 1) > 1 for each in configs):
+                raise ValueError("a streamer cannot take several sequences: set num_return_sequences to 1, or submit")
+            batch = Batch(len(inputs), streamer, self._tokenizer, return_exceptions)
+        outcomes = batch.run(lambda index: self._prepare(inputs[index], configs[index], **of_input), self._drive)
+        return outcomes if is_batch else outcomes[0]
+
+    def _one_config_each(self, config: object, options: Mapping[str, Any], count: int) -> list[Config]:
+        if not isinstance(config, list | tuple):
+            return [self._resolve_config(config, options)] * count
+        if len(config) != count:
+            raise ValueError(f"there are {count} inputs, but generation_config is a list of {len(config)}")
+        return [self._resolve_config(each, options) for each in config]

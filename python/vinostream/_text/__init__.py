@@ -1,0 +1,1 @@
+"""Text generation: tokenizers, prompts, chats and pictures."""

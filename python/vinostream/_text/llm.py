@@ -1,0 +1,203 @@
+"""The pipelines that write text."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+from .. import _core
+from .._hub import ModelName, resolve_model
+from .._options import check_option_names, warn
+from .._streaming.handle import GenerationHandle, Stream
+from .._streaming.pipeline import Pipeline, Prepared
+from .._streaming.results import GenerationResult
+from .._streaming.waiting import wait
+from .chat import Chat
+from .config import GenerationConfig, SchedulerConfig, core_options
+from .prompts import Prompt, as_token_ids, prompt_tokens, user_message
+from .tokenizer import Tokenizer
+
+_SAMPLING_OPTIONS = {"temperature": (0, 1), "top_k": (0, 1), "top_p": (1,), "min_p": (0,)}
+"""With the values at which greedy decoding does what they say."""
+
+
+class TextPipeline(Pipeline[Prompt, GenerationConfig, GenerationResult, str]):
+    """An input is a `str`, a list of `{"role", "content"}` messages, or a list of token ids."""
+
+    def __init__(self, core: _core.TextGenerator, folder: Path) -> None:
+        self._core = core
+        super().__init__(core, Tokenizer._wrap(core.get_tokenizer(), folder), GenerationConfig(**core.default_config()))
+
+    def _is_batch(self, input: Any) -> bool:
+        if isinstance(input, list | tuple):
+            return not input or isinstance(input[0], str | list | tuple) or getattr(input[0], "ndim", 0) > 0
+        return getattr(input, "ndim", 0) == 2
+
+    def _prepare(self, input: Prompt, config: GenerationConfig, **input_options: Any) -> Prepared:
+        request = self._make_request(input, config, **input_options)
+        return Prepared(
+            lambda streamed: (self._core.submit(request), GenerationResult._from_core),
+            lambda: _core.stream_text(self._core.submit(request)),
+        )
+
+    def _make_request(self, input: Prompt, config: GenerationConfig, **input_options: Any) -> _core.Request:
+        return self._core.prepare(prompt_tokens(self._tokenizer, input, config), config._to_core())
+
+    def _user_message(self, text: str, **input_options: Any) -> dict[str, Any]:
+        return user_message(text)
+
+    def _convert_stream_result(self, result: _core.GenerationResult) -> GenerationResult:
+        return GenerationResult._from_core(result)
+
+    def _resolve_config(self, config: object, options: Mapping[str, Any]) -> GenerationConfig:
+        if config is None and options.get("num_beams", 1) != 1:
+            options = {"do_sample": False, **options}  # in case the model samples by default
+        resolved = super()._resolve_config(config, options)
+        if not resolved.do_sample and "do_sample" not in options:
+            for name, neutral in _SAMPLING_OPTIONS.items():
+                if (value := getattr(resolved, name)) not in (*neutral, getattr(self._config, name)):
+                    warn(f"{name}={value} has no effect without do_sample=True")
+        if resolved.dola_layers is not None and resolved.repetition_penalty < 1.2:
+            warn("DoLa tends to repeat itself with a repetition_penalty below 1.2")
+        return resolved
+
+
+class ChatPipeline(TextPipeline):
+    """A text pipeline with a thread of its own, and chats."""
+
+    def __init__(self, core: _core.TextGenerator, folder: Path) -> None:
+        super().__init__(core, folder)
+        self._chat: Chat | None = None
+        core.start()
+
+    def chat(self, system: str | None = None) -> Chat:
+        """A new conversation. Any number may share the pipeline."""
+        return Chat(self, system)
+
+    def start_chat(self, system: str | None = None, *, system_message: str | None = None) -> None:
+        """Until `finish_chat`, `generate` and `stream` are turns of one chat. `system_message` is an alias."""
+        self._chat = self.chat(system or system_message or None)
+
+    def finish_chat(self) -> None:
+        self._chat = None
+
+    def submit(
+        self, input: Prompt, generation_config: GenerationConfig | None = None, **options: Any
+    ) -> GenerationHandle[GenerationResult]:
+        if self._chat is not None:
+            raise ValueError("submit cannot be a turn of a chat: use generate or stream, or call finish_chat first")
+        return super().submit(input, generation_config, **options)
+
+    def _generate(
+        self, input: Any, config: Any, streamer: Any, return_exceptions: bool, options: Mapping[str, Any]
+    ) -> Any:
+        if (chat := self._chat) is None:
+            return super()._generate(input, config, streamer, return_exceptions, options)
+        try:
+            return chat.generate(input, config, streamer, **options)
+        except Exception as error:
+            if return_exceptions:
+                return error
+            raise
+
+    def _stream(self, input: Any, config: Any, options: Mapping[str, Any]) -> Stream[str, GenerationResult]:
+        chat = self._chat
+        return super()._stream(input, config, options) if chat is None else chat.stream(input, config, **options)
+
+
+class LLMPipeline(ChatPipeline):
+    """Text generation with a model given by its Hugging Face id or folder.
+
+    `draft_model`, a smaller model with the same vocabulary, turns on speculative decoding. `prompt_lookup` is the
+    default for the option of that name.
+    """
+
+    def __init__(
+        self,
+        model: ModelName,
+        device: str = "CPU",
+        *,
+        weights: str = "int8",
+        kernels: str = "auto",
+        threads: int | None = None,
+        scheduler_config: SchedulerConfig | None = None,
+        draft_model: ModelName | None = None,
+        prompt_lookup: bool = False,
+    ) -> None:
+        super().__init__(*_load(model, core_options(device, weights, kernels, threads, scheduler_config), draft_model))
+        _warn_of_fixed_weights(self, weights)
+        self._config.prompt_lookup = prompt_lookup
+
+    def score(self, token_ids: Sequence[int], *, start: int = 1, **options: Any) -> list[float]:
+        """The log-probability of each token after the first, or from index `start` on.
+
+        With `dola_layers` it is log p - log q, not normalised; set `dola_relative_top=0` to rule no token out.
+        """
+        check_option_names(options, vars(self._config))
+        if unused := sorted(options.keys() - {"dola_layers", "dola_relative_top"}):
+            raise ValueError(f"score takes only the DoLa options, not {unused[0]}")
+        config = GenerationConfig(**options)._to_core()
+        scoring = self._core.submit_scoring(as_token_ids(token_ids), config, max(start, 0))
+        try:
+            wait(scoring.handle.wait)
+        finally:
+            scoring.handle.cancel()
+        return scoring.scores()
+
+
+class ContinuousBatchingPipeline(TextPipeline):
+    """The engine of `LLMPipeline` with no thread of its own: requests move only within `step` and `generate`."""
+
+    def __init__(
+        self,
+        model: ModelName,
+        scheduler_config: SchedulerConfig | None = None,
+        device: str = "CPU",
+        *,
+        weights: str = "int8",
+        kernels: str = "auto",
+        threads: int | None = None,
+        draft_model: ModelName | None = None,
+    ) -> None:
+        super().__init__(*_load(model, core_options(device, weights, kernels, threads, scheduler_config), draft_model))
+        self._handles: WeakValueDictionary[Hashable, GenerationHandle[GenerationResult]] = WeakValueDictionary()
+        _warn_of_fixed_weights(self, weights)
+        self._adding = threading.Lock()
+
+    def add_request(
+        self, request_id: Hashable, prompt: Prompt, generation_config: GenerationConfig | None = None, **options: Any
+    ) -> GenerationHandle[GenerationResult]:
+        """No two unfinished requests may have one id. Keep the handle: dropping it cancels the request."""
+        with self._adding:
+            if (earlier := self._handles.get(request_id)) and not earlier.is_finished():
+                raise ValueError(f"request_id {request_id!r} belongs to an unfinished request")
+            self._handles[request_id] = handle = self.submit(prompt, generation_config, **options)
+        return handle
+
+    def step(self) -> None:
+        self._core.step()
+
+    def has_non_finished_requests(self) -> bool:
+        """Whether a `step` has anything to do."""
+        return self._core.has_requests()
+
+    def _drive(self, handle: _core.GenerationHandle) -> None:
+        while not handle.is_finished():
+            self.step()
+
+
+def _warn_of_fixed_weights(pipeline: TextPipeline, weights: str) -> None:
+    if weights not in ("int8", stored := pipeline.describe()["weights"]):
+        warn(f"the model was exported with {stored} weights, which weights={weights!r} does not change")
+
+
+def _load(
+    model: ModelName, options: tuple[_core.ModelOptions, _core.SchedulerConfig], draft_model: ModelName | None
+) -> tuple[_core.TextGenerator, Path]:
+    folder = resolve_model(model)
+    return _core.TextGenerator.load(
+        folder, *options, None if draft_model is None else resolve_model(draft_model)
+    ), folder

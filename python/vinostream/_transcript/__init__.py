@@ -1,0 +1,1 @@
+"""Transcripts, and the formats that they are saved in."""

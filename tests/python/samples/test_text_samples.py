@@ -1,0 +1,51 @@
+"""Runs each text sample in Python and in C++, which must print the same."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+SAMPLES = Path(__file__).resolve().parents[3] / "samples" / "python"
+PROMPT = "What is the capital of France?"
+
+
+def run(*command, stdin=""):
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def python_sample(name, *arguments, stdin=""):
+    return run(sys.executable, SAMPLES / f"{name}.py", *arguments, stdin=stdin)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "stdin", "expected"),
+    [
+        ("greedy_causal_lm", [PROMPT], "", "Paris"),
+        ("multinomial_causal_lm", [PROMPT], "", " "),
+        ("beam_search_causal_lm", [PROMPT], "", "\tThe capital of France is Paris"),
+        ("speculative_decoding_lm", [None, PROMPT], "", "Paris"),
+        ("prompt_lookup_decoding_lm", [PROMPT], "", "Paris"),
+        ("dola_decoding_lm", [PROMPT], "", " "),
+        ("continuous_batching", ["Hello", PROMPT], "", f"{PROMPT} -> The capital"),
+        ("chat_sample", [], f"!Hello\n{PROMPT}\n", "\n[0 messages]\nThe capital of France is Paris.\n[2 messages]"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "_" in value else "",
+)
+def test_sample(name, arguments, stdin, expected, smollm_folder, cpp_sample):
+    arguments = [smollm_folder, *(argument or smollm_folder for argument in arguments)]
+    output = python_sample(name, *arguments, stdin=stdin)
+    assert expected in output
+    assert run(cpp_sample(name), *arguments, stdin=stdin) == output
+
+
+def test_iterable_streamer(smollm_folder):
+    assert "Paris" in python_sample("iterable_streamer", smollm_folder, PROMPT)
+
+
+def test_interrupted_assistant_keeps_what_was_spoken(smollm_folder):
+    lines = python_sample("interrupted_assistant", smollm_folder, "--words", "4").splitlines()
+    assert len(lines[0].split()) == 4
+    assert lines[-1] == f"The chat remembers: {lines[0]!r}"
