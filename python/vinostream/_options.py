@@ -11,6 +11,17 @@ from typing import Any, ClassVar, TypeVar
 
 OptionsT = TypeVar("OptionsT", bound="Options")
 
+# Where spelling misleads: other names for our options, and options that we lack but that look like one of ours.
+_OTHER_LIBRARIES: dict[str, str | None] = {
+    "seed": "rng_seed",
+    "stop": "stop_strings",
+    "beam_size": "num_beams",
+    "prompt": "initial_prompt",
+    **dict.fromkeys(["top_a", "top_h", "bos_token_id", "pad_token_id", "sep_token_id", "forced_eos_token_id"]),
+    **dict.fromkeys(["encoder_repetition_penalty", "encoder_no_repeat_ngram_size", "max_matching_ngram_size"]),
+    **dict.fromkeys(["num_assistant_tokens_schedule", "dynatemp_range", "repeat_last_n", "prompt_logprobs"]),
+}
+
 
 class Options:
     """A `@dataclass(init=False)` that takes keywords, and refuses a name that it does not have."""
@@ -39,10 +50,16 @@ class Options:
 def check_option_names(names: Iterable[str], known: Iterable[str]) -> None:
     for name in names:
         if name not in known:
-            import difflib
+            meant = _near_miss(str(name)[:100], list(known))
+            raise TypeError(f"unknown option {name!r}" + (f": did you mean {meant!r}?" if meant else ""))
 
-            nearest = difflib.get_close_matches(str(name), list(known), n=1, cutoff=0.4)
-            raise TypeError(f"unknown option {name!r}" + (f": did you mean {nearest[0]!r}?" if nearest else ""))
+
+def _near_miss(name: str, known: list[str]) -> str | None:
+    import difflib
+
+    if name in _OTHER_LIBRARIES:
+        return _OTHER_LIBRARIES[name] if _OTHER_LIBRARIES[name] in known else None
+    return next(iter(difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.8)), None)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
