@@ -82,7 +82,7 @@ def _attempt(function: Any, *arguments: Any) -> Any:
 class _Handler(ModelHandler[Any, PredictionResult, _Model]):
     _pipeline_type: ClassVar[type]
     _config_type: ClassVar[type[Any]]
-    _pipeline_options: ClassVar[tuple[str, ...]] = tuple(_RUNTIME_DEFAULTS)
+    _pipeline_options: ClassVar[tuple[str, ...]] = (*_RUNTIME_DEFAULTS, "revision")
 
     def __init__(self, model: ModelName, generation_config: Any, options: dict[str, Any]) -> None:
         check_option_names(options, (*_BEAM_OPTIONS, *self._pipeline_options))  # Beam would ignore a misspelt one
@@ -167,7 +167,7 @@ class LLMModelHandler(_Handler):
         super().__init__(model, generation_config, batching)
 
     def _size(self, element: Any) -> float:
-        self._tokenizer = self._tokenizer or Tokenizer(self._model)
+        self._tokenizer = self._tokenizer or Tokenizer(self._model, revision=self._load_options.get("revision"))
         return len(prompt_tokens(self._tokenizer, element, self._settings(self._inference_args)))
 
     def _count_work(self, result: GenerationResult) -> None:

@@ -2,22 +2,34 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from .._core import ModelError
+from . import packed_weights
 
 ModelName = str | os.PathLike[str]
 
 _MODEL_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+_REVISION = re.compile(r"[^\s\0./][^\s\0/]*(/[^\s\0./][^\s\0/]*)*")  # it becomes a path in the cache
 
 
-def resolve_model(model: ModelName, *, weights: bool = True) -> Path:
+@contextlib.contextmanager
+def loading(model: ModelName, revision: str | None = None) -> Iterator[Path]:
+    """Gives the folder of `model` to the block that loads it, and keeps the cache of packed weights in order."""
+    folder = resolve_model(model, revision)
+    with packed_weights.tracking(folder):
+        yield folder
+
+
+def resolve_model(model: ModelName, revision: str | None = None, *, weights: bool = True) -> Path:
     """The folder of `model`, which is downloaded unless the cache has all of it.
 
-    With `weights=False` the tokenizer and the configs are enough.
+    `revision` is a branch, a tag or a commit on the Hub. With `weights=False` the tokenizer and the configs are enough.
     """
     if not isinstance(model, str | os.PathLike):
         raise TypeError(f"model must be a Hugging Face id or a folder, not {type(model).__name__}")
@@ -25,65 +37,63 @@ def resolve_model(model: ModelName, *, weights: bool = True) -> Path:
     if not name:
         raise ModelError("the model's name is empty: give a Hugging Face id or a folder")
     folder = Path(os.path.expanduser(name))
+    if revision is not None and not (isinstance(revision, str) and _REVISION.fullmatch(revision)):
+        raise ValueError(f"revision must name a branch, a tag or a commit, not {revision!r}")
     if os.path.isdir(folder):
+        if revision is not None:
+            raise ValueError(f"revision is for a model on the Hugging Face Hub, and {name} is a folder")
         return folder
     if os.path.exists(folder):
         raise ModelError(f"{name}: a model is a folder with config.json and safetensors files, not a single file")
     if not isinstance(model, str) or not _MODEL_ID.fullmatch(name):
         raise ModelError(f"{name}: there is no such folder")
 
-    cached = _cached_snapshot(name)
-    if cached and not _is_usable(cached, weights):
-        cached = None
-    if cached and _has_usual_settings(cached):
+    cached = _cached_snapshot(name, revision or "main")
+    if _is_complete(cached, weights):
         return cached
 
-    # Imported only now: huggingface_hub takes longer to import than a model takes to load.
     from .download import download
 
     try:
-        return download(name, weights)
+        return download(name, revision, weights)
     except ModelError:
-        if cached:
+        if not weights and _has_tokenizer(cached):
             return cached
         raise
 
 
-def _cache_folder() -> Path:
-    """Where huggingface_hub keeps models."""
-    home = os.environ.get("HF_HOME") or os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "huggingface")
-    cache = os.environ.get("HF_HUB_CACHE") or os.environ.get("HUGGINGFACE_HUB_CACHE") or os.path.join(home, "hub")
-    return Path(os.path.expandvars(os.path.expanduser(cache)))
+def is_exported(folder: Path) -> bool:
+    forms = (["openvino_model"], ["openvino_encoder_model", "openvino_decoder_model"])
+    return any(_has(folder, *(graph + suffix for graph in graphs for suffix in (".xml", ".bin"))) for graphs in forms)
 
 
-def _cached_snapshot(model_id: str) -> Path | None:
-    repository = _cache_folder() / f"models--{model_id.replace('/', '--')}"
-    try:
-        return repository / "snapshots" / (repository / "refs" / "main").read_text().strip()
-    except (OSError, ValueError):
-        return None
+def _cached_snapshot(model_id: str, revision: str) -> Path:
+    """By the cache's documented layout. Importing `try_to_load_from_cache` takes 0.7 s, and the constants 14 ms."""
+    from huggingface_hub import constants
+
+    repository = Path(constants.HF_HUB_CACHE, f"models--{model_id.replace('/', '--')}")
+    with contextlib.suppress(OSError, ValueError):  # a commit has no entry
+        revision = (repository / "refs" / revision).read_text().strip()
+    return repository / "snapshots" / revision
 
 
 def _has(folder: Path, *names: str) -> bool:
     return all(os.path.isfile(folder / name) for name in names)
 
 
-def _is_usable(folder: Path, weights: bool) -> bool:
-    has_tokenizer = _has(folder, "tokenizer.json") or _has(folder, "vocab.json", "merges.txt")
-    return has_tokenizer and (not weights or (_has(folder, "config.json") and _has_weights(folder)))
+def _is_complete(folder: Path, weights: bool) -> bool:
+    """Weights are fetched last, so a setting that is missing beside them is one that the repository lacks."""
+    has_model = _has(folder, "config.json") and (is_exported(folder) or _has_checkpoint(folder))
+    return _has_tokenizer(folder) and (has_model or (not weights and _has(folder, "tokenizer_config.json")))
 
 
-def _has_weights(folder: Path) -> bool:
-    for graphs in (["openvino_model"], ["openvino_encoder_model", "openvino_decoder_model"]):
-        if _has(folder, *(graph + suffix for graph in graphs for suffix in (".xml", ".bin"))):
-            return True
+def _has_tokenizer(folder: Path) -> bool:
+    return _has(folder, "tokenizer.json") or _has(folder, "vocab.json", "merges.txt")
+
+
+def _has_checkpoint(folder: Path) -> bool:
     try:
         shards = json.loads((folder / "model.safetensors.index.json").read_bytes())["weight_map"].values()
         return _has(folder, *set(shards))
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return _has(folder, "model.safetensors")
-
-
-def _has_usual_settings(folder: Path) -> bool:
-    """Another program may have cached only what it needed. Without these, the Hub is asked whether there is more."""
-    return _has(folder, "config.json", "generation_config.json", "tokenizer_config.json")

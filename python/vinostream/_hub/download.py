@@ -31,11 +31,13 @@ _WEIGHTS = (
 )
 
 
-def download(model_id: str, weights: bool) -> Path:
+def download(model_id: str, revision: str | None, weights: bool) -> Path:
     try:
         with _without_telemetry():
-            first, *others = needed_files(model_id, HfApi().list_repo_files(model_id), weights)
-            folder = Path(hf_hub_download(model_id, first)).parent
+            # Unlike `list_repo_files`, this gives up on a hub that does not answer.
+            listing = HfApi().model_info(model_id, revision=revision, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+            first, *others = needed_files(model_id, [file.rfilename for file in listing.siblings or ()], weights)
+            folder = Path(hf_hub_download(model_id, first, revision=revision)).parent
             for name in others:
                 if name.endswith(".safetensors"):
                     check_supported(folder)  # before the gigabytes, not after
@@ -44,7 +46,7 @@ def download(model_id: str, weights: bool) -> Path:
     except ModelError:
         raise
     except Exception as error:  # each release of huggingface_hub has its own HTTP client, with its own exceptions
-        raise ModelError(f"{model_id}: {_explain(error, model_id)}") from error
+        raise ModelError(f"{model_id}: {_explain(error, model_id, revision)}") from error
 
 
 def needed_files(model_id: str, available: list[str], weights: bool) -> list[str]:
@@ -77,13 +79,16 @@ def _without_telemetry() -> Iterator[None]:
         constants.HF_HUB_DISABLE_TELEMETRY = before
 
 
-def _explain(error: Exception, model_id: str) -> str:
+def _explain(error: Exception, model_id: str, revision: str | None) -> str:
     status = getattr(getattr(error, "response", None), "status_code", None)
     if isinstance(error, errors.GatedRepoError):
         return f"the model is gated: accept its terms at https://huggingface.co/{model_id} and set HF_TOKEN"
+    if isinstance(error, errors.RevisionNotFoundError):
+        return f"it has no revision {revision or 'main'!r} on the Hugging Face Hub"
+    model = "model" if revision is None else f"model at revision {revision!r}"
     if isinstance(error, errors.HFValidationError) or status in (401, 403, 404):
-        return "there is no such folder, and no such model on the Hugging Face Hub (a private one needs HF_TOKEN)"
+        return f"there is no such folder, and no such {model} on the Hugging Face Hub (a private one needs HF_TOKEN)"
     if isinstance(error, errors.OfflineModeIsEnabled):
-        return "there is no such folder, the model is not in the cache, and HF_HUB_OFFLINE forbids downloading it"
+        return f"there is no such folder, the {model} is not in the cache, and HF_HUB_OFFLINE forbids downloading it"
     cause = str(error).strip().partition("\n")[0] or type(error).__name__
-    return f"there is no such folder, the model is not in the cache, and downloading it failed: {cause}"
+    return f"there is no such folder, the {model} is not in the cache, and downloading it failed: {cause}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 from .. import _core
-from .._hub import ModelName, resolve_model
+from .._hub import ModelName, loading
 from .._options import Options, check_option_names, warn
 from .._streaming.pipeline import Pipeline, Prepared
 from .._streaming.results import PerfMetrics
@@ -94,10 +94,11 @@ class WhisperPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, 
         kernels: str = "auto",
         threads: int | None = None,
         scheduler_config: SchedulerConfig | None = None,
+        revision: str | None = None,
     ) -> None:
         options = core_options(device, weights, kernels, threads, scheduler_config)
-        folder = resolve_model(model)
-        self._core = _core.WhisperPipeline.load(folder, *options)
+        with loading(model, revision) as folder:
+            self._core = _core.WhisperPipeline.load(folder, *options)
         super().__init__(self._core, Tokenizer._wrap(self._core.get_tokenizer(), folder), WhisperGenerationConfig())
 
     def live(

@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from .. import _core
-from .._hub import ModelName, resolve_model
+from .._hub import ModelName, loading, resolve_model
 from .._options import check_option_names, warn
 from .._streaming.handle import GenerationHandle, Stream
 from .._streaming.pipeline import Pipeline, Prepared
@@ -126,8 +126,10 @@ class LLMPipeline(ChatPipeline):
         scheduler_config: SchedulerConfig | None = None,
         draft_model: ModelName | None = None,
         prompt_lookup: bool = False,
+        revision: str | None = None,
     ) -> None:
-        super().__init__(*_load(model, core_options(device, weights, kernels, threads, scheduler_config), draft_model))
+        options = core_options(device, weights, kernels, threads, scheduler_config)
+        super().__init__(*_load(model, revision, options, draft_model))
         _warn_of_fixed_weights(self, weights)
         self._config.prompt_lookup = prompt_lookup
 
@@ -161,8 +163,10 @@ class ContinuousBatchingPipeline(TextPipeline):
         kernels: str = "auto",
         threads: int | None = None,
         draft_model: ModelName | None = None,
+        revision: str | None = None,
     ) -> None:
-        super().__init__(*_load(model, core_options(device, weights, kernels, threads, scheduler_config), draft_model))
+        options = core_options(device, weights, kernels, threads, scheduler_config)
+        super().__init__(*_load(model, revision, options, draft_model))
         self._handles: WeakValueDictionary[Hashable, GenerationHandle[GenerationResult]] = WeakValueDictionary()
         _warn_of_fixed_weights(self, weights)
         self._adding = threading.Lock()
@@ -195,9 +199,11 @@ def _warn_of_fixed_weights(pipeline: TextPipeline, weights: str) -> None:
 
 
 def _load(
-    model: ModelName, options: tuple[_core.ModelOptions, _core.SchedulerConfig], draft_model: ModelName | None
+    model: ModelName,
+    revision: str | None,
+    options: tuple[_core.ModelOptions, _core.SchedulerConfig],
+    draft_model: ModelName | None,
 ) -> tuple[_core.TextGenerator, Path]:
-    folder = resolve_model(model)
-    return _core.TextGenerator.load(
-        folder, *options, None if draft_model is None else resolve_model(draft_model)
-    ), folder
+    with loading(model, revision) as folder:
+        draft_folder = None if draft_model is None else resolve_model(draft_model)
+        return _core.TextGenerator.load(folder, *options, draft_folder), folder

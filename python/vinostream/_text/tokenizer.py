@@ -12,8 +12,8 @@ from .._hub import ModelName, resolve_model
 class Tokenizer:
     """The tokenizer and the chat template of a model, given by its Hugging Face id or folder."""
 
-    def __init__(self, model: ModelName) -> None:
-        self._folder = resolve_model(model, weights=False)
+    def __init__(self, model: ModelName, *, revision: str | None = None) -> None:
+        self._folder = resolve_model(model, revision, weights=False)
         self._core = _core.Tokenizer(self._folder)
 
     @classmethod

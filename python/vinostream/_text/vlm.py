@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .. import _core
 from .._core import PICTURE_MARK
-from .._hub import ModelName, resolve_model
+from .._hub import ModelName, loading, resolve_model
 from .._streaming.batch import ending_on_error
 from .config import GenerationConfig, SchedulerConfig, core_options
 from .llm import ChatPipeline
@@ -49,11 +49,12 @@ class VLMPipeline(ChatPipeline):
         threads: int | None = None,
         scheduler_config: SchedulerConfig | None = None,
         longest_edge: int | None = None,
+        revision: str | None = None,
     ) -> None:
         options = core_options(device, weights, kernels, threads, scheduler_config)
         edge = None if longest_edge is None else min(max(operator.index(longest_edge), 0), 2**31)
-        folder = resolve_model(model)
-        super().__init__(_core.load_vision_generator(folder, *options, edge), folder)
+        with loading(model, revision) as folder:
+            super().__init__(_core.load_vision_generator(folder, *options, edge), folder)
 
     def describe(self) -> dict[str, Any]:
         """Also gives `encoded_tiles`, the number of tiles that have gone through the vision tower."""
@@ -129,9 +130,9 @@ class VLMPipeline(ChatPipeline):
         return _core.prepare_picture(self._core, pixels.shape[0], pixels.shape[1], pixels.tobytes())
 
 
-def sees_pictures(model: ModelName) -> bool:
+def sees_pictures(model: ModelName, revision: str | None = None) -> bool:
     """Whether a model is one for `VLMPipeline`. If its config is unreadable, loading it will say so."""
-    config = resolve_model(model) / "config.json"
+    config = resolve_model(model, revision) / "config.json"
     try:
         return json.loads(config.read_bytes())["model_type"] in ("idefics3", "smolvlm")
     except (OSError, ValueError, LookupError, TypeError):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import sys
 import warnings
@@ -11,8 +10,9 @@ from typing import Annotated, NoReturn
 import typer
 
 from .. import __version__
-from . import chat, generate, listen, pull, serve, transcribe
+from . import chat, generate, listen, models, pull, serve, transcribe
 from ._report import FAILED, INTERRUPTED, describe_error, report_error, report_warning
+from ._streams import use_utf8
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -26,6 +26,7 @@ app.command()(generate.generate)
 app.command()(chat.chat)
 app.command()(serve.serve)
 app.command()(pull.pull)
+app.add_typer(models.app, name="models")
 
 
 def _print_version(asked: bool) -> None:
@@ -44,9 +45,8 @@ def _vinostream(
 
 
 def main() -> NoReturn:
+    use_utf8()
     warnings.showwarning = lambda message, *_, **__: report_warning(str(message))
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a model may write what the terminal's encoding lacks
     try:
         app(prog_name="vinostream")
     except KeyboardInterrupt:

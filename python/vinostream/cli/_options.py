@@ -11,6 +11,7 @@ import typer
 
 DEFAULT_TEXT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+REVISION_HELP = "The model's branch, tag or commit on the Hugging Face Hub."
 
 
 def option_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -52,6 +53,7 @@ class RuntimeOptions:
     kernels: Annotated[Kernels, _runtime("Our own kernels, or OpenVINO's stock ops.")] = Kernels.auto
     device: Annotated[str, _runtime("The OpenVINO device for graphs of stock ops.")] = "CPU"
     threads: Annotated[int | None, _runtime("Default: the cores that this process may use.", min=1)] = None
+    revision: Annotated[str | None, _runtime(REVISION_HELP)] = None
 
     def keywords(self) -> dict[str, Any]:
         """For the constructor of a pipeline."""

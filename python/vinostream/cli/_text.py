@@ -121,7 +121,7 @@ class ModelChoice:
     def load(self, runtime: RuntimeOptions) -> ChatPipeline:
         default = DEFAULT_VISION_MODEL if self.images else DEFAULT_TEXT_MODEL
         model = default if self.model is None else self.model
-        if not self.images and not sees_pictures(model):
+        if not self.images and not sees_pictures(model, runtime.revision):
             return LLMPipeline(model, draft_model=self.draft_model, **runtime.keywords())
         with usage_errors():
             if self.draft_model is not None:

@@ -6,6 +6,7 @@ from typing import Any
 from .. import Chat, GenerationResult
 from ._options import RuntimeOptions, option_groups
 from ._report import FAILED, report_error
+from ._streams import check_utf8
 from ._text import DecodingOptions, ModelChoice, Stats, System, print_stats
 
 _HELP = "Ctrl-C stops a reply, /clear starts again, /exit or Ctrl-D leaves."
@@ -31,6 +32,7 @@ def chat(
                 conversation = pipeline.chat(system)
                 continue
             try:
+                check_utf8(line, "standard input")
                 is_first = all(message["role"] == "system" for message in conversation.history)
                 result = _reply(conversation, line, options | pictures if is_first else options)
             except ValueError as error:  # such as a history that has outgrown the context

@@ -5,6 +5,7 @@ import typer
 
 from ._options import RuntimeOptions, option_groups
 from ._report import usage_errors
+from ._streams import check_utf8
 from ._text import DecodingOptions, ModelChoice, Stats, System, print_stats
 
 
@@ -21,7 +22,7 @@ def generate(
 ) -> None:
     """Answer a prompt, printing the reply as it is made."""
     options = decoding.keywords(apply_chat_template=not raw, num_return_sequences=replies)
-    text = sys.stdin.read() if prompt == "-" else prompt
+    text = check_utf8(sys.stdin.read(), "standard input") if prompt == "-" else check_utf8(prompt, "the prompt")
     with usage_errors():
         if not text:
             raise ValueError("the prompt is empty")

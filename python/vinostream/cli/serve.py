@@ -28,7 +28,7 @@ class LimitOptions:
     max_prompt_chars: Annotated[int, _limit("Characters in a request's prompts.")] = Limits.max_prompt_chars
     max_pictures: Annotated[int, _limit("Pictures in one request.")] = Limits.max_pictures
     max_choices: Annotated[int, _limit("Choices or beams in one request.")] = Limits.max_choices
-    read_timeout: Annotated[float, _limit("Seconds that a request's body may stall.", 0.1)] = Limits.read_timeout
+    read_timeout: Annotated[float, _limit("Seconds that a client may stall.", 0.1)] = Limits.read_timeout
     drain_timeout: Annotated[int, _limit("Seconds that requests get to end after SIGTERM.")] = Limits.drain_timeout
 
 
@@ -38,6 +38,8 @@ def serve(
     limits: LimitOptions,
     llm: Annotated[str | None, typer.Option(metavar="MODEL", help="The model for chat and completions.")] = None,
     whisper: Annotated[str | None, typer.Option(metavar="MODEL", help="The model for speech.")] = None,
+    llm_revision: Annotated[str | None, typer.Option(metavar="REVISION", help="--revision for --llm alone.")] = None,
+    whisper_revision: Annotated[str | None, typer.Option(metavar="REVISION", help="The same for --whisper.")] = None,
     draft_model: Annotated[str | None, typer.Option(metavar="MODEL", help="A small model that drafts.")] = None,
     cache_size: Annotated[float | None, typer.Option(metavar="GB", help="The text model's cache.", min=0)] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
@@ -54,8 +56,14 @@ def serve(
         raise typer.BadParameter("it is empty, or has a space at one end", param_hint="--api-key")
     if llm is None and whisper is None:
         llm, whisper = DEFAULT_TEXT_MODEL, DEFAULT_LIVE_MODEL
-    if llm is None and (draft_model or cache_size):
-        raise typer.BadParameter("--draft-model and --cache-size need it", param_hint="--llm")
+    if llm is None and (draft_model or cache_size or llm_revision):
+        raise typer.BadParameter("--draft-model, --cache-size and --llm-revision need it", param_hint="--llm")
+    if whisper is None and whisper_revision:
+        raise typer.BadParameter("--whisper-revision needs it", param_hint="--whisper")
+    if runtime.revision is not None and ((llm and whisper) or llm_revision or whisper_revision):
+        raise typer.BadParameter(
+            "it is for one model: use --llm-revision and --whisper-revision", param_hint="--revision"
+        )
     with needs_extra("server", "vinostream serve"):
         from ..server._run import bind, run
         from ..server._service import Loaded, Service
@@ -69,15 +77,17 @@ def serve(
 
         text = speech = None
         if llm is not None:
-            options = runtime.keywords() | {"scheduler_config": SchedulerConfig(cache_size=cache_size)}
+            options: dict[str, Any] = runtime.keywords() | {"scheduler_config": SchedulerConfig(cache_size=cache_size)}
+            options["revision"] = llm_revision or runtime.revision
             text = Loaded(llm, stack.enter_context(_load_text_model(llm, draft_model, options)))
         if whisper is not None:
-            speech = Loaded(whisper, stack.enter_context(WhisperPipeline(whisper, **runtime.keywords())))
+            options = runtime.keywords() | {"revision": whisper_revision or runtime.revision}
+            speech = Loaded(whisper, stack.enter_context(WhisperPipeline(whisper, **options)))
         run(Service(text, speech, Access(api_key, hosts), Limits(**dataclasses.asdict(limits))), listener)
 
 
 def _load_text_model(model: str, draft_model: str | None, options: dict[str, Any]) -> ChatPipeline:
-    if not sees_pictures(model):
+    if not sees_pictures(model, options["revision"]):
         return LLMPipeline(model, draft_model=draft_model, **options)
     if draft_model:
         raise typer.BadParameter("a model that sees pictures can't have one", param_hint="--draft-model")

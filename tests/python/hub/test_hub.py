@@ -3,10 +3,15 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import vinostream as vs
-from vinostream import _download
+from fake_hub import fake_hub
+from huggingface_hub import constants
+from typer.testing import CliRunner
+from vinostream import cli
+from vinostream._hub import download as _download
 from vinostream._hub import resolve_model
 
 SETTINGS = ["config.json", "generation_config.json", "tokenizer_config.json", "tokenizer.json"]
@@ -16,10 +21,10 @@ SETTINGS = ["config.json", "generation_config.json", "tokenizer_config.json", "t
 def cache(tmp_path, monkeypatch):
     """Puts files of `owner/model` in an empty cache, and takes the network away."""
 
-    def fail(model_id, weights):
+    def fail(model_id, revision, weights):
         raise vs.ModelError("asked the Hub")
 
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(_download, "download", fail)
     repository = tmp_path / "models--owner--model"
     snapshot = repository / "snapshots" / "abc"
@@ -43,7 +48,7 @@ def test_a_cached_model_imports_nothing_slow(smollm_folder):
     done = run_python(
         "import sys, vinostream as vs\n"
         "vs.Tokenizer('HuggingFaceTB/SmolLM2-135M-Instruct').apply_chat_template([{'role': 'user', 'content': 'Hi'}])\n"
-        "print({'huggingface_hub', 'jinja2', 'numpy', 'openvino'} & sys.modules.keys())"
+        "print({'huggingface_hub.utils', 'jinja2', 'numpy', 'openvino'} & sys.modules.keys())"
     )
     assert done.stdout == "set()\n", done.stderr
 
@@ -58,8 +63,75 @@ def test_an_interrupted_download_is_resumed(cache):
     assert cache("model-2-of-2.safetensors") == resolve_model("owner/model")
 
 
-def test_a_usable_cache_serves_when_the_hub_cannot_be_reached(cache):
-    assert cache("config.json", "tokenizer.json", "model.safetensors") == resolve_model("owner/model")
+def test_a_tokenizer_alone_serves_when_the_hub_cannot_be_reached(cache):
+    assert cache("tokenizer.json") == resolve_model("owner/model", weights=False)
+
+
+OLD, NEW = "1" * 40, "2" * 40
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """Two versions of a model that has no generation_config.json."""
+    files = {"config.json": b'{"model_type": "llama"}', "tokenizer.json": b"{}"}
+    commits = {OLD: files | {"model.safetensors": b"old"}, NEW: files | {"model.safetensors": b"new"}}
+    with fake_hub(commits, {"main": NEW, "v1": OLD}) as hub:
+        environment = {"HF_ENDPOINT": hub.url, "HF_HUB_CACHE": str(tmp_path), "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
+        hub.run = lambda code, **more: run_python(code, **environment, **more)
+        yield hub
+
+
+def test_each_revision_is_downloaded_once_and_then_needs_no_request(hub):
+    code = f"""
+from vinostream._hub import resolve_model
+for revision in "v1", None, "{OLD}":
+    print((resolve_model("owner/model", revision) / "model.safetensors").read_text())
+resolve_model("owner/model", weights=False)
+"""
+    done = hub.run(code + "resolve_model('owner/model', 'v9')")
+    assert done.stdout.split() == ["old", "new", "old"]
+    assert "ModelError: owner/model: it has no revision 'v9'" in done.stderr
+    hub.requests.clear()
+    hub.is_silent = True
+    assert (hub.run(code).stdout, hub.requests) == (done.stdout, [])
+
+
+def test_a_hub_that_does_not_answer_is_given_up(hub):
+    hub.is_silent = True
+    done = hub.run("import vinostream; vinostream.Tokenizer('owner/model')", HF_HUB_ETAG_TIMEOUT="1")
+    assert "downloading it failed" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "load", [vs.Tokenizer, vs.LLMPipeline, vs.ContinuousBatchingPipeline, vs.VLMPipeline, vs.WhisperPipeline]
+)
+def test_no_other_version_stands_in_for_a_revision(cache, load):
+    folder = cache(*SETTINGS, "model.safetensors")
+    with pytest.raises(vs.ModelError, match="asked the Hub"):
+        load("owner/model", revision="v1")
+    with pytest.raises(ValueError, match="is a folder"):
+        load(folder, revision="v1")
+    for revision in "", "../snapshots", "/abc", "a b", 1:
+        with pytest.raises(ValueError, match="revision must name"):
+            load("owner/model", revision=revision)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pull owner/model --revision v1",
+        "generate Hi -m owner/model --revision v1",
+        "chat -m owner/model --revision v1",
+        "listen - -m owner/model --revision v1",
+        "transcribe - -m owner/model --revision v1",
+        "serve --port 0 --llm owner/model --revision v1",
+        "serve --port 0 --whisper owner/model --whisper-revision v1",
+    ],
+)
+def test_every_command_takes_a_revision(cache, command):
+    cache(*SETTINGS, "model.safetensors")
+    result = CliRunner().invoke(cli.app, command.split())
+    assert "asked the Hub" in f"{result.exception}{result.output}"
 
 
 def test_offline_with_an_empty_cache(tmp_path):
@@ -86,10 +158,11 @@ def test_weights_that_cannot_be_used_are_not_fetched(tmp_path, monkeypatch, conf
         (tmp_path / name).write_text(json.dumps(config))
         return tmp_path / name
 
-    monkeypatch.setattr(_download.HfApi, "list_repo_files", lambda *_: [*SETTINGS, "model.safetensors"])
+    files = [SimpleNamespace(rfilename=name) for name in [*SETTINGS, "model.safetensors"]]
+    monkeypatch.setattr("huggingface_hub.HfApi.model_info", lambda *_, **__: SimpleNamespace(siblings=files))
     monkeypatch.setattr(_download, "hf_hub_download", fetch)
     with pytest.raises(vs.ModelError, match=cause):
-        _download.download("owner/model", weights=True)
+        _download.download("owner/model", None, weights=True)
     assert not (tmp_path / "model.safetensors").exists()
 
 
