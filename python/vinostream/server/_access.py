@@ -47,7 +47,7 @@ def _is_address(name: str) -> bool:
 
 def _has_key(connection: HTTPConnection, key: bytes) -> bool:
     scheme, _, token = connection.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer" and hmac.compare_digest(token.strip().encode("latin-1"), key):
+    if scheme.lower() == "bearer" and hmac.compare_digest(token.encode("latin-1").strip(), key):
         return True
     protocol = KEY_PROTOCOL.encode() + base64.urlsafe_b64encode(key).rstrip(b"=")
     offered = connection.scope.get("subprotocols", ())

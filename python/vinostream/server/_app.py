@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response, WebSocket
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -24,14 +24,26 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     for routes in (router, _text.router, _speech.router, _live.router):
         app.include_router(routes)
+    app.add_api_websocket_route("/{path:path}", _no_such_socket)
     app.mount("/page", StaticFiles(directory=_PAGE))
     app.add_exception_handler(HTTPException, _in_envelope)
     app.add_middleware(Gate, service=service)
     return app
 
 
-async def _in_envelope(_: Request, error: Exception) -> Response:
-    return ApiError.of(error).response()
+async def _in_envelope(request: Request, error: Exception) -> Response:
+    failure, path = ApiError.of(error), request.scope["path"]
+    if failure.status == 404:
+        cause = "is a WebSocket: a proxy must pass Upgrade on" if path == _live.PATH else "is no route of this server"
+        failure = ApiError(404, f"{request.method} {path} {cause}", code="unknown_url")
+    elif failure.status == 405:
+        failure.args = (f"{path} takes {failure.headers.get('Allow', 'GET')}, not {request.method}",)
+    return failure.response()
+
+
+async def _no_such_socket(socket: WebSocket) -> None:
+    message = f"there is no WebSocket at {socket.scope['path']}: live captions are at {_live.PATH}"
+    await socket.send_denial_response(ApiError(404, message, code="unknown_url").response())
 
 
 @router.get("/")

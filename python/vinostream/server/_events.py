@@ -1,10 +1,12 @@
 """Server-sent events."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator
 from typing import Any
 
 from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from ._errors import ApiError
 
@@ -13,15 +15,23 @@ Json = dict[str, Any]
 _encode = json.JSONEncoder(separators=(",", ":")).encode  # ASCII only: some clients take U+2028 for a line break
 
 
-def event_stream(events: AsyncIterator[Json], *, last_line: str = "") -> StreamingResponse:
-    async def lines() -> AsyncIterator[str]:
-        try:
-            async for event in events:
-                yield f"data: {_encode(event)}\n\n"
-        except Exception as error:  # too late for a status
-            yield f"data: {_encode(ApiError.of(error).body())}\n\n"
-        if last_line:
-            yield f"data: {last_line}\n\n"
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
 
-    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-    return StreamingResponse(lines(), media_type="text/event-stream", headers=headers)
+    def __init__(self, events: AsyncIterator[Json], *, last_line: str = "") -> None:
+        self._ending = f"data: {last_line}\n\n" if last_line else ""
+        super().__init__(self._lines(events), headers={"X-Accel-Buffering": "no"})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["event_stream"] = self  # for the gate, which ends it if anything fails
+        await self.stream_response(send)
+
+    def failure(self, error: ApiError) -> bytes:
+        """The rest of a stream that has failed, when it is too late for a status."""
+        return f"data: {_encode(error.body())}\n\n{self._ending}".encode()
+
+    async def _lines(self, events: AsyncIterator[Json]) -> AsyncIterator[str]:
+        async for event in events:
+            yield f"data: {_encode(event)}\n\n"
+            await asyncio.sleep(0)  # events that are ready would otherwise hold the loop
+        yield self._ending

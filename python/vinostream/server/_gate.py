@@ -3,17 +3,21 @@
 import asyncio
 import contextlib
 import time
+import traceback
 
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ._access import check_access
-from ._errors import ApiError, log
+from ._errors import ApiError, log, shutting_down
 from ._service import Service
 
 CLIENT_LEFT = 499  # nginx's status for it; it appears only in the log and the metrics
 
-_SAFETY_HEADERS = [
+_SLOWEST_BODY = 500  # bytes a second, as in Apache's mod_reqtimeout
+
+_COMMON_HEADERS = [
+    (b"cache-control", b"no-cache"),  # or a browser may mix the page's scripts from two versions
     (b"content-security-policy", b"default-src 'self'; media-src blob:; base-uri 'none'; frame-ancestors 'none'"),
     (b"x-content-type-options", b"nosniff"),
 ]
@@ -42,24 +46,25 @@ class Gate:
         is_audio = scope["path"].startswith("/v1/audio/")
         megabytes = limits.max_upload_mb if is_audio else limits.max_json_mb
         exchange = _Exchange(receive, send, megabytes, limits.read_timeout)
+        connection = HTTPConnection(scope)
         try:
-            connection = HTTPConnection(scope)
             check_access(connection, self._service.access)
             exchange.check_size(int(connection.headers.get("content-length", 0)))
             queue = self._service.speech_queue if is_audio else self._service.text_queue
             # A place is taken before the body is read, so the queue also bounds the memory and disk that bodies take.
             with queue.place() if scope["method"] == "POST" else contextlib.nullcontext():
-                await exchange.run(self._app, scope)
-        except ClientDisconnect:
-            exchange.status = CLIENT_LEFT
+                await exchange.run(self._app, scope, self._service.out_of_time)
         except Exception as error:
-            response = ApiError.of(error).response()
-            if exchange.status is None:
-                await response(scope, receive, exchange.send)
+            traceback.clear_frames(error.__traceback__)  # a cycle through them would keep the body until a collection
+            if isinstance(error, ClientDisconnect):
+                exchange.status = CLIENT_LEFT
+            else:
+                await exchange.fail(ApiError.of(error), scope)
         # Only the route is recorded: the rest of an address is the client's own text.
         route, seconds = getattr(scope.get("route"), "path", "other"), time.monotonic() - start
         self._service.metrics.count_request(route, exchange.status or CLIENT_LEFT, seconds)
-        if scope["method"] == "POST" or (exchange.status or 0) >= 400:
+        is_waiting_page = scope["path"] == "/v1/models" and "authorization" not in connection.headers
+        if scope["method"] == "POST" or ((exchange.status or 0) >= 400 and not is_waiting_page):
             log.info("%s %s %d ms", route, exchange.status, seconds * 1000)
 
 
@@ -70,21 +75,31 @@ class _Exchange:
         self._receive, self._send = receive, send
         self._max_megabytes, self._read_timeout = max_megabytes, read_timeout
         self._size = 0
+        self._patience = read_timeout
         self._body_read = asyncio.Event()
         self._answered = False
         self.status: int | None = None
 
-    async def run(self, app: ASGIApp, scope: Scope) -> None:
+    async def run(self, app: ASGIApp, scope: Scope, out_of_time: asyncio.Event) -> None:
         work = asyncio.ensure_future(app(scope, self._receive_body, self.send))
-        watcher = asyncio.ensure_future(self._cancel_on_disconnect(work))
+        left, late = asyncio.ensure_future(self._disconnect()), asyncio.ensure_future(out_of_time.wait())
         try:
-            await work
-        except asyncio.CancelledError:
-            if not watcher.done():  # it is the server that is giving up
-                raise
-            raise ClientDisconnect from None
+            done, _ = await asyncio.wait([work, left, late], return_when=asyncio.FIRST_COMPLETED)
         finally:
-            watcher.cancel()
+            left.cancel()
+            late.cancel()
+            if not self._answered:
+                work.cancel()
+        try:
+            await work  # which unwinds, and so cancels its requests to the engine
+        except asyncio.CancelledError:
+            raise (shutting_down() if late in done else ClientDisconnect()) from None
+
+    async def fail(self, error: ApiError, scope: Scope) -> None:
+        if self.status is None:
+            await error.response()(scope, self._receive, self.send)
+        elif not self._answered and (stream := scope.get("event_stream")):
+            await self.send({"type": "http.response.body", "body": stream.failure(error)})
 
     def check_size(self, size: int) -> None:
         if size > self._max_megabytes * 1e6:
@@ -94,27 +109,30 @@ class _Exchange:
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
+            await self._send({**message, "headers": [*message.get("headers", ()), *_COMMON_HEADERS]})
             self.status = message["status"]
-            message["headers"] = [*message.get("headers", ()), *_SAFETY_HEADERS]
-        elif not message.get("more_body"):
-            self._answered = True
-        await self._send(message)
+        else:
+            await self._send(message)
+            self._answered = not message.get("more_body")
 
     async def _receive_body(self) -> Message:
         if self._body_read.is_set():
             await asyncio.Event().wait()  # the watcher has taken over
+        start = time.monotonic()
         try:
-            message = await asyncio.wait_for(self._receive(), self._read_timeout)
+            message = await asyncio.wait_for(self._receive(), self._patience)
         except asyncio.TimeoutError:
-            raise ApiError(408, f"no part of the request arrived for {self._read_timeout:g} s") from None
-        self._size += len(message.get("body", b""))
+            cause = f"paused for {self._read_timeout:g} s, or came at under {_SLOWEST_BODY} bytes a second"
+            raise ApiError(408, f"the request's body {cause}") from None
+        size = len(message.get("body", b""))
+        # A leaky bucket: waiting drains it, and bytes fill it.
+        self._patience = min(self._patience - (time.monotonic() - start) + size / _SLOWEST_BODY, self._read_timeout)
+        self._size += size
         self.check_size(self._size)
         if message["type"] == "http.request" and not message.get("more_body"):
             self._body_read.set()
         return message
 
-    async def _cancel_on_disconnect(self, work: "asyncio.Future[None]") -> None:
+    async def _disconnect(self) -> None:
         await self._body_read.wait()
         await self._receive()
-        if not self._answered:
-            work.cancel()

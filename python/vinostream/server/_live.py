@@ -10,14 +10,15 @@ from typing import Literal
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
 
 from .. import LiveTranscriber
-from ._errors import ApiError, checking_input
+from ._errors import ApiError, checking_input, shutting_down
 from ._service import Service, TheService
 from ._speech import SpeechOptions
 
 router = APIRouter()
 
+PATH = "/v1/audio/live"
 _PROTOCOL = "vinostream"  # a browser that offers its key as a protocol needs one to be accepted
-_CLOSE_CODES = {429: status.WS_1013_TRY_AGAIN_LATER, 500: status.WS_1011_INTERNAL_ERROR}
+_CLOSE_CODES = {429: status.WS_1013_TRY_AGAIN_LATER, 500: status.WS_1011_INTERNAL_ERROR, 503: status.WS_1001_GOING_AWAY}
 
 
 class _LiveOptions(SpeechOptions):
@@ -26,7 +27,7 @@ class _LiveOptions(SpeechOptions):
     end_of_turn_pause: float | None = None
 
 
-@router.websocket("/v1/audio/live")
+@router.websocket(PATH)
 async def live(socket: WebSocket, service: TheService) -> None:
     with contextlib.suppress(WebSocketDisconnect):
         # Accepted first, because a browser can read the reason for a refusal only from a message.
@@ -49,7 +50,7 @@ async def live(socket: WebSocket, service: TheService) -> None:
 def _open(socket: WebSocket, service: Service) -> LiveTranscriber:
     asked = _LiveOptions.model_validate(dict(socket.query_params))
     own = asked.model_dump(include={"sample_rate", "task", "end_of_turn_pause"}, exclude_none=True)
-    with checking_input():
+    with checking_input(asked.field_names()):
         return service.speech_model(asked.model).pipeline.live(**own, **asked.keywords(service))
 
 
@@ -63,7 +64,8 @@ class _Session:
     async def run(self) -> None:
         """Ends once the last event is sent, or with the first failure in either direction."""
         sending = asyncio.ensure_future(self._send_events())
-        tasks = {sending, asyncio.ensure_future(self._receive()), asyncio.ensure_future(self._finish_on_drain())}
+        others = self._receive(), self._finish_on_drain(), self._fail_when_out_of_time()
+        tasks = {sending, *map(asyncio.ensure_future, others)}
         try:
             while sending in tasks:
                 done, tasks = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -94,6 +96,10 @@ class _Session:
     async def _finish_on_drain(self) -> None:
         await self._service.draining.wait()
         await self._finish()
+
+    async def _fail_when_out_of_time(self) -> None:
+        await self._service.out_of_time.wait()
+        raise shutting_down()
 
     async def _finish(self) -> None:
         if not self._finished:

@@ -2,14 +2,22 @@
 
 import asyncio
 import contextlib
+import ctypes
+import gc
 import logging
 import signal
 import socket
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
+import anyio.to_thread
+import av  # noqa: F401  (these two now, or the first live session would import them on the event loop)
+import numpy  # noqa: F401
 import uvicorn
 
 from ._app import create_app
+from ._connections import PINGS_PER_TIMEOUT, HttpConnection, WebSocketConnection, limit_stalled_writes
 from ._errors import log
 from ._service import Service
 
@@ -35,20 +43,25 @@ def run(service: Service, listener: socket.socket) -> None:
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+    HttpConnection.read_timeout = timeout = service.limits.read_timeout
+    limit_stalled_writes(listener, timeout)
     config = uvicorn.Config(
         create_app(service),
+        http=HttpConnection,
+        ws=WebSocketConnection,
         lifespan="off",
         log_level="warning",  # below that, Uvicorn logs addresses with their queries
         access_log=False,
         ws_max_size=_MAX_SOCKET_MESSAGE,
         ws_per_message_deflate=False,
-        ws_ping_timeout=None,  # the answer to a ping waits behind the audio that a client has sent ahead
+        ws_ping_interval=timeout / PINGS_PER_TIMEOUT,
+        ws_ping_timeout=None,
         timeout_keep_alive=75,  # longer than clients keep a connection, or they send on one that is closing
-        timeout_graceful_shutdown=service.limits.drain_timeout,
     )
     server = _Server(config, service)
     # Uvicorn raises the signal again once it has drained. A drain is a success, so that must not end the process.
     signal.signal(signal.SIGTERM, server.handle_exit_quietly)
+    gc.freeze()  # so that a full collection, which stops the event loop, skips all that was imported
     server.run([listener])
 
 
@@ -56,25 +69,48 @@ class _Server(uvicorn.Server):
     def __init__(self, config: uvicorn.Config, service: Service) -> None:
         super().__init__(config)
         self._service = service
+        self._requests_at_last_trim = 0
 
     def handle_exit_quietly(self, *_: object) -> None:
         self.should_exit = True
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        # More threads would only take the cores from the engines and from the event loop.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(3))
+        anyio.to_thread.current_default_thread_limiter().total_tokens = 1  # Starlette's, for files
         await super().startup(sockets)
         for listener in sockets or ():
             host, port = listener.getsockname()[:2]
             names = " and ".join(model.name for model in self._service.models)
             log.info("serving %s at http://%s:%d", names, f"[{host}]" if ":" in host else host, port)
 
+    async def on_tick(self, counter: int) -> bool:
+        state = self.server_state
+        if state.tasks:
+            self._requests_at_last_trim = -1
+        elif counter % 10 == 0 and self._requests_at_last_trim != state.total_requests:
+            self._requests_at_last_trim = state.total_requests
+            gc.collect()
+            ctypes.CDLL(None).malloc_trim(0)  # glibc would keep the memory of the busiest moment for good
+        return await super().on_tick(counter)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Replaces Uvicorn's, which cuts WebSockets off at once, and requests at the deadline without a word."""
         log.info("draining")
         for server in self.servers:
             server.close()
-        # Uvicorn waits for HTTP requests but cuts WebSockets off, so live sessions send their last words first.
+        for connection in list(self.server_state.connections):
+            if isinstance(connection, HttpConnection):
+                connection.shutdown()  # at once if it is idle, and otherwise after its response
         self._service.draining.set()
-        deadline = time.monotonic() + self._service.limits.drain_timeout
-        while self._service.live_sessions.taken and time.monotonic() < deadline and not self.force_exit:
+        await self._wait(self._service.limits.drain_timeout, lambda: self.force_exit)
+        self._service.out_of_time.set()
+        await self._wait(1)
+        for connection in list(self.server_state.connections):  # they do not even read the error
+            connection.transport.abort()
+        await self._wait(1)
+
+    async def _wait(self, seconds: float, give_up: Callable[[], bool] = lambda: False) -> None:
+        deadline, state = time.monotonic() + seconds, self.server_state
+        while (state.connections or state.tasks) and time.monotonic() < deadline and not give_up():
             await asyncio.sleep(0.05)
-        self.config.timeout_graceful_shutdown = max(1, round(deadline - time.monotonic()))
-        await super().shutdown(sockets)

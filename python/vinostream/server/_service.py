@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Annotated, Any, Generic, TypeVar
@@ -13,6 +14,7 @@ from starlette.requests import HTTPConnection
 
 from .. import WhisperPipeline
 from .._text.llm import ChatPipeline
+from ._bodies import JsonBodies
 from ._errors import ApiError
 from ._metrics import Metrics
 from ._settings import Access, Limits
@@ -63,7 +65,9 @@ class Service:
         self.speech_queue = Queue(limits.max_requests, "speech requests")
         self.live_sessions = Queue(limits.max_live_sessions, "live sessions")
         self.metrics = Metrics({model.name: model.pipeline.get_metrics for model in self.models})
-        self.draining = asyncio.Event()
+        self.json_bodies = JsonBodies(limits.max_prompt_chars)
+        self.upload_opener = ThreadPoolExecutor(1)  # FFmpeg searches long for a format in what is not audio
+        self.draining, self.out_of_time = asyncio.Event(), asyncio.Event()
         self.started = int(time.time())
 
     def text_model(self, name: str | None) -> Loaded[ChatPipeline]:
@@ -88,7 +92,8 @@ def _find(model: Loaded[PipelineT] | None, name: str | None, option: str) -> Loa
     if model is not None and model.answers_to(name):
         return model
     reason = f"this route serves {model.name!r}" if model else f"the server was started without {option}"
-    raise ApiError(404, f"the model {name!r} is not loaded: {reason}", param="model", code="model_not_found")
+    missing = f"no model named {name[:200]!r}" if name else "no model for this route"
+    raise ApiError(404, f"{missing} is loaded: {reason}", param="model", code="model_not_found")
 
 
 async def _service(connection: HTTPConnection) -> Service:

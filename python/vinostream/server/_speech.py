@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterable
-from typing import Annotated, Any, Literal
+from collections.abc import AsyncIterator, Callable, Iterable
+from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
@@ -12,13 +12,21 @@ from starlette.datastructures import UploadFile
 
 from .. import Segment, Stream, Transcript, _core
 from ._errors import ApiError, checking_input, unsupported
-from ._events import Json, event_stream
+from ._events import EventStream, Json
 from ._service import Cleanup, Service, TheService
 
 router = APIRouter()
+Started = TypeVar("Started")
 
 _RAW_TYPES = {"text": "text/plain", "srt": "text/plain", "vtt": "text/vtt"}
-_LISTS = ("timestamp_granularities", "include")
+_LISTS = ("timestamp_granularities", "include", "languages", "keywords")
+_UNSUPPORTED = {
+    "known_speaker_names": "speakers are not told apart by their voices",
+    "known_speaker_references": "speakers are not told apart by their voices",
+    "chunking_strategy[prefix_padding_ms]": "audio is cut at pauses, which cannot be tuned",
+    "chunking_strategy[silence_duration_ms]": "audio is cut at pauses, which cannot be tuned",
+    "chunking_strategy[threshold]": "audio is cut at pauses, which cannot be tuned",
+}
 
 
 class SpeechOptions(BaseModel):
@@ -36,6 +44,10 @@ class SpeechOptions(BaseModel):
         given = {"language": self.language, "initial_prompt": self.prompt, "hotwords": self.hotwords}
         return {name: value for name, value in given.items() if value}
 
+    def field_names(self) -> dict[str, str]:
+        """For `checking_input`."""
+        return {name: name for name in self.model_fields_set} | {"initial_prompt": "prompt"}
+
 
 class _FileOptions(SpeechOptions):
     response_format: Literal["json", "text", "srt", "vtt", "verbose_json"] = "json"
@@ -44,7 +56,9 @@ class _FileOptions(SpeechOptions):
     stream: bool = False
     temperature: Annotated[float, Field(ge=0)] = 0
     num_beams: Annotated[int, Field(ge=1)] = 1
-    chunking_strategy: Literal["auto"] = "auto"
+    chunking_strategy: Literal["auto", "server_vad"] = "auto"  # both cut at pauses, as we always do
+    languages: list[str] = []
+    terms: Annotated[list[str], Field(alias="keywords")] = []
     user: str | None = None
 
     @field_validator("include", mode="before")
@@ -56,6 +70,10 @@ class _FileOptions(SpeechOptions):
 
     def keywords(self, service: Service) -> dict[str, Any]:
         service.check_choices(self.num_beams, "num_beams")
+        if len(languages := {self.language, *self.languages} - {None}) > 1:
+            raise unsupported("languages", "give one language, or none to have it detected")
+        self.language = next(iter(languages), None)
+        self.hotwords = ", ".join(filter(None, [self.hotwords, *self.terms]))
         keywords = super().keywords(service) | {"num_beams": self.num_beams}
         if self.temperature:  # OpenAI's 0 means "raise it as needed", which is what the library does by default
             keywords["temperature"] = self.temperature
@@ -64,6 +82,20 @@ class _FileOptions(SpeechOptions):
                 raise ApiError(400, "word times need the format verbose_json", param="timestamp_granularities")
             keywords["word_timestamps"] = True
         return keywords
+
+    def field_names(self) -> dict[str, str]:
+        renamed = {"language": "languages"} if self.languages else {}
+        return super().field_names() | renamed | ({"hotwords": "keywords"} if self.terms else {})
+
+
+class _NamedFile:
+    """An upload under the client's name for it, which the library uses in its messages and for nothing else."""
+
+    def __init__(self, upload: UploadFile) -> None:
+        self._file, self.name = upload.file, (upload.filename or "file")[:255]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
 
 
 @router.post("/v1/audio/transcriptions")
@@ -77,24 +109,32 @@ async def translate(request: Request, service: TheService, cleanup: Cleanup) -> 
 
 
 async def _respond(task: str, request: Request, service: Service, cleanup: contextlib.AsyncExitStack) -> Response:
-    form = await cleanup.enter_async_context(request.form(max_files=1, max_fields=32))  # spills to disk at 1 MB
-    upload = form.get("file")
-    if not isinstance(upload, UploadFile):
-        raise ApiError(400, "file must be an uploaded file, in a multipart form", param="file")
+    no_file = ApiError(400, "file must be an uploaded file, in a multipart form", param="file")
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise no_file  # unread, because any other form would be held in memory
+    form = await cleanup.enter_async_context(request.form(max_files=1, max_fields=256))  # spills to disk at 1 MB
+    if not isinstance(upload := form.get("file"), UploadFile):
+        raise no_file
     asked = _FileOptions.model_validate(_fields(form.multi_items()))
     pipeline, keywords = service.speech_model(asked.model).pipeline, asked.keywords(service)
 
-    # The library gets the bytes and not the name, which says nothing about the format.
+    async def start(verb: Callable[..., Started]) -> Started:
+        opening = service.upload_opener.submit(verb, _NamedFile(upload), task=task, **keywords)
+        with checking_input(asked.field_names()):
+            return await asyncio.wrap_future(opening)
+
     if asked.stream:
-        with checking_input():
-            segments = await asyncio.to_thread(pipeline.stream, upload.file, task=task, **keywords)
+        segments = await start(pipeline.stream)
         cleanup.callback(segments.cancel)
-        return event_stream(_events(segments, task, asked, service))
-    with checking_input():
-        handle = await asyncio.to_thread(pipeline.submit, upload.file, task=task, **keywords)
+        return EventStream(_events(segments, task, asked, service))
+    handle = await start(pipeline.submit)
     cleanup.callback(handle.cancel)
     transcript = await handle
     service.metrics.audio_seconds.inc(transcript.duration)
+    return await asyncio.to_thread(_response, transcript, task, asked)  # hours of subtitles take a while
+
+
+def _response(transcript: Transcript, task: str, asked: _FileOptions) -> Response:
     if asked.response_format not in _RAW_TYPES:
         usage = {"type": "duration", "seconds": transcript.duration}
         return JSONResponse(_json(transcript, task, asked) | {"usage": usage})
@@ -105,10 +145,15 @@ async def _respond(task: str, request: Request, service: Service, cleanup: conte
 
 def _fields(items: Iterable[tuple[str, Any]]) -> Json:
     fields: Json = {}
-    for name, value in items:
-        if name.removesuffix("[]") in _LISTS:
-            fields.setdefault(name.removesuffix("[]"), []).append(value)
-        elif name != "file" and value != "":
+    for written, value in items:
+        name = "chunking_strategy" if written == "chunking_strategy[type]" else written.removesuffix("[]")
+        if name == "file" or value == "":
+            continue
+        if name in _UNSUPPORTED:
+            raise unsupported(name, _UNSUPPORTED[name])
+        if name in _LISTS:
+            fields.setdefault(name, []).append(value)
+        else:
             fields[name] = value
     return fields
 
@@ -126,7 +171,8 @@ async def _events(
             yield {"type": "transcript.text.delta", "delta": delta, "start": segment.start, "end": segment.end}
     transcript = await asyncio.to_thread(segments.result)
     service.metrics.audio_seconds.inc(transcript.duration)
-    yield {"type": "transcript.text.done", "duration": transcript.duration, **_json(transcript, task, asked)}
+    body = await asyncio.to_thread(_json, transcript, task, asked)
+    yield {"type": "transcript.text.done", "duration": transcript.duration, **body}
 
 
 def _json(transcript: Transcript, task: str, asked: _FileOptions) -> Json:

@@ -13,7 +13,7 @@ from fastapi.responses import JSONResponse
 from .. import GenerationHandle, GenerationResult, GenerationStatus, VLMPipeline
 from .._text.llm import ChatPipeline
 from ._errors import ApiError, checking_input, unsupported
-from ._events import Json, event_stream
+from ._events import EventStream, Json
 from ._service import Cleanup, Loaded, Service, TheService
 from ._text_formats import ChatFormat, CompletionFormat, Format
 from ._text_requests import ChatRequest, CompletionRequest, TextRequest
@@ -23,30 +23,33 @@ router = APIRouter()
 
 @router.post("/v1/chat/completions")
 async def chat(request: Request, service: TheService, cleanup: Cleanup) -> Response:
-    asked = ChatRequest.model_validate_json(await request.body())
-    model = service.text_model(asked.model)
-    service.check_prompt_size(asked.characters(), "messages")
-    messages = [message.for_template() for message in asked.messages]
-    keywords: dict[str, Any] = {}
-    if pictures := asked.pictures():
-        if not isinstance(model.pipeline, VLMPipeline):
-            raise unsupported("image_url", f"{model.name} reads no pictures")
-        if len(pictures) > (limit := service.limits.max_pictures):
-            raise ApiError(400, f"the request has {len(pictures)} pictures, and the limit is {limit}", param="messages")
-        keywords["images"] = pictures
-    reply = _Reply(service, model, asked)
-    await reply.submit([messages], cleanup, **keywords)
+    async with service.json_bodies.parsed(await request.body()) as fields:
+        asked = ChatRequest.model_validate(fields)
+        model = service.text_model(asked.model)
+        service.check_prompt_size(asked.characters(), "messages")
+        messages = [message.for_template() for message in asked.messages]
+        keywords: dict[str, Any] = {}
+        if pictures := asked.pictures():
+            if not isinstance(model.pipeline, VLMPipeline):
+                raise unsupported("image_url", f"{model.name} reads no pictures")
+            if len(pictures) > (limit := service.limits.max_pictures):
+                message = f"the request has {len(pictures)} pictures, and the limit is {limit}"
+                raise ApiError(400, message, param="messages")
+            keywords["images"] = pictures
+        reply = _Reply(service, model, asked)
+        await reply.submit([messages], cleanup, **keywords)
     return await reply.respond(ChatFormat(model.pipeline.get_tokenizer(), asked.alternatives()))
 
 
 @router.post("/v1/completions")
 async def complete(request: Request, service: TheService, cleanup: Cleanup) -> Response:
-    asked = CompletionRequest.model_validate_json(await request.body())
-    model = service.text_model(asked.model)
-    prompts, tokenizer = asked.prompts(), model.pipeline.get_tokenizer()
-    service.check_prompt_size(sum(map(len, prompts)), "prompt")
-    reply = _Reply(service, model, asked)
-    await reply.submit(prompts, cleanup, apply_chat_template=bool((asked.model_extra or {}).get("apply_chat_template")))
+    async with service.json_bodies.parsed(await request.body()) as fields:
+        asked = CompletionRequest.model_validate(fields)
+        model = service.text_model(asked.model)
+        prompts, tokenizer = asked.prompts(), model.pipeline.get_tokenizer()
+        service.check_prompt_size(sum(map(len, prompts)), "prompt")
+        reply = _Reply(service, model, asked)
+        await reply.submit(prompts, cleanup, apply_chat_template=bool(fields.get("apply_chat_template")))
     echoes = [(each if isinstance(each, str) else tokenizer.decode(each)) if asked.echo else "" for each in prompts]
     by_choice = [echo for echo in echoes for _ in range(asked.n or 1)]
     return await reply.respond(CompletionFormat(tokenizer, asked.alternatives(), by_choice))
@@ -58,8 +61,10 @@ class _Reply:
     def __init__(self, service: Service, model: Loaded[ChatPipeline], asked: TextRequest) -> None:
         self._service, self._model, self._asked = service, model, asked
         self._handles: list[GenerationHandle[GenerationResult]] = []
-        with checking_input():
-            config = asked.generation_config(model.pipeline.get_generation_config())
+        self._field_names = asked.field_names()
+        with checking_input(self._field_names):
+            template = model.pipeline.get_tokenizer().chat_template or ""
+            config = asked.generation_config(model.pipeline.get_generation_config(), template)
             # The library refuses several greedy sequences, which would be alike. OpenAI gives them.
             n, can_differ = asked.n or 1, config.do_sample or config.num_beams > 1
             self._copies, self._sequences = (1, n) if can_differ else (n, 1)
@@ -67,12 +72,10 @@ class _Reply:
 
     async def submit(self, prompts: list[Any], cleanup: AsyncExitStack, **keywords: Any) -> None:
         self._service.check_choices(len(prompts) * max(self._asked.n or 1, self._config.num_beams), "n")
-        keywords["do_sample"] = (
-            self._config.do_sample
-        )  # said outright, or an unused top_p would put a warning in the log
+        keywords["do_sample"] = self._config.do_sample  # or an unused top_p would put a warning in the log
         for prompt in prompts:
             for _ in range(self._copies):
-                with checking_input():  # on a thread, because a long prompt takes a while to tokenise
+                with checking_input(self._field_names):  # on a thread, because tokenising takes a while
                     handle = await asyncio.to_thread(self._model.pipeline.submit, prompt, self._config, **keywords)
                 cleanup.callback(handle.cancel)
                 self._handles.append(handle)
@@ -82,9 +85,10 @@ class _Reply:
     async def respond(self, form: Format) -> Response:
         head = {"id": f"{form.id_prefix}-{uuid.uuid4().hex}", "created": int(time.time()), "model": self._model.name}
         if self._asked.stream:
-            return event_stream(self._chunks(form, head | {"object": form.chunk_object}), last_line="[DONE]")
+            return EventStream(self._chunks(form, head | {"object": form.chunk_object}), last_line="[DONE]")
         results = [await self._result(handle) for handle in self._handles]
-        choices = [form.whole(*each) for each in enumerate(output for r in results for output in r.sequences)]
+        outputs = [output for result in results for output in result.sequences]
+        choices = await asyncio.to_thread(lambda: [form.whole(*each) for each in enumerate(outputs)])
         return JSONResponse(head | {"object": form.whole_object, "choices": choices, "usage": self._account(results)})
 
     async def _chunks(self, form: Format, head: Json) -> AsyncIterator[Json]:

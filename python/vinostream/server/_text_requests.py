@@ -1,21 +1,28 @@
 """OpenAI's two requests for text, and what they mean to the library."""
 
 import base64
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from .. import GenerationConfig
+from .._options import check_option_names
 from ._errors import ApiError, unsupported
 
 Positive = Annotated[int, Field(ge=1)]
 TopCount = Annotated[int, Field(ge=0, le=20)]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
+Item = TypeVar("Item")
+Items = Annotated[list[Item], Field(fail_fast=True)]  # one error, and not one for each item
+
+_MAX_MESSAGES = 16_384  # and parts of them
+_MAX_ENTRIES = 1024  # of an option that is a list
+_MAX_STOP_LENGTH = 4096
 
 # They concern OpenAI's accounts and storage, or are hints that change no reply.
 _WITHOUT_EFFECT = {
     *("user", "metadata", "store", "service_tier", "safety_identifier"),
-    *("prompt_cache_key", "prompt_cache_retention", "parallel_tool_calls", "prediction"),
+    *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "parallel_tool_calls", "prediction"),
 }
 # For each: why we can't honour it, and the values that ask for nothing.
 _UNSUPPORTED: dict[str, tuple[str, list[Any]]] = {
@@ -27,12 +34,12 @@ _UNSUPPORTED: dict[str, tuple[str, list[Any]]] = {
     "modalities": ("replies are text", [["text"]]),
     "audio": ("replies are text", []),
     "web_search_options": ("this server can't search", []),
-    "reasoning_effort": ("use chat_template_kwargs for a model that can think", ["none"]),
-    "verbosity": ("say it in the prompt", ["medium"]),
+    "moderation": ("this server has no model for it", []),
     "suffix": ("text can't be inserted", [""]),
     "best_of": ("use n or num_beams", [1]),
 }
 _SAMPLING_OPTIONS = ("temperature", "top_p", "top_k", "min_p", "rng_seed")
+_OPENAI_NAMES = {"rng_seed": "seed", "stop_strings": "stop", "num_return_sequences": "n"}
 
 
 class _Strict(BaseModel):
@@ -50,36 +57,61 @@ class TextRequest(_Strict):
     max_tokens: Positive | None = None
     max_completion_tokens: Positive | None = None
     temperature: Annotated[float, Field(ge=0)] | None = None
-    top_p: float | None = None
+    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    # Beyond these, a logit that is divided or multiplied by it may overflow.
+    repetition_penalty: Annotated[float, Field(ge=1e-6, le=1e6)] | None = None
     presence_penalty: Penalty | None = None
     frequency_penalty: Penalty | None = None
-    logit_bias: dict[Annotated[str, Field(pattern=r"^[0-9]{1,9}$")], float] | None = None
+    logit_bias: dict[int, float] | None = None
     seed: int | None = None
-    stop: str | Annotated[list[str], Field(max_length=64)] | None = None
+    stop: str | Annotated[list[str], Field(max_length=64, fail_fast=True)] | None = None
     n: Positive | None = None
     stream: bool | None = None
     stream_options: StreamOptions | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    verbosity: Literal["low", "medium", "high"] | None = None
+    chat_template_kwargs: dict[str, Any] | None = None
+
+    @field_validator("logit_bias", mode="before")
+    @classmethod
+    def _by_token_id(cls, biases: Any) -> Any:
+        if not isinstance(biases, dict):
+            return biases
+        for token, bias in biases.items():
+            if not (token.isdecimal() and len(token) < 10 and type(bias) in (int, float) and abs(bias) < 1e30):
+                raise ApiError(400, "logit_bias must map token ids to finite numbers", param="logit_bias")
+        return {int(token): bias for token, bias in biases.items()}
+
+    def field_names(self) -> dict[str, str]:
+        """For `checking_input`."""
+        limit = "max_completion_tokens" if self.max_completion_tokens else "max_tokens"
+        renamed = (_OPENAI_NAMES | {"max_new_tokens": limit}).items()
+        given = self.model_fields_set - {"model"}  # a word in many messages
+        return {ours: theirs for ours, theirs in renamed if theirs in given} | dict(zip(given, given, strict=True))
 
     def alternatives(self) -> int | None:
         """How many likely tokens to list beside each chosen one, or `None` for no log-probabilities at all."""
         raise NotImplementedError
 
-    def generation_config(self, defaults: GenerationConfig) -> GenerationConfig:
+    def generation_config(self, defaults: GenerationConfig, template: str) -> GenerationConfig:
         translated = {
             "max_new_tokens": self.max_completion_tokens or self.max_tokens,
             "temperature": self.temperature,
-            "top_p": self.top_p,
+            "top_p": self.top_p or None,
+            "repetition_penalty": self.repetition_penalty,
             "presence_penalty": self.presence_penalty,
             "frequency_penalty": self.frequency_penalty,
-            "logit_bias": {int(token): bias for token, bias in (self.logit_bias or {}).items()} or None,
-            "rng_seed": self.seed,
+            "logit_bias": self.logit_bias or None,
+            "rng_seed": None if self.seed == -1 else self.seed,  # llama.cpp's and vLLM's way to ask for any
             "stop_strings": ([self.stop] if isinstance(self.stop, str) else self.stop) if self.stop else None,
             "logprobs": self.alternatives() or None,
+            "chat_template_kwargs": self._template_arguments(template) or None,
         }
-        options = {name: value for name, value in translated.items() if value is not None} | self._own_options()
+        options = {name: value for name, value in translated.items() if value is not None} | self._own_options(defaults)
+        _check_stop_strings(options.get("stop_strings"))
         # OpenAI has no switch for sampling, so asking for any of its settings turns it on.
-        asks_to_sample = any(name in options for name in _SAMPLING_OPTIONS) or (self.n or 1) > 1
-        if options.get("temperature") == 0 or options.get("num_beams", 1) != 1:
+        asks_to_sample = any(name in options for name in _SAMPLING_OPTIONS) or self.seed == -1 or (self.n or 1) > 1
+        if 0 in (self.temperature, self.top_p) or options.get("num_beams", 1) != 1:
             options.setdefault("do_sample", False)
         elif asks_to_sample:
             options.setdefault("do_sample", True)
@@ -88,20 +120,37 @@ class TextRequest(_Strict):
         config.validate()
         return config
 
-    def _own_options(self) -> dict[str, Any]:
+    def _template_arguments(self, template: str) -> dict[str, Any]:
+        """A model is told how to think and write through its template. One that has no such variable has no choice."""
+        own = self.chat_template_kwargs or {}
+        if "chat_template" in own:
+            raise unsupported("chat_template", "a request can't bring a template")
+        thinks = self.reasoning_effort and self.reasoning_effort not in ("none", "minimal")
+        asked = {"reasoning_effort": self.reasoning_effort, "enable_thinking": thinks, "verbosity": self.verbosity}
+        return {name: value for name, value in asked.items() if value is not None and name in template} | own
+
+    def _own_options(self, defaults: GenerationConfig) -> dict[str, Any]:
         options = {}
         for name, value in (self.model_extra or {}).items():
             if value is None or name in _WITHOUT_EFFECT:
                 continue
             if name not in _UNSUPPORTED:
+                check_option_names([name], [*vars(defaults), *type(self).model_fields])
+                if isinstance(value, list | dict) and len(value) > _MAX_ENTRIES:
+                    raise ApiError(400, f"{name} has {len(value)} entries, and the limit is {_MAX_ENTRIES}", param=name)
                 options[name] = value
             elif value not in _UNSUPPORTED[name][1]:
                 raise unsupported(name, _UNSUPPORTED[name][0])
         if "num_return_sequences" in options:
             raise unsupported("num_return_sequences", "use n")
-        if "chat_template" in options.get("chat_template_kwargs", ()):
-            raise unsupported("chat_template", "a request can't bring a template")
         return options
+
+
+def _check_stop_strings(stops: Any) -> None:
+    """Each sequence has a copy of them, and searches for them after every token."""
+    for stop in stops if isinstance(stops, list) else [stops]:
+        if isinstance(stop, str) and len(stop) > _MAX_STOP_LENGTH:
+            raise ValueError(f"stop_strings holds one of {len(stop)} characters, and the limit is {_MAX_STOP_LENGTH}")
 
 
 class _Picture(_Strict):
@@ -131,11 +180,14 @@ class _Part(_Strict):
 
 class _Message(_Strict):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: list[_Part] | str | None = None
+    content: Items[_Part] | str | None = None
     tool_calls: list[Any] | None = None
 
     def parts(self) -> list[_Part]:
-        return [_Part(type="text", text=self.content)] if isinstance(self.content, str) else self.content or []
+        return self.content if isinstance(self.content, list) else []
+
+    def text(self) -> str:
+        return self.content if isinstance(self.content, str) else "\n".join(part.text or "" for part in self.parts())
 
     def for_template(self) -> dict[str, Any]:
         if self.tool_calls or self.role in ("tool", "function"):
@@ -143,16 +195,27 @@ class _Message(_Strict):
         if self.content is None:
             raise ApiError(400, f"a message of the role {self.role} has no content", param="messages")
         parts = self.parts()
-        content: str | list[dict[str, Any]] = "\n".join(part.text or "" for part in parts)
+        content: str | list[dict[str, Any]] = self.text()
         if any(part.type == "image_url" for part in parts):
             content = [{"type": "text", "text": p.text} if p.type == "text" else {"type": "image"} for p in parts]
         return {"role": "system" if self.role == "developer" else self.role, "content": content}
 
 
 class ChatRequest(TextRequest):
-    messages: Annotated[list[_Message], Field(min_length=1)]
+    messages: Annotated[list[_Message], Field(min_length=1, fail_fast=True)]
     logprobs: bool | None = None
     top_logprobs: TopCount | None = None
+
+    @field_validator("messages", mode="before")
+    @classmethod
+    def _not_too_many(cls, messages: Any) -> Any:
+        """Even an empty one takes time to check and to render."""
+        if isinstance(messages, list):
+            contents = (each.get("content") for each in messages[:_MAX_MESSAGES] if isinstance(each, dict))
+            if len(messages) + sum(len(each) for each in contents if isinstance(each, list)) > _MAX_MESSAGES:
+                message = f"messages is too long: the limit is {_MAX_MESSAGES} messages and parts"
+                raise ApiError(400, message, param="messages", code="context_length_exceeded")
+        return messages
 
     def alternatives(self) -> int | None:
         if self.top_logprobs and not self.logprobs:
@@ -160,7 +223,7 @@ class ChatRequest(TextRequest):
         return (self.top_logprobs or 0) if self.logprobs else None
 
     def characters(self) -> int:
-        return sum(len(part.text or "") for message in self.messages for part in message.parts())
+        return sum(len(message.text()) for message in self.messages)
 
     def pictures(self) -> list[bytes]:
         parts = (part for message in self.messages for part in message.parts() if part.type == "image_url")
@@ -168,7 +231,7 @@ class ChatRequest(TextRequest):
 
 
 class CompletionRequest(TextRequest):
-    prompt: str | list[int] | list[str] | list[list[int]]
+    prompt: str | Items[int] | Items[str] | Items[Items[int]]
     logprobs: TopCount | None = None
     echo: bool | None = None
 
@@ -179,4 +242,7 @@ class CompletionRequest(TextRequest):
 
     def prompts(self) -> list[Any]:
         is_several = isinstance(self.prompt, list) and self.prompt and not isinstance(self.prompt[0], int)
-        return list(self.prompt) if is_several else [self.prompt]
+        prompts: list[Any] = list(self.prompt) if is_several else [self.prompt]
+        if not all(prompts):
+            raise ApiError(400, "the prompt is empty", param="prompt")
+        return prompts

@@ -1,0 +1,51 @@
+"""JSON bodies, at a cost that is bounded and shared fairly. Parsing holds the GIL, so a thread would not help."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator
+
+from pydantic_core import from_json
+
+from ._errors import ApiError
+from ._events import Json
+
+_LARGE = 32_000  # bytes; a smaller body takes a few milliseconds at worst
+_MAX_FIELDS = 256
+_NESTED = 3  # what a list, an object or a key costs beside a number
+_SPARE_VALUES = 200_000  # for all that is not the prompt
+
+
+class JsonBodies:
+    def __init__(self, max_prompt_length: int) -> None:
+        self._max_values = max_prompt_length + _SPARE_VALUES
+        self._turn = asyncio.Lock()
+
+    @contextlib.asynccontextmanager
+    async def parsed(self, body: bytes) -> AsyncIterator[Json]:
+        """For the block that checks and submits a request. Large ones take turns, and small ones never wait."""
+        if len(body) < _LARGE:
+            yield self._parse(body)
+            return
+        await self._turn.acquire()
+        start = time.thread_time()
+        try:
+            yield self._parse(body)
+        finally:  # the others get the event loop for as long as this one had it
+            asyncio.get_running_loop().call_later(time.thread_time() - start, self._turn.release)
+
+    def _parse(self, body: bytes) -> Json:
+        # Three bytes can become an object of eighty, so values are counted before any is made.
+        if body.count(b",") + _NESTED * sum(map(body.count, (b"[", b"{", b":"))) > self._max_values:
+            counting = f"each comma as one, and each colon or opening bracket as {_NESTED}"
+            message = f"the request is too long: it has over {self._max_values} values, counting {counting}"
+            raise ApiError(400, message, code="context_length_exceeded")
+        try:
+            fields = from_json(body.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)  # Windows writes that mark
+        except ValueError as error:
+            raise ApiError(400, f"the body is not valid JSON in UTF-8: {error}") from None
+        if not isinstance(fields, dict):
+            raise ApiError(400, "the body must be a JSON object")
+        if len(fields) > _MAX_FIELDS:
+            raise ApiError(400, f"the request has {len(fields)} fields, and the limit is {_MAX_FIELDS}")
+        return fields

@@ -1,0 +1,163 @@
+"""Every field of OpenAI's client, absurd values, and bodies that are large for what they say."""
+
+import json
+import random
+import re
+import shutil
+from pathlib import Path
+
+import openai
+import pytest
+import vinostream as vs
+from openai.types import CompletionCreateParams
+from openai.types.audio.transcription_create_params import TranscriptionCreateParamsBase
+from openai.types.chat.completion_create_params import CompletionCreateParamsBase as ChatParams
+from serving import WEATHER, serving
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+CHAT, COMPLETE = "/v1/chat/completions", "/v1/completions"
+BASES = {CHAT: {"messages": [{"role": "user", "content": "Hi"}]}, COMPLETE: {"prompt": "Hi"}}
+CLIP = ("clip.wav", WEATHER.read_bytes()[:96_044])
+
+
+@pytest.fixture(scope="module")
+def thinker(babbler_folder, tmp_path_factory):
+    """A server whose model's template writes more when it may think."""
+    folder = shutil.copytree(babbler_folder, tmp_path_factory.mktemp("thinker") / "model")
+    template = "{% for m in messages %}{{ m.content }}{% endfor %}{% if enable_thinking %} think{% endif %}"
+    (folder / "chat_template.jinja").write_text(template)
+    with serving("--llm", folder) as running:
+        yield running
+        assert "Traceback" not in running.log()
+
+
+def ask(server, path=CHAT, **fields):
+    response = server.fetch("POST", path, BASES[path] | {"max_tokens": 4} | fields)
+    return response.status, json.loads(response.text)
+
+
+def test_every_text_field_of_the_client_is_known(thinker):
+    for path, fields in (CHAT, ChatParams), (COMPLETE, CompletionCreateParams.__args__[0]):
+        for name in fields.__annotations__:
+            status, body = ask(thinker, path, **{name: {"odd": "value"}})
+            if status != 200:
+                assert (status, body["error"]["param"]) == (400, name)
+                assert "unknown" not in body["error"]["message"]
+
+
+def test_every_speech_field_of_the_client_is_known(server):
+    for name in TranscriptionCreateParamsBase.__annotations__.keys() - {"file", "model"}:
+        with pytest.raises(openai.BadRequestError) as caught:
+            server.client.audio.transcriptions.create(model="", file=("a", b""), **{name: "en"})
+        assert caught.value.param in (name, "file", "include[]=logprobs")
+        assert "no such field" not in caught.value.message
+
+
+def test_hints_that_a_model_cannot_take_change_no_reply(thinker):
+    hints = {"verbosity": "low", "prompt_cache_options": {"mode": "explicit"}, "reasoning_effort": "none"}
+    assert ask(thinker, **hints)[1]["choices"] == ask(thinker)[1]["choices"]
+
+
+def test_reasoning_effort_reaches_the_template(thinker):
+    sizes = [ask(thinker, reasoning_effort=effort)[1]["usage"]["prompt_tokens"] for effort in ("none", "high")]
+    assert sizes == [1, 2]
+
+
+def test_top_p_0_is_greedy_and_seed_minus_1_is_random(thinker):
+    assert ask(thinker, top_p=0, temperature=2)[1]["choices"] == ask(thinker, temperature=0)[1]["choices"]
+    assert ask(thinker, seed=-1)[1]["choices"] != ask(thinker, seed=-1)[1]["choices"]
+
+
+def test_languages_keywords_and_chunking(server):
+    def transcribe(**fields):
+        create = server.client.audio.transcriptions.create
+        return create(model="gpt-transcribe", file=CLIP, response_format="verbose_json", **fields)
+
+    theirs = transcribe(languages=["en"], keywords=["Coast", "Morning"], chunking_strategy={"type": "server_vad"})
+    assert theirs == transcribe(language="en", extra_body={"hotwords": "Coast, Morning"})
+    assert theirs.segments != transcribe(language="en").segments
+    assert theirs.warnings[0].startswith("clip.wav: the file is cut short")
+    for fields, param in [
+        ({"languages": ["en", "de"]}, "languages"),
+        ({"languages": ["klingon"]}, "languages"),
+        ({"chunking_strategy": {"type": "server_vad", "threshold": 0.9}}, "chunking_strategy[threshold]"),
+    ]:
+        with pytest.raises(openai.BadRequestError) as caught:
+            transcribe(**fields)
+        assert caught.value.param == param
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"repetition_penalty": 1e-44}, "greater than"),
+        ({"prompt": []}, "empty"),
+        ({"prompt": [[]]}, "empty"),
+        ({"prompt": [1, 2.5]}, "prompt.1: .* integer"),
+        ({"stop": ["a"] * 65}, "at most 64"),
+        ({"stop": [""]}, "empty"),
+        ({"stop": "a" * 5000}, "limit is 4096"),
+        ({"stop_strings": ["a"] * 2000}, "limit is 1024"),
+        ({"max_tokens": 10**30}, "max_tokens"),
+        ({"logit_bias": {"cat": 1}}, "token ids"),
+        ({"chat_template_kwargs": 5}, "dictionary"),
+        ({"top_k": -2}, "top_k"),
+        ({"temprature": 1}, "did you mean 'temperature'"),
+    ],
+)
+def test_a_refusal_names_the_field_and_the_cause(thinker, fields, cause):
+    status, body = ask(thinker, COMPLETE, **fields)
+    assert (status, body["error"]["param"]) == (400, *fields)
+    assert re.search(cause, body["error"]["message"]), body
+
+
+def test_no_value_of_any_option_is_a_500(thinker):
+    chance = random.Random(0)
+    numbers = [1e-44, 1e-320, 1e-6, 1e6, 1e39, 1e308, -1e308, 0, -1, 2, 2**31, 2**63, 10**400]
+    values = [*numbers, True, "", "\0", [], [[]], [-1], [2**63], {}, {"1": -1e29}, {"1": 1e29}, {"messages": 1}]
+    names = [*vars(vs.GenerationConfig()), "n", "seed", "stop", "top_logprobs"]
+    names.remove("max_new_tokens")  # or a reply would take its time
+    for name in names:
+        for value in values:
+            mode = chance.choice([{}, {"do_sample": True, "logprobs": True}, {"num_beams": 2}])
+            status, body = ask(thinker, max_tokens=2, **mode | {name: value})
+            assert status in (200, 400), (name, value, mode, body)
+
+
+def test_an_unknown_route_is_named(thinker):
+    for method, path, cause in [
+        ("POST", "/v1/embeddings", "POST /v1/embeddings is no route"),
+        ("GET", "/v1/audio/live", "is a WebSocket"),
+        ("GET", COMPLETE, "takes POST"),
+    ]:
+        assert cause in json.loads(thinker.fetch(method, path).text)["error"]["message"]
+    for path in "/v1/realtime", "/page/main.js", "/":
+        with pytest.raises(InvalidStatus) as caught, connect(f"ws://127.0.0.1:{thinker.port}{path}"):
+            pass
+        assert caught.value.response.status_code == 404
+        assert f"no WebSocket at {path}" in json.loads(caught.value.response.body)["error"]["message"]
+
+
+def test_json_with_a_byte_order_mark(thinker):
+    assert thinker.fetch("POST", COMPLETE, '{"prompt": "é", "max_tokens": 1}'.encode("utf-8-sig")).status == 200
+
+
+def test_a_body_of_many_bad_values_takes_little_memory(thinker):
+    def peak():
+        return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{thinker.process.pid}/status").read_text())[1]) * 1024
+
+    before, empty = peak(), {"role": "user", "content": ""}
+    for path, fields in [
+        (COMPLETE, {"prompt": [1.0] * 500_000}),
+        (COMPLETE, {"prompt": [[]] * 1_000_000}),
+        (COMPLETE, {"prompt": [[1.0]] * 150_000}),
+        (COMPLETE, {"stop": [1] * 500_000}),
+        (COMPLETE, {"logit_bias": {f"a{number}": "" for number in range(150_000)}}),
+        (COMPLETE, {f"a{number}": 1 for number in range(150_000)}),
+        (CHAT, {"messages": [empty] * 60_000}),
+        (CHAT, {"messages": [{}] * 16_000}),
+        (CHAT, {"messages": [empty | {"content": [{}] * 150_000}]}),
+    ]:
+        assert ask(thinker, path, **fields)[0] == 400
+        assert peak() - before < 150e6, list(fields)[:1]
