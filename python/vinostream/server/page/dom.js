@@ -1,4 +1,6 @@
 // Text from a model or a user enters the page only through textContent and text nodes, so it is never markup.
+import { obstacle, server, Unavailable } from "./server.js";
+
 export const byId = (id) => document.getElementById(id);
 
 export function element(tag, properties = {}, ...children) {
@@ -7,11 +9,21 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-// Shows a text or an Error in a status line.
+// Shows a text or an Error in a status line. One about the server's state follows that state, and goes with it.
 export function report(line, news) {
+  const text = news instanceof Error ? news.message : news;
   line.classList.toggle("error", news instanceof Error);
-  line.textContent = news instanceof Error ? news.message : news;
+  if (line.textContent !== text) line.textContent = text; // a screen reader would say it again
+  if (news instanceof Unavailable) line.dataset.waitsFor = news.task;
+  else delete line.dataset.waitsFor;
 }
+
+server.addEventListener("change", () => {
+  for (const line of document.querySelectorAll("[data-waits-for]")) {
+    const task = line.dataset.waitsFor;
+    report(line, obstacle(task) ? new Unavailable(task) : (line.dataset.afterwards ?? ""));
+  }
+});
 
 // Makes a change and keeps the end in view, unless the reader has scrolled away from it.
 export function following(box, change) {

@@ -1,30 +1,32 @@
-import { request, setKey } from "./api.js";
 import { byId, report } from "./dom.js";
+import { hasModel, obstacle, server, unlock, watch } from "./server.js";
 import "./chat.js";
-import "./file.js";
+import "./files.js";
 import "./live.js";
 
-async function showLoadedModels() {
-  try {
-    const { data } = await (await request("v1/models")).json();
-    const has = (task) => data.some((model) => model.task === task);
-    byId("file-panel").hidden = byId("live-panel").hidden = !has("speech");
-    byId("chat-panel").hidden = !has("text");
-    byId("key-form").hidden = true;
-    report(byId("models"), data.map((model) => model.id).filter((id) => id !== "whisper-1").join(" · "));
-  } catch (error) {
-    report(byId("models"), error);
-    if (error.status === 401) {
-      byId("key-form").hidden = false;
-      byId("key").focus();
-    }
-  }
-}
+const [keyForm, keyBox, keyStatus] = ["key-form", "key", "key-status"].map(byId);
 
-byId("key-form").addEventListener("submit", (event) => {
-  event.preventDefault();
-  setKey(byId("key").value);
-  showLoadedModels();
+server.addEventListener("change", () => {
+  const names = server.models.map((model) => model.id).filter((id) => id !== "whisper-1");
+  const news = { ready: names.join(" · "), locked: "This server needs its API key.", down: new Error(obstacle()) };
+  report(byId("models"), news[server.state]);
+
+  keyForm.hidden = server.state !== "locked";
+  if (keyForm.hidden) report(keyStatus, "");
+  else if (!server.models.length && document.activeElement === document.body) keyBox.focus(); // a first visit
+
+  for (const panel of document.querySelectorAll("section")) {
+    panel.classList.toggle("off", !hasModel(panel.dataset.task));
+    report(panel.querySelector(".missing"), server.state === "ready" ? obstacle(panel.dataset.task) : "");
+  }
 });
 
-showLoadedModels();
+keyForm.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  report(keyStatus, "");
+  await unlock(keyBox.value);
+  if (server.state === "locked") report(keyStatus, new Error("That key is wrong."));
+  if (server.state === "ready") keyBox.value = "";
+});
+
+watch();
