@@ -112,7 +112,8 @@ async def _respond(task: str, request: Request, service: Service, cleanup: conte
     no_file = ApiError(400, "file must be an uploaded file, in a multipart form", param="file")
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise no_file  # unread, because any other form would be held in memory
-    form = await cleanup.enter_async_context(request.form(max_files=1, max_fields=256))  # spills to disk at 1 MB
+    with checking_input({}):
+        form = await cleanup.enter_async_context(request.form(max_files=1, max_fields=256))  # spills to disk at 1 MB
     if not isinstance(upload := form.get("file"), UploadFile):
         raise no_file
     asked = _FileOptions.model_validate(_fields(form.multi_items()))
