@@ -50,11 +50,11 @@ class Options:
 def check_option_names(names: Iterable[str], known: Iterable[str]) -> None:
     for name in names:
         if name not in known:
-            meant = _near_miss(str(name)[:100], list(known))
+            meant = near_miss(str(name)[:100], list(known))
             raise TypeError(f"unknown option {name!r}" + (f": did you mean {meant!r}?" if meant else ""))
 
 
-def _near_miss(name: str, known: list[str]) -> str | None:
+def near_miss(name: str, known: list[str]) -> str | None:
     import difflib
 
     if name in _OTHER_LIBRARIES:

@@ -5,16 +5,36 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from .. import __version__
+from .._options import near_miss
 from . import chat, generate, listen, models, pull, serve, transcribe
 from ._report import FAILED, INTERRUPTED, describe_error, report_error, report_warning
 from ._streams import use_utf8
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            unknown: Any = error  # Click's NoSuchOption, of which newer versions of Typer have a private copy
+            if offered := getattr(unknown, "possibilities", None):  # it offers --stop for --tools
+                typed = unknown.option_name
+                unknown.possibilities = [
+                    each
+                    for each in offered
+                    if each.startswith(typed) or near_miss(typed.lstrip("-"), [each.lstrip("-")])
+                ]
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

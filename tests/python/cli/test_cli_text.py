@@ -125,3 +125,15 @@ def test_a_reader_that_leaves_causes_no_message(smollm_folder):
 def test_a_missing_extra_names_the_command():
     with pytest.raises(ImportError, match=r'pip install "\.\[mic\]"'), needs_extra("mic", "listen"):
         import not_installed  # noqa: F401
+
+
+def test_every_command_has_help_and_refuses_an_unknown_option():
+    names = [each.callback.__name__ for each in cli.app.registered_commands]
+    for words in [[], *([name] for name in names), *(["models", name] for name in ("list", "remove", "prune"))]:
+        shown, refused = (CliRunner().invoke(cli.app, [*words, flag]) for flag in ("--help", "--nothing"))
+        assert (shown.exit_code, "Usage" in shown.stdout, refused.exit_code) == (0, True, 2)
+
+
+def test_a_flag_is_suggested_only_for_a_near_miss(command):
+    assert "--stop" not in command("generate", "Hi", "--tools", "x").stderr
+    assert "--temperature" in command("generate", "Hi", "--temprature", "1").stderr
