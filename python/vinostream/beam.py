@@ -110,7 +110,7 @@ class _Handler(ModelHandler[Any, PredictionResult, _Model]):
             if isinstance(outcome, Exception):
                 _count("failed_elements", 1)
             else:
-                self._count_work(outcome)
+                self._count_work(outcome, inference_args or {})
         return [PredictionResult(*pair, os.fspath(self._model)) for pair in zip(batch, outcomes, strict=True)]
 
     def validate_inference_args(self, inference_args: dict[str, Any] | None) -> None:
@@ -149,7 +149,7 @@ class _Handler(ModelHandler[Any, PredictionResult, _Model]):
     def _size(self, element: Any) -> float:
         raise NotImplementedError
 
-    def _count_work(self, result: Any) -> None:
+    def _count_work(self, result: Any, inference_args: Mapping[str, Any]) -> None:
         raise NotImplementedError
 
 
@@ -170,7 +170,7 @@ class LLMModelHandler(_Handler):
         self._tokenizer = self._tokenizer or Tokenizer(self._model, revision=self._load_options.get("revision"))
         return len(prompt_tokens(self._tokenizer, element, self._settings(self._inference_args)))
 
-    def _count_work(self, result: GenerationResult) -> None:
+    def _count_work(self, result: GenerationResult, inference_args: Mapping[str, Any]) -> None:
         _count("prompt_tokens", result.perf_metrics.num_input_tokens)
         _count("generated_tokens", sum(len(sequence.tokens) for sequence in result.sequences))
 
@@ -192,19 +192,28 @@ class WhisperModelHandler(_Handler):
         self._uncounted_seconds = 0.0
         super().__init__(model, generation_config, batching)
 
+    def _settings(self, options: Mapping[str, Any]) -> Any:
+        return super()._settings({name: value for name, value in options.items() if name != "sample_rate"})
+
     def _check(self, inference_args: dict[str, Any]) -> None:
-        options = dict(inference_args)
-        if (rate := options.pop("sample_rate", None)) is not None:
+        if (rate := inference_args.get("sample_rate")) is not None:
             check_sample_rate(rate)
-        super()._check(options)
+        super()._check(inference_args)
+        start, end = self._settings(inference_args)._range
+        if end <= start:
+            raise ValueError(f"the range from start={start:g} to end={end:g} is empty in every recording")
 
     def _size(self, element: Any) -> float:
+        config = self._settings(self._inference_args)
         with _opened(element) as source:
-            audio = open_audio(source, self._inference_args.get("sample_rate"))
-            return audio.seconds or sum(map(len, audio.blocks)) / SAMPLE_RATE  # a recorder may leave no length
+            audio = open_audio(source, self._inference_args.get("sample_rate"), config)
+            # A recorder may leave no length.
+            seconds = audio.seconds - audio.start if audio.seconds else sum(map(len, audio.blocks)) / SAMPLE_RATE
+            return seconds * (audio.channels() if config.channels == "split" else 1)
 
-    def _count_work(self, result: Transcript) -> None:
-        whole, self._uncounted_seconds = divmod(self._uncounted_seconds + result.duration, 1)  # counters are integers
+    def _count_work(self, result: Transcript, inference_args: Mapping[str, Any]) -> None:
+        seconds = result.duration - (self._settings(inference_args).start or 0)
+        whole, self._uncounted_seconds = divmod(self._uncounted_seconds + seconds, 1)  # counters are integers
         _count("audio_seconds", int(whole))
         _count("generated_tokens", len(result.tokens))
 

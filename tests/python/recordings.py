@@ -72,3 +72,32 @@ def encode(samples, format, codec, *, rate=RATE, layout="mono", start=0, picture
             frame.sample_rate, frame.time_base, frame.pts = RATE, Fraction(1, RATE), start * RATE
             container.mux(audio.encode(frame) + audio.encode(None))
     return file.getvalue()
+
+
+def encode_tracks(format, codec, *tracks, rate=RATE):
+    """Each track is `[samples]` or `[2, samples]`."""
+    file = io.BytesIO()
+    with av.open(file, "w", format=format) as container:
+        tracks = [np.atleast_2d(track) for track in tracks]
+        layouts = [("mono", "stereo")[len(track) - 1] for track in tracks]
+        streams = [container.add_stream(codec, rate=rate, layout=layout) for layout in layouts]
+        for track, layout, stream in zip(tracks, layouts, streams, strict=True):
+            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(track), format="fltp", layout=layout)
+            frame.sample_rate, frame.time_base, frame.pts = RATE, Fraction(1, RATE), 0
+            container.mux(stream.encode(frame) + stream.encode(None))
+    return file.getvalue()
+
+
+def on_channels(*channels):
+    """A channel is a list of (second, samples)."""
+    end = max(round(second * RATE) + len(samples) for channel in channels for second, samples in channel)
+    result = np.zeros((len(channels), end), np.float32)
+    for row, channel in zip(result, channels, strict=True):
+        for second, samples in channel:
+            row[round(second * RATE) :][: len(samples)] += samples
+    return result
+
+
+class Pipe:
+    def __init__(self, data):
+        self.read = io.BytesIO(data).read

@@ -20,6 +20,7 @@ import vinostream as vs
 from apache_beam.ml.inference.base import PredictionResult, RunInference
 from apache_beam.testing.util import assert_that, equal_to
 from beam_job import TWO_WORKERS
+from recordings import on_channels, weather
 from vinostream.beam import LLMModelHandler, SplitFailures, WhisperModelHandler
 
 HERE = Path(__file__).resolve().parent
@@ -226,3 +227,17 @@ def test_the_subtitles_sample_on_dask(tmp_path, whisper_folder, asr):
     assert written == {"a/talk.wav.srt": expected, "b/talk.wav.srt": expected}
     assert list(out.rglob("*.txt")) == [out / "b" / "corrupt.wav.error.txt"]
     assert "not audio" in (out / "b" / "corrupt.wav.error.txt").read_text()
+
+
+def test_a_range_and_channels_reach_each_element_and_its_weight(whisper_folder, asr):
+    call, mono = on_channels([(0, weather())], [(1, weather())]), weather()[:16000]
+    options = {"start": 3, "end": 7.5, "channels": "split"}
+    handler = WhisperModelHandler(whisper_folder, max_batch_weight=100)
+    handler.validate_inference_args(options)
+    assert weigher(handler)(call) == 9
+    split, too_short = handler.run_inference([call, mono], handler.load_model(), options)
+    assert split.inference == asr.generate(call, **options)
+    assert {segment.speaker for segment in split.inference.segments} == {"1", "2"}
+    assert "past the end" in str(pickle.loads(pickle.dumps(too_short.inference)))
+    with pytest.raises(ValueError, match="empty"):
+        handler.validate_inference_args({"start": 2, "end": 1})

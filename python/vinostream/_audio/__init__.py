@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from .pcm import SAMPLE_RATE, Samples, array_blocks, check_sample_rate
+from .._selection import Selection
+from .mixer import Mixer, Samples
+from .part import Part
+from .pcm import SAMPLE_RATE, array_blocks, check_array, check_sample_rate
 
 
 @dataclass
@@ -17,19 +20,50 @@ class Audio:
 
     blocks: Iterator[Samples]
     seconds: float | None
-    """Its length as far as that is known beforehand."""
+    """Where it ends on the recording's timeline, as far as that is known beforehand."""
+    start: float = 0.0
+    """Where it begins there."""
     warnings: list[str] = field(default_factory=list)
-    """What was found damaged. It grows during reading."""
+    """What was found damaged, or may be lost. It grows during reading."""
+    channels: Callable[[], int] = lambda: 1
+    """How many the source has. Of a pipe it is 0 until the first block has been read."""
+    note_no_speech: Callable[[], None] = lambda: None
+    """Adds a warning if the speech may be elsewhere in the file."""
 
 
-def open_audio(source: Any, sample_rate: int | None = None) -> Audio:
+def open_audio(source: Any, sample_rate: int | None = None, selection: Selection | None = None) -> Audio:
     """Raises `AudioError`, `ValueError` or `TypeError` for whatever is wrong before the first sample."""
     rate = SAMPLE_RATE if sample_rate is None else check_sample_rate(sample_rate)
     if isinstance(source, bytes | bytearray | memoryview):
         source = io.BytesIO(source)
     if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
-        from .container import Recording
+        return _open_file(source, selection or Selection())
+    return _open_array(source, rate, selection or Selection())
 
-        recording = Recording(source)
-        return Audio(recording.blocks(), recording.seconds, recording.warnings)
-    return Audio(*array_blocks(source, rate))
+
+def _open_file(source: Any, selection: Selection) -> Audio:
+    from .container import Recording
+
+    file = Recording(source, selection)
+    start, end = selection._range
+    seconds = file.seconds and min(file.seconds, end)
+    return Audio(file.blocks(), seconds, start, file.warnings, lambda: file.channels, file.point_to_other_tracks)
+
+
+def _open_array(source: Any, rate: int, selection: Selection) -> Audio:
+    array, part = check_array(source), Part(selection, "<audio array>")
+    seconds, channels = len(array) / rate, array.shape[1]
+    part.check_track(1)
+    part.check(channels, seconds)
+    if part.start >= seconds and part.start > 0:
+        raise part.past_the_end(seconds)
+    array = array[round(part.start * rate) : round(part.end * rate)]
+    if part.channel is not None:
+        array = array[:, part.channel, None]
+    warnings: list[str] = []
+
+    def warn(problem: str) -> None:
+        warnings[:] = [f"<audio array>: {problem}"]  # the mixer has only one to give
+
+    blocks = array_blocks(array, rate, Mixer(rate, warn=warn))
+    return Audio(blocks, min(seconds, part.end), part.start, warnings, lambda: channels)

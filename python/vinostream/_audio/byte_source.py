@@ -11,6 +11,12 @@ def is_seekable(file: Any) -> bool:
     return bool(file.seekable()) if hasattr(file, "seekable") else hasattr(file, "seek")
 
 
+def is_pipe(source: Any) -> bool:
+    if hasattr(source, "read"):
+        return not getattr(source, "closed", False) and not is_seekable(source)
+    return os.path.exists(source) and not os.path.isfile(source) and not os.path.isdir(source)
+
+
 class ByteSource:
     """All that FFmpeg sees of a file. It has no name, so the content alone decides the format."""
 
@@ -81,8 +87,20 @@ class ByteSource:
             declared = int.from_bytes(head[4:], "little")
             cut = self.size < declared < 0x7FFF0000  # recorders that cannot know the length write a huge one
         elif head.startswith(b"OggS"):
-            self.seek(max(0, self.size - (1 << 16)))
-            last_page = self.read(1 << 16).rpartition(b"OggS")[2]
+            last_page = self._last_ogg_page()
             cut = len(last_page) < 2 or not last_page[1] & 4
         self.seek(0)
         return cut
+
+    def is_chained_ogg(self) -> bool:
+        """Whether its last page is of another stream than its first, as in files that were joined."""
+        if self.size is None:
+            return False
+        head = self.read(18)
+        chained = head.startswith(b"OggS") and head[14:] != self._last_ogg_page()[10:14]
+        self.seek(0)
+        return chained
+
+    def _last_ogg_page(self) -> bytes:
+        self.seek(max(0, (self.size or 0) - (1 << 16)))
+        return self.read(1 << 16).rpartition(b"OggS")[2]

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .mixer import Mixer, Samples
+
 if TYPE_CHECKING:
     from av import AudioFrame
-
-Samples: TypeAlias = NDArray[np.float32]
 
 SAMPLE_RATE = 16000
 _MAX_CHANNELS = 64
@@ -50,60 +50,40 @@ def check_array(audio: Any, channels: int | None = None) -> NDArray[Any]:
     return array
 
 
-def array_blocks(audio: Any, rate: int) -> tuple[Iterator[Samples], float]:
-    """Checks an array now and converts it later. Also gives its length in seconds."""
-    array = check_array(audio)
+def array_blocks(array: NDArray[Any], rate: int, mixer: Mixer) -> Iterator[Samples]:
+    """Converts a checked array, as its blocks are asked for."""
     if array.nbytes <= _COPY_BYTES:
         array = array.copy()
 
     def blocks() -> Iterator[Samples]:
-        converter = Converter(rate)
-        for start in range(0, len(array), 4 * rate):
-            yield from converter.convert(array[start : start + 4 * rate])
+        converter = Converter(rate, mixer)
+        for start in range(0, len(array), rate):
+            yield from converter.convert(array[start : start + rate])
         yield from converter.flush()
 
-    return blocks(), len(array) / rate
-
-
-class Mixer:
-    """Mixes channels so that a voice keeps its level, whether it is on one of them or on all."""
-
-    def __init__(self) -> None:
-        self._energy: Any = 0.0
-
-    def mix(self, block: Samples) -> Samples:
-        if block.shape[1] == 1:
-            return block[:, 0]
-        energy = np.einsum("ij,ij->j", block, block)
-        self._energy = energy.astype(np.float64) + (self._energy if np.shape(self._energy) == energy.shape else 0)
-        sounding = max(1, int(np.count_nonzero(self._energy > self._energy.max() * 1e-3)))
-        mono: Samples = np.einsum("ij->i", block) / np.float32(sounding)
-        # A microphone wired the wrong way round cancels its partner.
-        cancelled = np.einsum("i,i", mono, mono) * sounding**2 < energy.max() * 0.05
-        return block[:, energy.argmax()].copy() if cancelled else mono
+    return blocks()
 
 
 class Resampler:
-    """Brings frames of one format, layout and rate to mono at 16 kHz."""
+    """Brings frames of one format, layout and rate to `[samples, channels]` at 16 kHz."""
 
     def __init__(self, block_size: int | None = None) -> None:
         import av
 
         self._resampler = av.AudioResampler("flt", rate=SAMPLE_RATE, frame_size=block_size)
-        self._mixer = Mixer()
 
     def push(self, frame: AudioFrame | None) -> Iterator[Samples]:
         """`None` gives what the filter still holds."""
         for out in self._resampler.resample(frame):
-            yield self._mixer.mix(out.to_ndarray().astype(np.float32, copy=False).reshape(out.samples, -1))
+            yield out.to_ndarray().astype(np.float32, copy=False).reshape(out.samples, -1)
 
 
 class Converter:
     """Converts consecutive checked arrays of one recording."""
 
-    def __init__(self, rate: int) -> None:
+    def __init__(self, rate: int, mixer: Mixer | None = None) -> None:
         self._rate = rate
-        self._mixer = Mixer()
+        self._mixer = mixer or Mixer(rate)
         self._resampler = None if rate == SAMPLE_RATE else Resampler()
 
     def convert(self, array: NDArray[Any]) -> Iterator[Samples]:
@@ -120,8 +100,8 @@ class Converter:
 
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(mono)[None], format="flt", layout="mono")
         frame.sample_rate = self._rate
-        yield from self._resampler.push(frame)
+        yield from map(np.ravel, self._resampler.push(frame))
 
     def flush(self) -> Iterator[Samples]:
         if self._resampler is not None:
-            yield from self._resampler.push(None)
+            yield from map(np.ravel, self._resampler.push(None))

@@ -10,13 +10,16 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 from .. import _core
 from .._hub import ModelName, loading
-from .._options import Options, check_option_names, warn
-from .._streaming.pipeline import Pipeline, Prepared
+from .._options import check_option_names, warn
+from .._selection import Selection
+from .._streaming.pipeline import Prepared
 from .._streaming.results import PerfMetrics
 from .._text.config import SchedulerConfig, core_options
 from .._text.tokenizer import Tokenizer
 from .._transcript.transcript import Segment, Transcript
+from .checkpoint import can_translate, default_options
 from .live import LiveTranscriber
+from .split import SplittingPipeline
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -25,9 +28,14 @@ if TYPE_CHECKING:
 
 AudioInput: TypeAlias = "str | os.PathLike[str] | bytes | BinaryIO | NDArray[Any] | Sequence[float]"
 
+_CANNOT_TRANSLATE = (
+    'this model was not trained for task="translate", so its text may stay in the spoken language: '
+    "openai/whisper-large-v3 and openai/whisper-small were"
+)
+
 
 @dataclass(init=False)
-class WhisperGenerationConfig(Options):
+class WhisperGenerationConfig(Selection):
     """How speech is transcribed. A threshold of `None` turns its guard off."""
 
     language: str | None = None
@@ -61,6 +69,7 @@ class WhisperGenerationConfig(Options):
     """So many seconds of voice without a word are cut out and decoded on their own."""
 
     def validate(self) -> None:
+        super().validate()
         self._to_core().validate()
 
     def _to_core(self) -> _core.WhisperGenerationConfig:
@@ -76,7 +85,7 @@ class WhisperGenerationConfig(Options):
         return _core.WhisperGenerationConfig(fields | {"word_timestamps": True})  # subtitles need the words' times
 
 
-class WhisperPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segment]):
+class WhisperPipeline(SplittingPipeline[AudioInput, WhisperGenerationConfig]):
     """Transcribes audio of any length with a Whisper model, given by its Hugging Face id or folder.
 
     An input is a path, bytes or a binary file in any container that FFmpeg reads, or an array with `sample_rate=`
@@ -100,6 +109,11 @@ class WhisperPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, 
         with loading(model, revision) as folder:
             self._core = _core.WhisperPipeline.load(folder, *options)
         super().__init__(self._core, Tokenizer._wrap(self._core.get_tokenizer(), folder), WhisperGenerationConfig())
+        self._can_translate = can_translate(folder)
+        try:
+            self.set_generation_config(**default_options(folder, self.get_tokenizer()))
+        except (ValueError, TypeError) as error:
+            warn(f"{folder}: the language and task in generation_config.json are ignored: {error}")
 
     def live(
         self,
@@ -116,8 +130,11 @@ class WhisperPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, 
         of audio, or as often as the CPU allows.
         """
         check_option_names(options, [*vars(self._config), "end_of_turn_pause", "update_interval", "sample_rate"])
-        config = self._resolve_config(generation_config, options)._to_core()
-        core = self._core.live(config, float(end_of_turn_pause), float(update_interval))
+        config = self._resolve_config(generation_config, options)
+        config._refuse_selection("live audio")
+        if config.task == "translate" and not self._can_translate:
+            warn(_CANNOT_TRANSLATE)
+        core = self._core.live(config._to_core(), float(end_of_turn_pause), float(update_interval))
         return LiveTranscriber(core, sample_rate, self)
 
     def _is_batch(self, input: Any) -> bool:
@@ -128,10 +145,18 @@ class WhisperPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, 
         self._core.validate(resolved._to_core())
         return resolved
 
-    def _prepare(self, input: AudioInput, config: WhisperGenerationConfig, **input_options: Any) -> Prepared:
-        from .._audio import open_audio
+    def _open_audio(self, input: Any, config: WhisperGenerationConfig, **input_options: Any) -> Audio:
+        from .._audio import Audio, open_audio
 
-        reading = _Reading(open_audio(input, **input_options), config)
+        if isinstance(input, Audio):
+            return input
+        audio = open_audio(input, selection=config, **input_options)
+        if config.task == "translate" and not self._can_translate:
+            audio.warnings.append(_CANNOT_TRANSLATE)
+        return audio
+
+    def _prepare(self, input: AudioInput, config: WhisperGenerationConfig, **input_options: Any) -> Prepared:
+        reading = _Reading(self._open_audio(input, config, **input_options), config)
 
         def submit(streamed: bool) -> tuple[_core.GenerationHandle, Callable[[_core.GenerationResult], Transcript]]:
             handle = self._core.submit(reading.next_block, config._to_core(), streamed)
@@ -146,7 +171,7 @@ class _Reading:
     def __init__(self, audio: Audio, config: WhisperGenerationConfig) -> None:
         self._audio = audio
         self._warned = 0
-        self.with_words = bool(config.word_timestamps) or config.return_timestamps == "word"
+        self._with_words = bool(config.word_timestamps) or config.return_timestamps == "word"
 
     def next_block(self) -> bytes:
         return next((block.tobytes() for block in self._audio.blocks if len(block)), b"")
@@ -157,15 +182,20 @@ class _Reading:
             self._warned += 1
             warn(message)
 
+    def segment(self, core: _core.Segment) -> Segment:
+        return Segment._from_core(core, self._with_words, self._audio.start)
+
     def transcript(self, core: _core.Transcript) -> Transcript:
+        finished, end = core.status is _core.GenerationStatus.FINISHED, self._audio.start + core.duration
+        if finished and not core.segments:
+            self._audio.note_no_speech()
         self.report_damage()
-        finished = core.status is _core.GenerationStatus.FINISHED
         return Transcript(
             text=core.text,
-            segments=[Segment._from_core(segment, self.with_words) for segment in core.segments],
+            segments=[self.segment(segment) for segment in core.segments],
             language=core.language or None,
             language_probability=core.language_probability,
-            duration=core.duration if finished else max(core.duration, self._audio.seconds or 0),
+            duration=end if finished else max(end, self._audio.seconds or 0),
             tokens=core.tokens,
             status=core.status,
             warnings=list(self._audio.warnings),
@@ -183,7 +213,7 @@ class _Segments:
 
     def poll(self) -> Segment | None:
         if (segment := self._core.poll()) is not None:
-            return Segment._from_core(segment, self._reading.with_words)
+            return self._reading.segment(segment)
         self._reading.report_damage()
         return None
 

@@ -1,123 +1,179 @@
-"""Divides segments into subtitles that can be read: two short lines at the most, broken where the speaker breaks."""
+"""Divides segments into subtitles: a few short lines, broken where the speaker breaks and shown until they are read."""
 
 from __future__ import annotations
 
+import bisect
 import itertools
-import re
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from .limits import CueLimits
+from .lines import Piece, columns, ends_sentence, needs_space, partition, plain, split, wrap
 
 if TYPE_CHECKING:
-    from .transcript import Segment
+    from .transcript import Segment, Transcript
 
-LINE_LENGTH = 42
-LONGEST_CUE = 7000
-# A cue that would flash by stays on for this long, as far as the next one and the transcript leave room.
-_SHORTEST_CUE = 700
+# Times in this file are milliseconds.
+_CLEAR_PAUSE = 400
+_LONGEST_PAUSE_IN_CUE, _LONGEST_PAUSE_BETWEEN_SENTENCES = 2500, 1000
+# Keeps the cost linear where neither time nor width ends a cue.
+_MOST_PIECES_IN_CUE = 250
 
-_CLAUSE_END = re.compile(r"[,;:.!?…—、，。！？；：،؟।][\"'”’»)」』]*$")
-# With the space before it: a Chinese or Japanese character and its punctuation, or as much of a word as fits a line.
-_WORD = re.compile(rf" ?(?:[\u3040-\u9fff][、，。！？」』]{{0,3}}|[^ \u3040-\u9fff]{{1,{LINE_LENGTH}}})")
-_BLANKS = re.compile(r"[\s\x00-\x1f\x7f]+")
+# Against about 3 for one cue more. So two sentences share a cue only if one of them could not be read alone.
+_COST_OF_SECOND_SENTENCE = 4.5
+_COST_OF_FLASH = 6
+_COST_OF_HASTE = 6
 
 
 @dataclass
 class Cue:
     start: int
-    """In milliseconds."""
     end: int
+    lines: list[str]
     text: str
-    """One or two lines."""
-    one_line: str
+    """On one line."""
+    speaker: str | None
 
 
-class _Piece(NamedTuple):
-    start: int
-    end: int
-    text: str
+def speaker_tag(speaker: str | None) -> str:
+    """What opens a cue in a format that has no field for the speaker."""
+    return f"[{speaker}] " if speaker else ""
 
 
-def make_cues(segments: Sequence[Segment]) -> list[Cue]:
-    """The cues are in order, do not overlap, and each has a positive length and some text."""
-    cues = [cue for segment in segments for cue in _divide(list(_pieces(segment)))]
-    end_of_all = max((round(segment.end * 1000) for segment in segments), default=0)
-    previous_end = 0
-    for cue, following in itertools.zip_longest(cues, cues[1:]):
-        cue.start = max(cue.start, previous_end)
-        lingering = min(cue.start + _SHORTEST_CUE, following.start if following else end_of_all)
-        previous_end = cue.end = min(max(cue.end, lingering, cue.start + 1), cue.start + LONGEST_CUE)
-    return cues
+def make_cues(transcript: Transcript, limits: CueLimits) -> list[Cue]:
+    """The cues are in order, and each has a positive length and some text. Those of one speaker never overlap."""
+    segments = sorted((each for each in transcript.segments if plain(each.text).strip()), key=lambda each: each.start)
+    end_of_speech = max((segment.end for segment in segments), default=0)
+    # A transcript that was made by hand may not know its duration.
+    end_of_audio = round(1000 * transcript.duration) if transcript.duration > end_of_speech - 0.02 else math.inf
+
+    by_speaker: dict[str | None, list[Segment]] = {}
+    for segment in segments:
+        by_speaker.setdefault(segment._speaker_name, []).append(segment)
+    entries = [*(round(1000 * segment.start) for segment in segments), end_of_audio]
+    tracks = [_Track(speaker, own, entries, limits) for speaker, own in by_speaker.items()]
+
+    starts = sorted([*(cue.start for track in tracks for cue in track.cues), end_of_audio])
+    for track in tracks:
+        track.linger(starts)
+    return sorted((cue for track in tracks for cue in track.cues), key=lambda cue: cue.start)
 
 
-def _pieces(segment: Segment) -> Iterator[_Piece]:
-    """The segment's words, with plain spaces, and none longer than a line."""
+class _Track:
+    """The cues of one speaker. `entries` are the times at which anybody's segments begin, and the audio's end."""
+
+    def __init__(
+        self, speaker: str | None, segments: Sequence[Segment], entries: Sequence[float], limits: CueLimits
+    ) -> None:
+        self._limits, self._entries = limits, entries
+        # Every format leaves room for the tag, so that all have the same cues.
+        tag = columns(speaker_tag(speaker))
+        self._indent = tag if 2 * tag <= limits.max_line_width else 0
+        self.cues = []
+        for run in self._runs(segments):
+            for part in self._divide(run):
+                lines = wrap(part, limits.max_line_width, self._indent)
+                text = "".join(piece.text for piece in part).strip()
+                self.cues.append(Cue(part[0].start, part[-1].end, lines, text, speaker))
+
+    def linger(self, starts: Sequence[float]) -> None:
+        """Keeps each cue for as long as reading needs, or until the next of `starts`."""
+        previous_end = 0
+        for cue, following in itertools.zip_longest(self.cues, self.cues[1:]):
+            cue.start = max(cue.start, previous_end)
+            needed = max(1000 * self._limits.min_duration, self._reading_time(columns(cue.text)))
+            read = min(cue.start + needed, _first_from(starts, cue.end))
+            end = min(max(cue.end, read), following.start if following else math.inf)
+            longest = 1000 * self._limits.max_duration
+            previous_end = cue.end = cue.start + max(math.floor(min(math.ceil(end) - cue.start, longest)), 1)
+
+    def _reading_time(self, width: int) -> float:
+        return 1000 * width / self._limits.max_cps
+
+    def _runs(self, segments: Sequence[Segment]) -> Iterator[list[Piece]]:
+        """Stretches within which any pieces may share a cue: they hold no long pause and no other speaker's turn."""
+        run: list[Piece] = []
+        language = None
+        for segment in segments:
+            pieces = _timed_pieces(segment, self._limits.max_line_width - self._indent)
+            if run:
+                if segment.text[0].isspace() or needs_space(run[-1].text, pieces[0].text):
+                    run[-1] = run[-1]._replace(text=run[-1].text + " ", space=True)
+                is_new = ends_sentence(run[-1].text) or segment.language != language
+                pieces[0] = pieces[0]._replace(opens_sentence=is_new, break_cost=0 if is_new else 1)
+            language = segment.language
+            for piece in pieces:
+                pause = piece.start - run[-1].end if run else 0
+                longest = _LONGEST_PAUSE_BETWEEN_SENTENCES if piece.opens_sentence else _LONGEST_PAUSE_IN_CUE
+                if run and (pause > longest or _first_from(self._entries, run[-1].end) < piece.start):
+                    yield run
+                    run = []
+                haste = 1 - min(max(pause, 0), _CLEAR_PAUSE) / _CLEAR_PAUSE
+                run.append(piece._replace(break_cost=piece.break_cost + haste))
+        yield run
+
+    def _divide(self, pieces: Sequence[Piece]) -> list[Sequence[Piece]]:
+        """Finds the division with the fewest cues, the best breaks, the most even lengths and time to read."""
+        best = [(0.0, 0)]  # for each number of pieces, the least cost and where its last cue begins
+        for end in range(1, len(pieces) + 1):
+            best.append(min((best[begin][0] + cost, begin) for begin, cost in self._cues_ending_at(pieces, end)))
+        return partition(pieces, [begin for _, begin in best])
+
+    def _cues_ending_at(self, pieces: Sequence[Piece], end: int) -> Iterator[tuple[int, float]]:
+        """Where each cue that fits the limits begins, and what it costs. A single piece always makes one."""
+        limits, last = self._limits, pieces[end - 1]
+        replaced = pieces[end].start if end < len(pieces) else _first_from(self._entries, last.end)
+        width = top_line = last.width
+        lines, joins = 1, 0.0
+        for begin in range(end - 1, max(end - _MOST_PIECES_IN_CUE, 0) - 1, -1):
+            first = pieces[begin]
+            if first is not last:
+                width += first.width + first.space
+                top_line += first.width + first.space
+                if top_line > limits.max_line_width:
+                    lines, top_line = lines + 1, first.width
+                needed_lines = lines + (top_line + self._indent > limits.max_line_width)
+                if needed_lines > limits.max_lines or last.end - first.start > 1000 * limits.max_duration:
+                    return
+                second = pieces[begin + 1]
+                joins += _COST_OF_SECOND_SENTENCE * second.opens_sentence
+                joins += max(second.start - first.end - _CLEAR_PAUSE, 0) / 1000
+
+            cost = 1 + 2 * (1 - width / (limits.max_lines * limits.max_line_width)) ** 2 + joins
+            room = min(max(replaced - first.start, 0), 1000 * limits.max_duration)
+            if room < 1000 * limits.min_duration:
+                cost += _COST_OF_FLASH
+            if room < (reading := self._reading_time(width)):
+                cost += _COST_OF_HASTE * (1 - room / reading)
+            yield begin, cost + (first.break_cost if begin else 0)
+
+
+def _first_from(times: Sequence[float], time: int) -> float:
+    index = bisect.bisect_left(times, time)
+    return times[index] if index < len(times) else time
+
+
+def _timed_pieces(segment: Segment, line_width: int) -> list[Piece]:
+    """Time that the model did not give to single characters is shared out evenly among them."""
     words = segment.words or segment._timed_words
-    spans: Iterable[tuple[float, float, str]] = ((word.start, word.end, word.text) for word in words)
+    spans = [(word.start, word.end, word.text) for word in words]
     edited = not words or (words[0].start, words[-1].end) != (segment.start, segment.end)
     if edited or "".join(word.text for word in words) != segment.text:
         spans = [(segment.start, segment.end, segment.text)]
-    space = ""
-    for start, end, raw in spans:
-        text = space + _BLANKS.sub(" ", raw)
-        space = " " if text.endswith(" ") else ""
-        parts = _WORD.findall(text)
-        # Time that the model did not give to single words is shared out by their length.
-        edges = [0, *itertools.accumulate(map(len, parts))]
-        times = [round(1000 * (start + (end - start) * edge / max(edges[-1], 1))) for edge in edges]
-        yield from map(_Piece, times, times[1:], parts)
+
+    times: list[tuple[int, int]] = []  # of each character that is no space
+    for start, end, text in spans:
+        if count := _letters(plain(text)):
+            times += itertools.pairwise(round(1000 * (start + (end - start) * at / count)) for at in range(count + 1))
+
+    pieces, at = [], 0
+    for piece in split(plain(segment.text).strip(), line_width):
+        start, at = times[at][0], at + _letters(piece.text)
+        pieces.append(piece._replace(start=start, end=times[at - 1][1]))
+    return pieces
 
 
-def _joined(pieces: Sequence[_Piece]) -> str:
-    return " ".join("".join(piece.text for piece in pieces).split())
-
-
-def _break_cost(pieces: Sequence[_Piece], at: int) -> float:
-    """How much a break before `at` disturbs, from 0 in a pause after a comma to 3 inside a word."""
-    before, after = pieces[at - 1], pieces[at]
-    cost = 0.0 if _CLAUSE_END.search(before.text) else 1.0 if after.text.startswith(" ") else 2.0
-    return cost + 1 - min(max(after.start - before.end, 0), 400) / 400
-
-
-def _fits(pieces: Sequence[_Piece]) -> bool:
-    lines = [0]
-    for piece in pieces:
-        if lines[-1] and lines[-1] + len(piece.text) > LINE_LENGTH:
-            lines.append(0)
-        lines[-1] += len(piece.text if lines[-1] else piece.text.lstrip())
-    return len(lines) <= 2
-
-
-def _lines(pieces: Sequence[_Piece]) -> str:
-    """Pieces that fit a cue, on one line or two."""
-    if len(whole := _joined(pieces)) <= LINE_LENGTH:
-        return whole
-    layouts = []
-    for at in range(1, len(pieces)):
-        top, bottom = _joined(pieces[:at]), _joined(pieces[at:])
-        if max(len(top), len(bottom)) <= LINE_LENGTH:
-            layouts.append((abs(len(top) - len(bottom)) + 20 * _break_cost(pieces, at), f"{top}\n{bottom}"))
-    return min(layouts)[1]
-
-
-def _divide(pieces: Sequence[_Piece]) -> list[Cue]:
-    """Finds the division with the fewest cues, the best breaks and the most even lengths."""
-    best = [(0.0, 0)]  # for each number of pieces, the least cost and where its last cue begins
-    for end in range(1, len(pieces) + 1):
-        options = []
-        for begin in range(end - 1, -1, -1):
-            part = pieces[begin:end]
-            if len(part) > 1 and (part[-1].end - part[0].start > LONGEST_CUE or not _fits(part)):
-                break
-            length = sum(len(piece.text) for piece in part) / (2 * LINE_LENGTH)
-            cost = 1 + 2 * (1 - length) ** 2 + (_break_cost(pieces, begin) if begin else 0)
-            options.append((best[begin][0] + cost, begin))
-        best.append(min(options))
-
-    cues = []
-    end = len(pieces)
-    while end:
-        part = pieces[best[end][1] : end]
-        cues.append(Cue(part[0].start, part[-1].end, _lines(part), _joined(part)))
-        end -= len(part)
-    return cues[::-1]
+def _letters(text: str) -> int:
+    return len(text) - text.count(" ")

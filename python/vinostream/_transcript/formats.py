@@ -1,90 +1,126 @@
-"""A transcript as the text of a file."""
+"""A transcript as the text of a file. Whatever was spoken stays text in each format."""
 
 from __future__ import annotations
 
-import contextlib
 import html
 import json
-import os
 import re
-import secrets
-import shutil
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from .cues import make_cues
+from .cues import Cue, make_cues, speaker_tag
+from .limits import CueLimits
+from .lines import ends_sentence, needs_space, plain
 
 if TYPE_CHECKING:
     from .transcript import Segment, Transcript
 
+_PAUSE_BETWEEN_PARAGRAPHS = 2.0
+_LONG_PARAGRAPH = 600  # characters
 
-def text_line(segment: Segment) -> str:
-    """A segment's part of the txt format."""
-    text = " ".join(segment.text.split())
-    return text + "\n" if text else ""
+# SRT has no escapes, so what a player would take for a time line, a tag or an ASS code is respelled at the same width.
+_SRT_LOOKALIKES = [
+    (re.compile(pattern), lookalike)
+    for pattern, lookalike in [
+        (r"-->", "--›"),
+        (r"<(?=/?[A-Za-z]|[^<>]*>)", "‹"),
+        (r"\{(?=\\)", "("),
+        (r"\{", "❴"),
+        (r"\\(?=[Nnh}])", "⧵"),
+    ]
+]
 
 
-def _txt(transcript: Transcript) -> str:
-    return "".join(map(text_line, transcript.segments))
+def _text_line(segment: Segment) -> str:
+    text, speaker = plain(segment.text).strip(), segment._speaker_name
+    if not text:
+        return ""
+    return f"{_spelled_out(speaker)}: {text}\n" if speaker else f"{text}\n"
 
 
-def _clock(milliseconds: int, separator: str) -> str:
+def _spelled_out(speaker: str) -> str:
+    return f"Speaker {speaker}" if speaker.isdecimal() else speaker
+
+
+def _clock(milliseconds: int, separator: str = "") -> str:
     seconds, milliseconds = divmod(milliseconds, 1000)
-    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{separator}{milliseconds:03}"
+    fraction = f"{separator}{milliseconds:03}" if separator else ""
+    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{fraction}"
 
 
-def _srt_text(text: str) -> str:
-    """SRT has no escapes. Whatever a player would take for a time line or a tag is respelled, at the same length."""
-    return re.sub(r"<(?=/?[A-Za-z])", "‹", text.replace("-->", "--›")).replace("{\\", "(\\")
+def _txt(transcript: Transcript, _: CueLimits) -> str:
+    return "".join(map(_text_line, transcript.segments))
 
 
-def _srt(transcript: Transcript) -> str:
-    return "".join(
-        f"{number}\n{_clock(cue.start, ',')} --> {_clock(cue.end, ',')}\n{_srt_text(cue.text)}\n\n"
-        for number, cue in enumerate(make_cues(transcript.segments), 1)
-    )
+def _srt(transcript: Transcript, limits: CueLimits) -> str:
+    def block(number: int, cue: Cue) -> str:
+        text = speaker_tag(cue.speaker) + "\n".join(cue.lines)
+        for pattern, lookalike in _SRT_LOOKALIKES:
+            text = pattern.sub(lookalike, text)
+        return f"{number}\n{_clock(cue.start, ',')} --> {_clock(cue.end, ',')}\n{text}\n\n"
+
+    return "".join(block(*numbered) for numbered in enumerate(make_cues(transcript, limits), 1))
 
 
-def _vtt(transcript: Transcript) -> str:
-    return "WEBVTT\n\n" + "".join(
-        f"{_clock(cue.start, '.')} --> {_clock(cue.end, '.')}\n{html.escape(cue.text, quote=False)}\n\n"
-        for cue in make_cues(transcript.segments)
-    )
+def _vtt(transcript: Transcript, limits: CueLimits) -> str:
+    def block(cue: Cue) -> str:
+        voice = f"<v {html.escape(cue.speaker, quote=False)}>" if cue.speaker else ""
+        text = html.escape("\n".join(cue.lines), quote=False)
+        if voice.endswith("-->"):
+            voice = voice[:-1] + " >"  # white space around a voice's name is not part of it
+        return f"{_clock(cue.start, '.')} --> {_clock(cue.end, '.')}\n{voice}{text}\n\n"
+
+    return "WEBVTT\n\n" + "".join(map(block, make_cues(transcript, limits)))
 
 
-def _tsv(transcript: Transcript) -> str:
+def _tsv(transcript: Transcript, limits: CueLimits) -> str:
     def field(text: str) -> str:
         # A reader of quoted fields would take an opening quote to run on over the following rows.
         return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
 
-    rows = (f"{cue.start}\t{cue.end}\t{field(cue.one_line)}\n" for cue in make_cues(transcript.segments))
-    return "start\tend\ttext\n" + "".join(rows)
+    cues = make_cues(transcript, limits)
+    rows = [("start", "end", "text", "speaker")]
+    rows += [(str(cue.start), str(cue.end), field(cue.text), field(cue.speaker or "")) for cue in cues]
+    fields = 4 if any(cue.speaker for cue in cues) else 3
+    return "".join("\t".join(row[:fields]) + "\n" for row in rows)
 
 
-def _json(transcript: Transcript) -> str:
+def _md(transcript: Transcript, _: CueLimits) -> str:
+    def escape(text: str) -> str:
+        # The time opens each paragraph, so what is markup only at the start of a line needs no escape.
+        return re.sub(r"[\\`*_\[\]<>&~$]", r"\\\g<0>", text)
+
+    def paragraph(first: Segment, text: str) -> str:
+        speaker = f" {escape(_spelled_out(name))}:" if (name := first._speaker_name) else ""
+        return f"**[{_clock(round(1000 * first.start))}]{speaker}** {escape(plain(text).strip())}\n"
+
+    return "\n".join(paragraph(*each) for each in _paragraphs(transcript.segments))
+
+
+def _paragraphs(segments: Sequence[Segment]) -> Iterator[tuple[Segment, str]]:
+    """The first segment of each, and its text. Without punctuation, it takes twice the pause or length to end one."""
+    spoken = [segment for segment in segments if plain(segment.text).strip()]
+    first, text = None, ""
+    for segment, following in zip(spoken, [*spoken[1:], None], strict=False):
+        first = first or segment
+        text += " " * bool(text and needs_space(text, segment.text)) + segment.text
+        if following and following.speaker == segment.speaker:
+            due = max((following.start - segment.end) / _PAUSE_BETWEEN_PARAGRAPHS, len(text) / _LONG_PARAGRAPH)
+            if due < (1 if ends_sentence(text) else 2):
+                continue
+        yield first, text
+        first, text = None, ""
+
+
+def _json(transcript: Transcript, _: CueLimits) -> str:
     return json.dumps(transcript.to_dict(), ensure_ascii=False) + "\n"
 
 
-RENDERERS: dict[str, Callable[[Transcript], str]] = {"txt": _txt, "srt": _srt, "vtt": _vtt, "tsv": _tsv, "json": _json}
-
-
-def write_atomically(path: str | os.PathLike[str], text: str) -> None:
-    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be replaced
-        Path(path).write_bytes(text.encode())
-        return
-    target = Path(os.path.realpath(path))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with open(temporary, "x", encoding="utf-8", newline="\n") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copymode(target, temporary)
-        os.replace(temporary, target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None  # not under the temporary name
-    finally:
-        temporary.unlink(missing_ok=True)
+RENDERERS: dict[str, Callable[[Transcript, CueLimits], str]] = {
+    "txt": _txt,
+    "srt": _srt,
+    "vtt": _vtt,
+    "tsv": _tsv,
+    "json": _json,
+    "md": _md,
+}

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import os
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 from .._core import GenerationStatus
 from .._streaming.results import PerfMetrics
+from .limits import CueLimits
 
-FORMATS = ("txt", "srt", "vtt", "tsv", "json")
-_JSON_VERSION = 1
+FORMATS = ("txt", "srt", "vtt", "tsv", "json", "md")
+JSON_VERSION = 1
 
 
 @dataclass
@@ -38,6 +39,8 @@ class Segment:
     no_speech_prob: float = 0.0
     temperature: float = 0.0
     tokens: list[int] = field(default_factory=list, repr=False)
+    speaker: str | None = None
+    """With `channels="split"`, the channel as "1", "2". Segments of different speakers may overlap."""
 
     def __post_init__(self) -> None:
         # Subtitles break between words, so their times are kept even when the caller did not ask for them.
@@ -54,11 +57,31 @@ class Segment:
         data = self.text.encode()
         return len(data) / len(zlib.compress(data))
 
+    @property
+    def _speaker_name(self) -> str | None:
+        """On one line, whatever a caller has put there."""
+        from .lines import plain
+
+        return None if self.speaker is None else plain(str(self.speaker)).strip() or None
+
+    def _to_dict(self) -> dict[str, Any]:
+        saved = asdict(self)
+        if self.speaker is None:
+            del saved["speaker"]
+        if self._timed_words and not self.words:
+            saved["timed_words"] = [[word.start, word.end, word.text] for word in self._timed_words]
+        return saved
+
     @classmethod
-    def _from_core(cls, core: Any, with_words: bool) -> Segment:
-        words = [Word(word.start, word.end, word.text, word.probability) for word in core.words]
+    def _from_core(cls, core: Any, with_words: bool, offset: float = 0.0) -> Segment:
+        def span(timed: Any) -> tuple[float, float]:
+            return (
+                (round(timed.start + offset, 7), round(timed.end + offset, 7)) if offset else (timed.start, timed.end)
+            )
+
+        words = [Word(*span(word), word.text, word.probability) for word in core.words]
         scores = (core.avg_logprob, core.no_speech_prob, core.temperature)
-        segment = cls(core.start, core.end, core.text, words if with_words else [], core.language, *scores, core.tokens)
+        segment = cls(*span(core), core.text, words if with_words else [], core.language, *scores, core.tokens)
         segment._timed_words = words
         return segment
 
@@ -71,10 +94,11 @@ class Transcript:
     """The code of the language that is spoken most. `None` if there was no speech to detect it from."""
     language_probability: float = 0.0
     duration: float = 0.0
+    """Where the audio ends, or with `end=` the part that was transcribed."""
     tokens: list[int] = field(default_factory=list, repr=False)
     status: GenerationStatus = GenerationStatus.FINISHED
     warnings: list[str] = field(default_factory=list)
-    """The damage that was found in the input."""
+    """What was damaged in the input, or may be missing from the text."""
     perf_metrics: PerfMetrics = field(default_factory=PerfMetrics, repr=False, compare=False)
 
     def __str__(self) -> str:
@@ -84,30 +108,60 @@ class Transcript:
     def texts(self) -> list[str]:
         return [self.text]
 
+    @staticmethod
+    def load(path: str | os.PathLike[str] | BinaryIO) -> Transcript:
+        """Reads the json format, of any version so far. Raises `ValueError` for a file that holds something else."""
+        from .loading import read_transcript
+
+        if hasattr(path, "read"):
+            return read_transcript(cast(BinaryIO, path), str(getattr(path, "name", "<data>")))
+        with open(os.fspath(path), "rb") as file:
+            return read_transcript(file, os.fsdecode(path))
+
     def to_dict(self) -> dict[str, Any]:
         """What the json format holds."""
         return {
-            "version": _JSON_VERSION,
+            "version": JSON_VERSION,
             "text": self.text,
             "language": self.language,
             "language_probability": self.language_probability,
             "duration": self.duration,
-            "segments": [asdict(segment) for segment in self.segments],
+            "status": self.status.name,
+            "warnings": list(self.warnings),
+            "segments": [segment._to_dict() for segment in self.segments],
         }
 
-    def render(self, format: str = "txt") -> str:
-        """The content of a txt, srt, vtt, tsv or json file."""
-        from . import formats
+    def render(
+        self,
+        format: str = "txt",
+        *,
+        max_line_width: int = CueLimits.max_line_width,
+        max_lines: int = CueLimits.max_lines,
+        min_duration: float = CueLimits.min_duration,
+        max_duration: float = CueLimits.max_duration,
+        max_cps: float = CueLimits.max_cps,
+    ) -> str:
+        """The content of a txt, srt, vtt, tsv, json or md file.
+
+        The options shape the cues of srt, vtt and tsv. Width is in columns, durations are in seconds, and `max_cps` is
+        the reading speed in columns a second.
+        """
+        from .formats import RENDERERS
 
         if format not in FORMATS:
             raise ValueError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
-        return formats.RENDERERS[format](self)
+        limits = CueLimits(max_line_width, max_lines, min_duration, max_duration, max_cps)
+        return RENDERERS[format](self, limits)
 
-    def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
-        """Writes the format that the suffix names. The file appears whole or not at all."""
-        from . import formats
+    def save(self, path: str | os.PathLike[str], format: str | None = None, **options: Any) -> None:
+        """Writes the format that the suffix names, with the options of `render`. It appears whole or not at all."""
+        from .atomic_write import write_atomically
 
-        format = format or os.path.splitext(path)[1][1:].lower()
-        if format not in FORMATS:
+        if not (format := format or format_of(path)):
             raise ValueError(f"{os.fspath(path)}: the suffix must be one of .{', .'.join(FORMATS)}")
-        formats.write_atomically(path, self.render(format))
+        write_atomically(path, self.render(format, **options))
+
+
+def format_of(path: str | os.PathLike[str]) -> str | None:
+    suffix = os.path.splitext(path)[1][1:].lower()
+    return suffix if suffix in FORMATS else None

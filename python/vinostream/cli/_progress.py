@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -12,8 +13,10 @@ from ._recordings import Recording, seconds_of
 
 
 class Progress:
-    def __init__(self, recordings: Sequence[Recording]) -> None:
-        self._lengths = {recording: seconds_of(recording.source) or 0 for recording in recordings}
+    def __init__(self, recordings: Sequence[Recording], start: float, end: float) -> None:
+        """Only what lies between `start` and `end` counts."""
+        self._first_second = start
+        self._lengths = {each: max(min(seconds_of(each.source) or 0, end) - start, 0) for each in recordings}
         self._total = sum(self._lengths.values())
         self._reached = dict.fromkeys(recordings, 0.0)
         self._done = 0.0
@@ -37,12 +40,12 @@ class Progress:
             yield
 
     def reach(self, recording: Recording, seconds: float) -> None:
-        seconds = min(seconds, self._lengths[recording])
+        seconds = min(seconds - self._first_second, self._lengths[recording])
         self._done += seconds - self._reached[recording]
         self._reached[recording] = seconds
 
     def finish(self, recording: Recording, *, announce: bool) -> None:
-        self.reach(recording, self._lengths[recording])
+        self.reach(recording, math.inf)
         self._finished += 1
         if announce:
             left = f" ({self._time_left()})" if self._finished < len(self._lengths) and self._done else ""

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._core import AudioError
-from .._transcript.transcript import FORMATS
+from .._transcript.transcript import format_of
 
 STDIN = "-"
 
@@ -28,20 +28,27 @@ class Recording:
     stem: Path = Path()
     """The transcript's path below the output folder, less the format's suffix."""
 
-    def output(self, folder: Path, format: str) -> Path:
-        return folder / f"{self.stem}.{format}"
-
 
 def find_recordings(inputs: Sequence[str], on_error: Callable[[Exception], None]) -> list[Recording]:
+    return _find(inputs, _is_media, "audio or video files", on_error)
+
+
+def find_transcripts(inputs: Sequence[str], on_error: Callable[[Exception], None]) -> list[Recording]:
+    return _find(inputs, lambda path: format_of(path) == "json" and _can_be_opened(path), "json files", on_error)
+
+
+def _find(
+    inputs: Sequence[str], is_wanted: Callable[[Path], bool], kind: str, on_error: Callable[[Exception], None]
+) -> list[Recording]:
     """Expands folders, and gives every recording a stem of its own."""
     folders = [name for name in inputs if name != STDIN and os.path.isdir(name)]
     places: dict[str, tuple[Recording, Path]] = {}
     for name in inputs:
         if name in folders:
             top = Path(Path(os.path.abspath(name)).name if len(set(folders)) > 1 else "")
-            found = [(str(path), top / path.relative_to(name)) for path in _media_files(name, on_error)]
+            found = [(str(path), top / path.relative_to(name)) for path in _files(name, on_error) if is_wanted(path)]
             if not found:
-                on_error(AudioError(f"{name}: the folder holds no audio or video files"))
+                on_error(ValueError(f"{name}: the folder holds no {kind}"))
         else:
             found = [(name, Path("stdin" if name == STDIN else Path(name).name or "audio"))]
         for source, place in found:
@@ -60,20 +67,22 @@ def seconds_of(source: str | Path) -> float | None:
         return None
 
 
-def _media_files(folder: str, on_error: Callable[[Exception], None]) -> Iterator[Path]:
+def _files(folder: str, on_error: Callable[[Exception], None]) -> Iterator[Path]:
     for parent, subfolders, names in os.walk(folder, onerror=on_error):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
-            if _MEDIA_SUFFIX.fullmatch(path.suffix):
-                if path.is_file() or not path.exists():  # a broken link is reported; a pipe would wait for ever
-                    yield path
-            elif _may_be_media(path) and seconds_of(path) is not None:
-                yield path
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
 
 
-def _may_be_media(path: Path) -> bool:
+def _can_be_opened(path: Path) -> bool:
+    return path.is_file() or not path.exists()  # a broken link is reported; a pipe would wait for ever
+
+
+def _is_media(path: Path) -> bool:
+    if _MEDIA_SUFFIX.fullmatch(path.suffix):
+        return _can_be_opened(path)
     kind = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
-    return path.suffix[1:] not in FORMATS and kind.startswith(("audio/", "video/", "application/octet-stream"))
+    may_be_media = not format_of(path) and kind.startswith(("audio/", "video/", "application/octet-stream"))
+    return may_be_media and seconds_of(path) is not None
 
 
 def _name_apart(places: Sequence[tuple[Recording, Path]]) -> None:

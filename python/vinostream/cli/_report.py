@@ -33,6 +33,21 @@ def describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {error} (set VINOSTREAM_TRACEBACK=1 to see where)"
 
 
+class Failures:
+    """For a command that goes on after a bad input."""
+
+    def __init__(self) -> None:
+        self._any = False
+
+    def report(self, error: Exception) -> None:
+        self._any = True
+        report_error(describe_error(error))
+
+    def exit_if_any(self) -> None:
+        if self._any:
+            raise typer.Exit(FAILED)
+
+
 @contextlib.contextmanager
 def usage_errors() -> Iterator[None]:
     """For a block that checks options: a `ValueError` in it ends the program with the status of a usage error."""

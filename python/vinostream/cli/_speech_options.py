@@ -21,12 +21,15 @@ class SpeechOptions:
     language: Annotated[
         str | None, typer.Option("--language", "-l", help="A code or an English name. Default: detect it.")
     ] = None
-    task: Annotated[Task, typer.Option(help="Write what is said, or translate it into English.")] = Task.TRANSCRIBE
+    task: Annotated[
+        Task | None, typer.Option(help="Write what is said (the default), or translate it into English.")
+    ] = None
     initial_prompt: Annotated[str | None, typer.Option(help="Text whose spelling and style to follow.")] = None
-    hotwords: Annotated[str | None, typer.Option(help="Names and terms to expect.")] = None
+    hotwords: Annotated[list[str] | None, typer.Option(help="Names and terms to expect. May be repeated.")] = None
     num_beams: Annotated[int, typer.Option(help="More than 1 searches with beams.")] = 1
     temperature: Annotated[float, typer.Option(help="0 is greedy.")] = 0.0
 
     def keywords(self) -> dict[str, Any]:
-        """For a `WhisperGenerationConfig`."""
-        return dataclasses.asdict(self) | {"task": self.task.value}
+        """For a `WhisperGenerationConfig`. An option that is left out keeps the model's own setting."""
+        options = dataclasses.asdict(self) | {"task": self.task and self.task.value}
+        return {name: value for name, value in options.items() if value is not None}

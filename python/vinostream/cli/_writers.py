@@ -1,25 +1,56 @@
-"""Where `transcribe` puts its results: in files, or on standard output."""
+"""Where `transcribe` and `convert` put their results: in files, or on standard output."""
 
 from __future__ import annotations
 
+import os
 import sys
 from collections import deque
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
-from .._transcript.formats import text_line
-from .._transcript.transcript import Segment, Transcript
+from .._transcript.transcript import Segment, Transcript, format_of
+from ._output_options import OutputOptions
 from ._recordings import STDIN, Recording
+from ._report import report_warning
+
+
+def open_writer(options: OutputOptions, inputs: Sequence[str], recordings: list[Recording]) -> FileWriter | Printer:
+    """Raises `ValueError` for options that are wrong, or that contradict each other."""
+    limits, output = options.limits(), options.output
+    asked = list(dict.fromkeys(choice.value for choice in options.format or []))
+    formats = asked or ["txt"]
+    if output is None or output == "-":
+        return Printer(recordings, formats, limits)
+
+    if (suffix := format_of(output)) and not os.path.isdir(output):
+        if len(inputs) == 1 and not os.path.isdir(inputs[0]):
+            if asked not in ([], [suffix]):
+                raise ValueError(f"-o {output} is one {suffix} file, but -f asks for {' and '.join(asked)}")
+            return FileWriter(Path(output).parent, lambda _: [Path(output)], options.overwrite, limits)
+        if not os.path.exists(output):
+            report_warning(f"{output} will be a folder: -o names a file only if the input is one file")
+    if os.path.exists(output) and not os.path.isdir(output):
+        raise ValueError(f"-o {output} is a file, and a folder is needed")
+
+    def paths(recording: Recording) -> list[Path]:
+        return [Path(output, f"{recording.stem}.{format}") for format in formats]
+
+    return FileWriter(Path(output), paths, options.overwrite, limits)
 
 
 class FileWriter:
-    def __init__(self, folder: Path, formats: list[str], overwrite: bool) -> None:
+    def __init__(
+        self, folder: Path, paths: Callable[[Recording], list[Path]], overwrite: bool, limits: dict[str, Any]
+    ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self._formats, self._overwrite = folder, formats, overwrite
+        self._folder, self._paths, self._overwrite, self._limits = folder, paths, overwrite, limits
 
     def unfinished(self, recordings: list[Recording]) -> list[Recording]:
         left = [recording for recording in recordings if self._missing(recording)]
         if skipped := len(recordings) - len(left):
-            print(f"Skipping {skipped} already in {self._folder} (--overwrite redoes them).", file=sys.stderr)
+            place = self._folder if len(recordings) > 1 else ", ".join(map(str, self._paths(recordings[0])))
+            print(f"Skipping {skipped} already in {place} (--overwrite redoes them).", file=sys.stderr)
         return left
 
     def add_segment(self, recording: Recording, segment: Segment) -> None:
@@ -28,10 +59,10 @@ class FileWriter:
     def finish(self, recording: Recording, transcript: Transcript | None) -> None:
         if transcript:
             for path in self._missing(recording):
-                transcript.save(path)
+                transcript.save(path, **self._limits)
 
     def _missing(self, recording: Recording) -> list[Path]:
-        paths = [recording.output(self._folder, format) for format in self._formats]
+        paths = self._paths(recording)
         # What comes from standard input is new every time.
         return [path for path in paths if self._overwrite or recording.source == STDIN or not path.is_file()]
 
@@ -39,8 +70,8 @@ class FileWriter:
 class Printer:
     """Prints in the order of the inputs. Plain text of the first unfinished one appears as it is made."""
 
-    def __init__(self, recordings: list[Recording], formats: list[str]) -> None:
-        self._formats = formats
+    def __init__(self, recordings: list[Recording], formats: list[str], limits: dict[str, Any]) -> None:
+        self._formats, self._limits = formats, limits
         self._order = deque(recordings)
         self._unprinted = dict.fromkeys(recordings, "")
         self._finished: set[Recording] = set()
@@ -50,13 +81,14 @@ class Printer:
 
     def add_segment(self, recording: Recording, segment: Segment) -> None:
         if self._formats == ["txt"]:
-            self._print(recording, text_line(segment))
+            self._print(recording, Transcript(segments=[segment]).render("txt"))
 
     def finish(self, recording: Recording, transcript: Transcript | None) -> None:
         if recording not in self._finished:
             self._finished.add(recording)
-            printed = self._formats == ["txt"]
-            self._print(recording, "".join(map(transcript.render, self._formats)) if transcript and not printed else "")
+            formats = [] if self._formats == ["txt"] else self._formats  # which add_segment has printed
+            texts = [transcript.render(format, **self._limits) for format in formats] if transcript else []
+            self._print(recording, "".join(texts))
 
     def _print(self, recording: Recording, text: str) -> None:
         self._unprinted[recording] += text

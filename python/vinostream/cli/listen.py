@@ -32,8 +32,7 @@ def listen(
     with usage_errors():
         if source not in (None, STDIN):
             raise ValueError(f"listen takes - or nothing, not {source!r}: use `vinostream transcribe` for files")
-        config = WhisperGenerationConfig(**speech.keywords())
-        config.validate()
+        WhisperGenerationConfig(**speech.keywords()).validate()
 
     with contextlib.ExitStack() as stack:
         if source == STDIN:
@@ -45,7 +44,7 @@ def listen(
             sample_rate, blocks = stack.enter_context(open_microphone(device))
         with usage_errors():
             pipeline = stack.enter_context(WhisperPipeline(model, **runtime.keywords()))
-            live = pipeline.live(sample_rate, generation_config=config, end_of_turn_pause=pause)
+            live = pipeline.live(sample_rate, end_of_turn_pause=pause, **speech.keywords())
         if source is None:
             print("Listening. Ctrl-C ends it.", file=sys.stderr)
         _caption(live, blocks)

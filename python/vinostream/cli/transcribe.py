@@ -1,10 +1,8 @@
 import contextlib
-import enum
 import queue
 import sys
 import threading
 from collections import deque
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,22 +11,16 @@ from .._core import GenerationStatus
 from .._speech.pipeline import WhisperGenerationConfig, WhisperPipeline
 from .._transcript.transcript import Segment, Transcript
 from ._options import RuntimeOptions, option_groups
+from ._output_options import OutputOptions
+from ._part_options import PartOptions
 from ._progress import Progress
 from ._recordings import STDIN, Recording, find_recordings
-from ._report import FAILED, describe_error, report_error, report_warning, usage_errors
+from ._report import Failures, report_warning, usage_errors
 from ._speech_options import DEFAULT_FILE_MODEL, SpeechOptions
-from ._writers import FileWriter, Printer
+from ._writers import FileWriter, Printer, open_writer
 
 # Enough that short files fill the engine's batches too.
 _FILES_AT_ONCE = 8
-
-
-class Format(str, enum.Enum):
-    txt = "txt"
-    srt = "srt"
-    vtt = "vtt"
-    tsv = "tsv"
-    json = "json"
 
 
 @option_groups
@@ -37,56 +29,45 @@ def transcribe(
         list[str], typer.Argument(metavar="INPUT...", help="Audio or video files, folders, or - for standard input.")
     ],
     speech: SpeechOptions,
+    part: PartOptions,
+    output: OutputOptions,
     runtime: RuntimeOptions,
     model: Annotated[str, typer.Option("--model", "-m", help="A Hugging Face id or a folder.")] = DEFAULT_FILE_MODEL,
-    format: Annotated[
-        list[Format] | None, typer.Option("--format", "-f", help="May be given several times. Default: txt.")
-    ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", file_okay=False, help="Write files to this folder.")
-    ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Redo recordings whose files exist.")] = False,
     word_timestamps: Annotated[bool, typer.Option("--word-timestamps", help="List words in the json format.")] = False,
 ) -> None:
     """Transcribe recordings, or whole folders of them, to text or subtitles."""
-    options = speech.keywords() | {"word_timestamps": word_timestamps}
     with usage_errors():
+        options = speech.keywords() | part.keywords() | {"word_timestamps": word_timestamps}
         WhisperGenerationConfig(**options).validate()
-    formats = list(dict.fromkeys(choice.value for choice in format or [Format.txt]))
-
-    errors: list[Exception] = []
-
-    def fail(error: Exception) -> None:
-        errors.append(error)
-        report_error(describe_error(error))
-
-    recordings = find_recordings(inputs, fail)
-    writer = FileWriter(output, formats, overwrite) if output else Printer(recordings, formats)
+    failures = Failures()
+    recordings = find_recordings(inputs, failures.report)
+    with usage_errors():
+        writer = open_writer(output, inputs, recordings)
     recordings = writer.unfinished(recordings)
     if recordings:
         with usage_errors():
             pipeline = WhisperPipeline(model, **runtime.keywords())
-            pipeline.set_generation_config(WhisperGenerationConfig(**options))
+            pipeline.set_generation_config(None, **options)
         with pipeline:
-            errors += _Batch(pipeline, recordings, writer).run()
-    if errors:
-        raise typer.Exit(FAILED)
+            _Batch(pipeline, recordings, writer, failures).run()
+    failures.exit_if_any()
 
 
 class _Batch:
     """Several recordings run at once, each on a thread. All their output is written from the calling thread."""
 
-    def __init__(self, pipeline: WhisperPipeline, recordings: list[Recording], writer: FileWriter | Printer) -> None:
-        self._pipeline, self._writer = pipeline, writer
+    def __init__(
+        self, pipeline: WhisperPipeline, recordings: list[Recording], writer: FileWriter | Printer, failures: Failures
+    ) -> None:
+        self._pipeline, self._writer, self._failures = pipeline, writer, failures
         self._waiting = deque(recordings)
         self._unfinished = set(recordings)
-        self._progress = Progress(recordings)
+        self._progress = Progress(recordings, *pipeline.get_generation_config()._range)
         self._announce = isinstance(writer, FileWriter) or len(recordings) > 1
         self._news: queue.SimpleQueue[tuple[Recording, Segment | Transcript | Exception]] = queue.SimpleQueue()
         self._unsaved: dict[Recording, Transcript] = {}
-        self._errors: list[Exception] = []
 
-    def run(self) -> list[Exception]:
+    def run(self) -> None:
         for _ in range(min(_FILES_AT_ONCE, len(self._unfinished))):
             threading.Thread(target=self._work, daemon=True).start()
         with_bar = sys.stderr.isatty() and (isinstance(self._writer, FileWriter) or not sys.stdout.isatty())
@@ -100,7 +81,6 @@ class _Batch:
             raise
         finally:
             self._waiting.clear()
-        return self._errors
 
     def _work(self) -> None:
         while True:
@@ -142,7 +122,6 @@ class _Batch:
         self._unfinished.remove(recording)
         self._progress.finish(recording, announce=self._announce and isinstance(news, Transcript))
         if isinstance(news, Exception):
-            self._errors.append(news)
-            report_error(describe_error(news))
+            self._failures.report(news)
         elif not news.text:
             report_warning(f"{recording.source}: no speech was found")

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from starlette.datastructures import UploadFile
 
 from .. import Segment, Stream, Transcript, _core
+from .._transcript.limits import CueLimits
 from ._errors import ApiError, checking_input, unsupported
 from ._events import EventStream, Json
 from ._service import Cleanup, Service, TheService
@@ -61,6 +63,17 @@ class _FileOptions(SpeechOptions):
     terms: Annotated[list[str], Field(alias="keywords")] = []
     user: str | None = None
 
+    start: float | None = None
+    end: float | None = None
+    track: int | None = None
+    channels: Annotated[int | str, Field(union_mode="left_to_right")] = "mix"
+
+    max_line_width: int = CueLimits.max_line_width
+    max_lines: int = CueLimits.max_lines
+    min_duration: float = CueLimits.min_duration
+    max_duration: float = CueLimits.max_duration
+    max_cps: float = CueLimits.max_cps
+
     @field_validator("include", mode="before")
     @classmethod
     def _no_logprobs(cls, values: list[Any]) -> list[Any]:
@@ -74,7 +87,9 @@ class _FileOptions(SpeechOptions):
             raise unsupported("languages", "give one language, or none to have it detected")
         self.language = next(iter(languages), None)
         self.hotwords = ", ".join(filter(None, [self.hotwords, *self.terms]))
-        keywords = super().keywords(service) | {"num_beams": self.num_beams}
+        keywords = super().keywords(service) | self.model_dump(
+            include={"num_beams", "start", "end", "track", "channels"}
+        )
         if self.temperature:  # OpenAI's 0 means "raise it as needed", which is what the library does by default
             keywords["temperature"] = self.temperature
         if "word" in self.timestamp_granularities:
@@ -82,6 +97,12 @@ class _FileOptions(SpeechOptions):
                 raise ApiError(400, "word times need the format verbose_json", param="timestamp_granularities")
             keywords["word_timestamps"] = True
         return keywords
+
+    def cue_limits(self) -> dict[str, Any]:
+        return self.model_dump(include={field.name for field in dataclasses.fields(CueLimits)})
+
+    def seconds_heard(self, transcript: Transcript) -> float:
+        return transcript.duration - (self.start or 0)
 
     def field_names(self) -> dict[str, str]:
         renamed = {"language": "languages"} if self.languages else {}
@@ -118,6 +139,8 @@ async def _respond(task: str, request: Request, service: Service, cleanup: conte
         raise no_file
     asked = _FileOptions.model_validate(_fields(form.multi_items()))
     pipeline, keywords = service.speech_model(asked.model).pipeline, asked.keywords(service)
+    with checking_input(asked.field_names()):
+        CueLimits(**asked.cue_limits())  # refused now, and not after the work
 
     async def start(verb: Callable[..., Started]) -> Started:
         opening = service.upload_opener.submit(verb, _NamedFile(upload), task=task, **keywords)
@@ -131,16 +154,18 @@ async def _respond(task: str, request: Request, service: Service, cleanup: conte
     handle = await start(pipeline.submit)
     cleanup.callback(handle.cancel)
     transcript = await handle
-    service.metrics.audio_seconds.inc(transcript.duration)
+    service.metrics.audio_seconds.inc(asked.seconds_heard(transcript))
     return await asyncio.to_thread(_response, transcript, task, asked)  # hours of subtitles take a while
 
 
 def _response(transcript: Transcript, task: str, asked: _FileOptions) -> Response:
     if asked.response_format not in _RAW_TYPES:
-        usage = {"type": "duration", "seconds": transcript.duration}
+        usage = {"type": "duration", "seconds": asked.seconds_heard(transcript)}
         return JSONResponse(_json(transcript, task, asked) | {"usage": usage})
-    is_text = asked.response_format == "text"
-    body = transcript.text.strip() + "\n" if is_text else transcript.render(asked.response_format)
+    if asked.response_format != "text":
+        body = transcript.render(asked.response_format, **asked.cue_limits())
+    else:
+        body = transcript.render("txt") if asked.channels == "split" else transcript.text.strip() + "\n"
     return Response(body, media_type=_RAW_TYPES[asked.response_format])
 
 
@@ -169,9 +194,10 @@ async def _events(
         delta = piece.rstrip()
         text, held = text + delta, piece[len(delta) :]
         if delta:
-            yield {"type": "transcript.text.delta", "delta": delta, "start": segment.start, "end": segment.end}
+            times = {"start": segment.start, "end": segment.end}
+            yield {"type": "transcript.text.delta", "delta": delta, **times, **_speaker(segment)}
     transcript = await asyncio.to_thread(segments.result)
-    service.metrics.audio_seconds.inc(transcript.duration)
+    service.metrics.audio_seconds.inc(asked.seconds_heard(transcript))
     body = await asyncio.to_thread(_json, transcript, task, asked)
     yield {"type": "transcript.text.done", "duration": transcript.duration, **body}
 
@@ -179,7 +205,9 @@ async def _events(
 def _json(transcript: Transcript, task: str, asked: _FileOptions) -> Json:
     body: Json = {"text": transcript.text.strip()}
     body |= {
-        name: transcript.render(name) for name in ("srt", "vtt") if name in (*asked.include, asked.response_format)
+        name: transcript.render(name, **asked.cue_limits())
+        for name in ("srt", "vtt")
+        if name in (*asked.include, asked.response_format)
     }
     if transcript.warnings:
         body["warnings"] = transcript.warnings
@@ -190,6 +218,7 @@ def _json(transcript: Transcript, task: str, asked: _FileOptions) -> Json:
     if "word" in asked.timestamp_granularities:
         body["words"] = [
             {"word": word.text.strip(), "start": word.start, "end": word.end, "probability": word.probability}
+            | _speaker(segment)
             for segment in transcript.segments
             for word in segment.words
         ]
@@ -198,4 +227,9 @@ def _json(transcript: Transcript, task: str, asked: _FileOptions) -> Json:
 
 def _segment(number: int, segment: Segment) -> Json:
     names = ("start", "end", "text", "tokens", "temperature", "avg_logprob", "compression_ratio", "no_speech_prob")
-    return {"id": number, "seek": round(segment.start * 100), **{name: getattr(segment, name) for name in names}}
+    fields = {name: getattr(segment, name) for name in names}
+    return {"id": number, "seek": round(segment.start * 100), **fields, **_speaker(segment)}
+
+
+def _speaker(segment: Segment) -> Json:
+    return {"speaker": segment.speaker} if segment.speaker else {}

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from recordings import RATE, WEATHER, WEATHER_TEXT, encode, silence, weather, words_of
+from recordings import RATE, WEATHER, WEATHER_TEXT, encode, encode_tracks, on_channels, silence, weather, words_of
+from vinostream.cli._part_options import PartOptions
 from vinostream.cli._recordings import find_recordings
 
 SPEECH = weather()
@@ -134,3 +135,31 @@ def test_the_voice_assistant_answers_each_turn(whisper_folder, smollm_folder, tm
     models = ["--whisper", whisper_folder, "--llm", smollm_folder]
     status, out, _ = run(sys.executable, SAMPLES / "voice_assistant.py", *models, "--wav", tmp_path / "user.wav")
     assert (status, out.count("You: Good morning"), out.count("[interrupted]")) == (0, 2, 1)
+
+
+def test_one_input_goes_to_the_file_that_is_named(command, tmp_path):
+    status, _, _ = run(*command("transcribe", WEATHER, "-o", tmp_path / "talk.srt", "--max-line-width", "20"))
+    lines = [line for line in (tmp_path / "talk.srt").read_text().splitlines() if "-->" not in line]
+    assert status == 0 and files_in(tmp_path) == ["talk.srt"] and 15 < max(map(len, lines)) <= 20
+
+
+def test_repeated_hotwords_all_count(command):
+    # Each fits the prompt alone, so only both together are refused.
+    status, _, errors = run(*command("transcribe", WEATHER, "--hotwords", "a " * 120, "--hotwords", "b " * 120))
+    assert status == 2 and "hotwords take 24" in errors
+
+
+def test_a_range_of_a_tracks_channels_from_standard_input(command):
+    call = on_channels([(0, GREETING), (8, GREETING)], [(3.5, FORECAST)])
+    flags = "--track", "1", "--channels", "split", "--start", "0:03", "--end", "11"
+    status, out, _ = run(*command("transcribe", "-", *flags), input=encode_tracks("matroska", "flac", silence(1), call))
+    assert status == 0
+    assert list(map(words_of, out.splitlines())) == [["speaker", "2", *WORDS[7:22]], ["speaker", "1", *WORDS[:7]]]
+
+
+def test_times_are_seconds_or_a_clock():
+    times = {"90": 90, ".5": 0.5, "1:30.5": 90.5, "75:00": 4500, "01:02:03,250": 3723.25}
+    assert {time: PartOptions(start=time).keywords()["start"] for time in times} == times
+    for time in ("", "-1", "1:75", "1:2:3:4", "1m", "nan"):
+        with pytest.raises(ValueError, match="--end"):
+            PartOptions(end=time).keywords()

@@ -6,6 +6,7 @@ import wave
 import openai
 import pytest
 import vinostream as vs
+from recordings import RATE, encode_tracks, on_channels, weather
 from serving import WEATHER, eventually
 from websockets.exceptions import ConnectionClosedError
 from websockets.sync.client import connect
@@ -140,3 +141,30 @@ def test_a_live_client_that_leaves_ends_its_work(server, samples):
         socket.send(samples * 8)
         socket.recv()
     eventually(server.is_idle)
+
+
+def test_a_range_of_split_channels_with_narrow_subtitles(transcribe):
+    greeting = weather()[: 3 * RATE]
+    call = encode_tracks("wav", "pcm_s16le", on_channels([(0, greeting), (7, greeting)], [(4, greeting)]))
+    fields = {"channels": "split", "start": 3.5, "max_line_width": 20, "include[]": "vtt"}
+    reply = transcribe(call, response_format="verbose_json", extra_body=fields)
+    assert [(segment.speaker, round(segment.start)) for segment in reply.segments] == [("2", 4), ("1", 7)]
+    assert reply.usage.seconds == 6.5 and "<v 2>Good morning" in reply.vtt and "and welcome to the" not in reply.vtt
+    events = transcribe(call, stream=True, extra_body=fields)
+    assert [event.speaker for event in events if event.type == "transcript.text.delta"] == ["2", "1"]
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "cause"),
+    [
+        ("channels", "1", "has 1 channel"),
+        ("channels", "left", "split"),
+        ("track", "1", "has 1 audio track"),
+        ("start", "60", "lasts 13.54 s"),
+        ("max_lines", "0", "at least 1"),
+    ],
+)
+def test_a_part_that_is_not_there_is_refused_by_name(transcribe, field, value, cause):
+    with pytest.raises(openai.BadRequestError, match=cause) as refused:
+        transcribe(extra_body={field: value})
+    assert refused.value.param == field

@@ -1,48 +1,17 @@
-import csv
-import html
 import io
 import json
 import os
 import pickle
 import re
+from unittest.mock import ANY
 
+import av
 import pytest
 import vinostream as vs
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-
-def spoken(text, pauses=(), pace=0.3):
-    """A transcript of one segment, with a pause of 0.6 s before each word in `pauses`."""
-    words, time = [], 0.0
-    for word in text.split():
-        time += 0.6 * (word in pauses)
-        words.append(vs.Word(time, time := time + pace, " " + word))
-    return vs.Transcript(" " + text, [vs.Segment(0, time, " " + text, words)])
-
-
-def cues_of(transcript, format):
-    """Parses a file as a strict player would, into (start, end, lines)."""
-    content = transcript.render(format)
-    if format == "tsv":
-        header, *rows = csv.reader(io.StringIO(content), delimiter="\t")
-        assert header == ["start", "end", "text"]
-        return [(int(start), int(end), [text]) for start, end, text in rows]
-    *blocks, rest = content.split("\n\n")
-    assert rest == ""
-    if format == "vtt":
-        assert blocks.pop(0) == "WEBVTT"
-    cues = []
-    for number, block in enumerate(blocks, 1):
-        lines = block.splitlines()
-        if format == "srt":
-            assert lines.pop(0) == str(number)
-        clock = r"(\d\d):([0-5]\d):([0-5]\d)" + ("," if format == "srt" else r"\.") + r"(\d{3})"
-        fields = list(map(int, re.fullmatch(f"{clock} --> {clock}", lines.pop(0)).groups()))
-        start, end = (((h * 60 + m) * 60 + s) * 1000 + ms for h, m, s, ms in (fields[:4], fields[4:]))
-        assert not any("-->" in line or (format == "vtt" and "<" in line) for line in lines)
-        cues.append((start, end, [html.unescape(line) for line in lines] if format == "vtt" else lines))
-    return cues
+from markdown_it import MarkdownIt
+from subtitles import cues_of, spoken, transcript_of
 
 
 def test_a13_awkward_text_is_escaped_or_normalised():
@@ -101,7 +70,7 @@ def test_an_edited_segment_is_what_gets_saved():
 
 def test_save_chooses_by_suffix(tmp_path):
     transcript = pickle.loads(pickle.dumps(spoken("Grüß Gott")))
-    for name in ["a.txt", "a.SRT", "a.vtt", "a.tsv", "a.json"]:
+    for name in ["a.txt", "a.SRT", "a.vtt", "a.tsv", "a.json", "a.md"]:
         transcript.save(tmp_path / name)
         assert (tmp_path / name).read_text("utf-8") == transcript.render(name[2:].lower())
     assert transcript.render("txt") == "Grüß Gott\n"
@@ -120,3 +89,65 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatc
     with pytest.raises(OSError, match=r"No space.*a\.srt"):
         spoken("new").save(tmp_path / "a.srt")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+CALL = transcript_of((0, 2, " Hello, who is it?", "1"), (1.5, 3, " It's me.", "2"), (3.5, 5, " Come in.", "Dr. <X> --"))
+
+
+def test_each_format_spells_speakers_in_its_own_way():
+    assert CALL.render("txt") == "Speaker 1: Hello, who is it?\nSpeaker 2: It's me.\nDr. <X> --: Come in.\n"
+    assert [lines for *_, lines in cues_of(CALL, "srt")] == [
+        ["[1] Hello, who is it?"],
+        ["[2] It's me."],
+        ["[Dr. ‹X> --] Come in."],
+    ]
+    assert CALL.render("vtt").splitlines()[3::3] == [
+        "<v 1>Hello, who is it?",
+        "<v 2>It's me.",
+        "<v Dr. &lt;X&gt; -- >Come in.",
+    ]
+    assert CALL.render("tsv").splitlines()[:2] == ["start\tend\ttext\tspeaker", "0\t2000\tHello, who is it?\t1"]
+    assert CALL.render("md").split("\n\n")[1] == "**[00:00:01] Speaker 2:** It's me."
+    assert [segment["speaker"] for segment in CALL.to_dict()["segments"]] == ["1", "2", "Dr. <X> --"]
+
+
+def test_markdown_has_a_paragraph_for_each_stretch_of_talk():
+    talk = transcript_of((0, 1, " One."), (1.5, 2, " Two and"), (5, 6, " three."), (3661, 3662, " Four."))
+    assert talk.render("md") == "**[00:00:00]** One. Two and three.\n\n**[01:01:01]** Four.\n"
+    lecture = transcript_of(*((second, second + 1, " This is a sentence of a lecture.") for second in range(100)))
+    assert max(map(len, lecture.render("md").splitlines())) < 700
+
+
+MARKUP = [*"<>{}\\*_`[]()#&~|!-/ bN", "<i>", "< b >", "{\\an8}", "{y:i}", "&amp;", "-->", "1.", "\n", "\x1b", "<!--"]
+MARKUP_TEXT = st.lists(st.sampled_from(MARKUP), max_size=12).map(lambda parts: "".join(parts) + "x")
+quick = settings(max_examples=100, deadline=None, derandomize=True, database=None)
+
+
+def blanks_joined(text):
+    return " ".join(text.replace("\x1b", " ").split())
+
+
+@quick
+@given(MARKUP_TEXT, MARKUP_TEXT)
+def test_markup_stays_text_in_markdown_and_vtt(text, speaker):
+    transcript = transcript_of((0, 1, text, speaker))
+    _, inline, _ = MarkdownIt().enable(["strikethrough", "table"]).parse(transcript.render("md"))
+    assert [(token.type, token.content) for token in inline.children if token.content or token.type != "text"] == [
+        ("strong_open", ""),
+        ("text", f"[00:00:00] {blanks_joined(speaker)}:"),
+        ("strong_close", ""),
+        ("text", f" {blanks_joined(text)}"),
+    ]
+    assert cues_of(transcript, "vtt", max_line_width=200) == [(0, ANY, [blanks_joined(text)])]
+
+
+@quick
+@given(MARKUP_TEXT)
+def test_ffmpeg_finds_no_markup_in_srt(text):
+    content = transcript_of((0, 1, text)).render("srt", max_line_width=200)
+    with av.open(io.BytesIO(content.encode()), format="srt") as file:
+        (packet,) = (packet for packet in file.demux() if packet.size)
+        (subtitle,) = packet.stream.codec_context.decode2(packet)
+    shown = subtitle.ass.decode().split(",", 8)[8]
+    assert shown == content.splitlines()[2] and len(shown) == len(blanks_joined(text))
+    assert not re.search(r"\{|\\[Nnh]", shown)

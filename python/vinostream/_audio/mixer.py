@@ -1,0 +1,135 @@
+"""Makes one channel of several, so that no voice is cancelled or drowned."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Samples: TypeAlias = NDArray[np.float32]
+Values: TypeAlias = NDArray[Any]
+
+_FRAME = 0.02  # seconds
+# A channel is turned over where its correlation with the loudest is below minus this, and back where it is above.
+_CLEAR_CORRELATION = 0.3
+_POLARITY_MEMORY = 0.25  # seconds
+
+# Energies are mean squares of a frame, and a level is the energy of a voice's loud frames.
+_FAINTEST_VOICE = 1e-7  # -70 dBFS
+_USUAL_VOICE = 2e-3  # -27 dBFS
+_SYLLABLE_DEPTH = 30  # 15 dB: speech falls this far within a second, and noise and most music do not
+_TOLERATED_IMBALANCE = 10  # 10 dB
+_HANGOVER = 12  # frames for which a voice keeps the floor, which covers its reverberation and its echo
+# Channels whose loudness rises and falls together like this hold the same sound, whatever their phase.
+_SAME_ENVELOPE = 0.6
+_SECONDS_OF_OWN_SPEECH = 2
+
+
+class Mixer:
+    """Takes consecutive blocks of `[samples, channels]`. Voices are levelled only in blocks of 0.5 s or more."""
+
+    def __init__(self, rate: int, channel: int | None = None, warn: Callable[[str], None] = lambda _: None) -> None:
+        self._rate, self._channel, self._warn = rate, channel, warn
+        self._reset(0)
+
+    def _reset(self, channels: int) -> None:
+        self._energy = np.zeros(channels)
+        self._covariance: Values = np.zeros((channels, channels))
+        self._polarity = np.ones(channels, np.float32)
+        self._leveller = _Leveller(channels, round(_FRAME * self._rate))
+
+    def mix(self, block: Samples) -> Samples:
+        channels = block.shape[1]
+        if self._channel is not None:  # a broadcast may have fewer channels for a while
+            return block[:, self._channel] if self._channel < channels else np.zeros(len(block), np.float32)
+        if channels == 1:
+            return block[:, 0]
+        if channels != len(self._energy):
+            self._reset(channels)
+
+        rows = np.ascontiguousarray(block.T)
+        covariance = np.einsum("it,jt->ij", rows, rows)
+        self._follow_polarity(covariance, len(block) / self._rate)
+        # A voice keeps its level, whether it is on one channel or on all.
+        self._energy += covariance.diagonal()
+        sounding = max(1, int(np.count_nonzero(self._energy > self._energy.max() * 1e-3)))
+        mono: Samples = np.einsum("i,it->t", self._polarity / np.float32(sounding), self._leveller.level(rows))
+        if np.count_nonzero(self._leveller.seconds_of_speech() >= _SECONDS_OF_OWN_SPEECH) > 1:
+            self._warn(
+                "its channels seem to hold different speech, and their mix loses what is said at once: "
+                'channels="split" (--channels split) transcribes each by itself'
+            )
+        return mono
+
+    def _follow_polarity(self, covariance: Values, seconds: float) -> None:
+        """A microphone that is wired the wrong way round would cancel its partner."""
+        self._covariance = covariance + self._covariance * math.exp(-seconds / _POLARITY_MEMORY)
+        energy = self._covariance.diagonal()
+        loudest = energy.argmax()
+        with_loudest = self._covariance[loudest]
+        is_clear = np.abs(with_loudest) > _CLEAR_CORRELATION * np.sqrt(energy * energy[loudest])
+        self._polarity[is_clear] = self._polarity[loudest] * np.sign(with_loudest[is_clear])
+
+
+class _Leveller:
+    """An automatic mixer: it raises a channel that has a quiet voice of its own, while no louder one speaks."""
+
+    def __init__(self, channels: int, frame_size: int) -> None:
+        self._frame_size = frame_size
+        self._levels = np.zeros(channels)
+        self._recent: Values = np.zeros((channels, _HANGOVER))
+        self._gains: Values = np.ones((channels, 1), np.float32)
+        # Frames of the blocks in which a channel had speech that no other had, and as loud a sound without syllables.
+        self._speech_frames, self._music_frames = np.zeros((2, channels), int)
+
+    def seconds_of_speech(self) -> Values:
+        """Of each channel's own. Music has a deep rest now and then, so it counts only if that is the rule."""
+        return np.asarray(_FRAME * self._speech_frames * (self._speech_frames > self._music_frames))
+
+    def level(self, rows: Samples) -> Samples:
+        count = rows.shape[1] // self._frame_size
+        if count * _FRAME < 0.5:
+            return np.asarray(rows * self._gains[:, -1:], np.float32)
+        frames = rows[:, : count * self._frame_size].reshape(len(rows), count, -1)
+        energy = np.einsum("cft,cft->cf", frames, frames).astype(np.float64) / self._frame_size
+        ranked = np.sort(energy)
+        floor, level = ranked[:, count // 10], ranked[:, -1 - count // 10]
+
+        has_syllables = level > np.maximum(_SYLLABLE_DEPTH * floor, _FAINTEST_VOICE)
+        has_own_speech = has_syllables & ~_is_shared(energy, level)
+        self._levels = np.maximum(self._levels, level * has_own_speech)
+        self._speech_frames += count * has_own_speech
+        self._music_frames += count * (~has_syllables & (self._levels > 0) & (level * _SYLLABLE_DEPTH > self._levels))
+
+        gains = self._gains = np.hstack([self._gains[:, -1:], self._frame_gains(energy, floor)])
+        if (gains == 1).all():
+            return rows
+        ramp = np.linspace(0, 1, self._frame_size, dtype=np.float32)  # a step would click
+        raised = frames * (gains[:, :-1, None] + np.diff(gains)[:, :, None] * ramp)
+        return np.hstack([raised.reshape(len(rows), -1), rows[:, count * self._frame_size :] * gains[:, -1:]])
+
+    def _frame_gains(self, energy: Values, floor: Values) -> Values:
+        above_noise = np.hstack([self._recent, np.where(energy > 4 * floor[:, None], energy, 0)])
+        self._recent = above_noise[:, -_HANGOVER:]
+        gains = np.ones(energy.shape, np.float32)
+        target = max(self._levels.max(), _USUAL_VOICE)
+        for channel in np.flatnonzero((self.seconds_of_speech() > 0) & (self._levels * _TOLERATED_IMBALANCE < target)):
+            others = np.delete(above_noise, channel, axis=0).max(axis=0)
+            held = np.lib.stride_tricks.sliding_window_view(others, _HANGOVER + 1).max(axis=1)
+            # A sound that is louder than the channel's voice has been so far is not raised beyond the target.
+            loudest = max(self._levels[channel], energy[channel].max() / _TOLERATED_IMBALANCE)
+            gains[channel, held < self._levels[channel]] = max(math.sqrt(target / loudest), 1)
+        return gains
+
+
+def _is_shared(energy: Values, level: Values) -> Values:
+    """For each channel, whether another has the same sound, and more than a faint leak of it."""
+    envelopes = np.sqrt(energy)
+    envelopes -= envelopes.mean(axis=1, keepdims=True)
+    products = np.einsum("if,jf->ij", envelopes, envelopes)
+    alike = products > _SAME_ENVELOPE * np.sqrt(np.outer(products.diagonal(), products.diagonal()))
+    np.fill_diagonal(alike, False)
+    return np.asarray((alike & (level * _SYLLABLE_DEPTH > level[:, None])).any(axis=1))
