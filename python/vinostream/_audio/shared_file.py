@@ -8,9 +8,10 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
-from .byte_source import is_pipe
+from .byte_source import ByteSource, is_pipe
 
 
 def share(source: Any) -> Callable[[], Any]:
@@ -63,11 +64,12 @@ class _Spool:
     """Keeps what the reader in front has taken from a pipe in a temporary file, for those behind."""
 
     def __init__(self, source: Any) -> None:
-        self._is_open = hasattr(source, "read")
-        self.name = getattr(source, "name", None) if self._is_open else os.fspath(source)
-        self._pipe = source
-        self._copy = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._copy.close)
+        self.name = getattr(source, "name", None) if hasattr(source, "read") else os.fspath(source)
+        self._source = source
+        self._pipe: ByteSource | None = None
+        self._resources = ExitStack()
+        weakref.finalize(self, self._resources.close)
+        self._copy = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self._size, self._ended = 0, False
         self._in_front = threading.Lock()
 
@@ -79,10 +81,14 @@ class _Spool:
         return os.pread(self._copy.fileno(), min(count, self._size - position), position)
 
     def _take(self, count: int) -> None:
-        if not self._is_open:
-            self._pipe, self._is_open = open(self._pipe, "rb", buffering=0), True  # noqa: SIM115
-            weakref.finalize(self, self._pipe.close)
+        if self._pipe is None:  # only now, since opening a named pipe waits for its writer
+            file = self._source
+            if not hasattr(file, "read"):
+                file = self._resources.enter_context(open(file, "rb"))  # noqa: SIM115
+            self._pipe = ByteSource(file, self._resources)
         data = self._pipe.read(count)
+        if self._pipe.error:
+            raise self._pipe.error
         self._copy.write(data)
         self._copy.flush()
         self._size += len(data)

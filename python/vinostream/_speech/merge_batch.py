@@ -87,12 +87,13 @@ class _Delivery:
     def __init__(self, stream: MergedStream, streamer: StreamerBase | None, on_error: Callable[[], None]) -> None:
         self.stream = stream
         self.ended = threading.Event()
+        self._on_error = on_error
         self._error: BaseException | None = None
         self._tokens_of_last: int | None = None
         if streamer is None:
             self.ended.set()
         else:
-            threading.Thread(target=self._run, args=[_Feed(streamer, on_error)], daemon=True).start()
+            threading.Thread(target=self._run, args=[_Feed(streamer, lambda: None)], daemon=True).start()
 
     def result(self, tokenizer: Tokenizer) -> Transcript:
         self.ended.wait()
@@ -114,10 +115,11 @@ class _Delivery:
             except BaseException as error:
                 self._error = self._error or error
                 self.stream.cancel()
+                self._on_error()
         self.ended.set()
 
     def _put_all(self, feed: _Feed) -> None:
-        for segment in self.stream:
+        for segment in iter(self.stream._next, None):  # warnings are left for the caller's thread
             for count, token in enumerate(segment.tokens, 1):
                 if self.stream._exhausted:
                     return

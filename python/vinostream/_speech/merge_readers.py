@@ -68,6 +68,11 @@ class MergedStream(_Reader, Stream[Segment, Transcript]):
     """How many segments the result has, and its status."""
 
     def __next__(self) -> Segment:
+        self._block(self._has_news, self._interrupt)
+        self._merge.report_warnings()
+        return self._next()
+
+    def _next(self) -> Segment:
         with self._merge.changed:  # or another thread could take the news first
             self._block(self._has_news, self._interrupt)
             return self._take(StopIteration)
@@ -84,11 +89,13 @@ class MergedStream(_Reader, Stream[Segment, Transcript]):
 
         if task := asyncio.current_task():
             task.add_done_callback(on_done)
-            weakref.finalize(self, task.remove_done_callback, on_done)
+            task_of_loop = weakref.ref(task)  # whose frames hold this stream
+            weakref.finalize(self, lambda: (alive := task_of_loop()) and alive.remove_done_callback(on_done))
         return self
 
     async def __anext__(self) -> Segment:
         await self._suspend(self._has_news, self.cancel)
+        self._merge.report_warnings()
         return self._take(StopAsyncIteration)
 
     def stop(self) -> None:
@@ -106,7 +113,6 @@ class MergedStream(_Reader, Stream[Segment, Transcript]):
         self._cut(GenerationStatus.STOP if self.stop_on_interrupt else GenerationStatus.CANCEL)
 
     def _take(self, end: type[Exception]) -> Segment:
-        self._merge.report_warnings()
         with self._merge.changed:
             if not self._exhausted:
                 if self._taken < len(self._merge.segments):

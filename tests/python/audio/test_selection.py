@@ -1,6 +1,8 @@
 """Ranges, tracks and channels give the samples that they name."""
 
 import io
+import os
+import threading
 import tracemalloc
 
 import av
@@ -137,3 +139,21 @@ def test_channels_are_read_at_their_own_pace_in_little_memory(kind):
         assert tracemalloc.get_traced_memory()[1] < stereo.nbytes / 10
     finally:
         tracemalloc.stop()
+
+
+def test_a_named_pipe_is_shared_and_its_failure_reaches_every_reader(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    data = encode_tracks("mp4", "alac", STEREO)
+    threading.Thread(target=(tmp_path / "pipe").write_bytes, args=[data], daemon=True).start()
+    another = share(tmp_path / "pipe")
+    for channel in (0, 1):
+        np.testing.assert_allclose(read(another(), channels=channel)[0][: 2 * RATE], STEREO[channel], atol=1e-4)
+
+    class Failing:
+        def read(self, size):
+            return b"RIFF\0\0\0\0" if size == 8 else os.read(-1, size)
+
+    another = share(Failing())
+    for channel in (0, 1):
+        with pytest.raises(vs.AudioError, match="Bad file descriptor"):
+            read(another(), channels=channel)

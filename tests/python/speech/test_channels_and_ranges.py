@@ -146,6 +146,18 @@ def test_a_split_request_under_asyncio(asr, whole):
     assert handle.request_status == vs.RequestStatus.COMPLETED
 
 
+def test_cancelling_a_task_in_the_body_of_its_loop_cancels_its_split_stream(asr):
+    async def cancel_itself(stream):
+        async for _ in stream:
+            asyncio.current_task().cancel()
+            await asyncio.sleep(0)
+
+    stream = asr.stream(CALL, **SPLIT)
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(cancel_itself(stream))
+    assert (stream.result().status, len(stream.result().segments)) == (CANCEL, 1)
+
+
 @pytest.mark.parametrize("how", ["stop", "drop", "task"])
 def test_a_split_request_that_waits_for_its_input_ends_at_once(asr, quiet_pipe, how):
     handle = asr.submit(quiet_pipe, **SPLIT)
@@ -175,7 +187,9 @@ def test_a_split_file_fails_and_warns_once_as_any_other(asr):
     with pytest.raises(vs.AudioError, match="not audio"):
         list(asr.stream(Pipe(b"Dear diary" * 99), **SPLIT))
     with pytest.warns(UserWarning, match="cut short") as caught:
-        transcript = asr.generate(encode_tracks("wav", "pcm_s16le", np.zeros_like(CALL))[:50000], **SPLIT)
+        transcript = asr.generate(
+            encode_tracks("wav", "pcm_s16le", np.zeros_like(CALL))[:50000], None, Collector(), **SPLIT
+        )
     assert len(caught) == len(transcript.warnings) == 1 and caught[0].filename == __file__
 
 
