@@ -59,7 +59,8 @@ def near_miss(name: str, known: list[str]) -> str | None:
 
     if name in _OTHER_LIBRARIES:
         return _OTHER_LIBRARIES[name] if _OTHER_LIBRARIES[name] in known else None
-    return next(iter(difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.8)), None)
+    longer = [each for each in known if each.startswith(f"{name}_") and 2 * len(name) > len(each)]
+    return next(iter(difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.8) or longer), None)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
