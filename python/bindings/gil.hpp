@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "bindings.hpp"
+#include "vinostream/wait.hpp"
 
 // Once the interpreter is exiting, CPython ends any other thread that asks for the GIL by unwinding its stack. Through
 // C++ destructors, that aborts the process. So these helpers catch the unwinding where it starts, and leave the thread
@@ -27,7 +28,7 @@ auto or_sleep_for_ever(Call call) {
     }
 }
 
-/// Releases the GIL for a scope. It also serves as a `py::call_guard`.
+/// Releases the GIL for a scope.
 class WithoutGil {
 public:
     WithoutGil() = default;
@@ -39,12 +40,6 @@ public:
 private:
     PyThreadState* state_ = PyEval_SaveThread();
 };
-
-template <class Function>
-auto without_gil(Function function) {
-    const WithoutGil released;
-    return function();
-}
 
 /// Holds the GIL for a scope, on any thread.
 class WithGil {
@@ -72,6 +67,12 @@ public:
 
     py::handle get() const { return object_.get(); }
     operator py::handle() const { return get(); }
+    operator std::shared_ptr<const void>() const { return object_; }
+    /// The way back from that.
+    static py::object unwrap(const std::shared_ptr<const void>& data) {
+        return data ? py::reinterpret_borrow<py::object>(static_cast<PyObject*>(const_cast<void*>(data.get())))
+                    : py::none();
+    }
 
 private:
     static void drop(PyObject* object) {
@@ -84,30 +85,60 @@ private:
 };
 
 /// A Python exception on its way through C++ and perhaps to another thread. It arrives as the same object, any number
-/// of times.
-class PythonError : public std::runtime_error {
-public:
-    /// Takes the exception that is set.
-    PythonError() : std::runtime_error("a Python callback raised an exception"), exception_(fetch()) {}
+/// of times. It is a `std::exception` only if it is an `Exception`, so that no batch takes Ctrl-C for an input's
+/// failure.
+struct PythonRaised {
+    PythonRef exception;
 
-    void raise() const { PyErr_SetObject(py::type::handle_of(exception_.get()).ptr(), exception_.get().ptr()); }
-
-private:
-    static py::object fetch() {
-        const py::error_already_set error;
-        if (error.trace()) PyException_SetTraceback(error.value().ptr(), error.trace().ptr());
-        return error.value();
-    }
-
-    PythonRef exception_;
+    void raise() const { PyErr_SetObject(py::type::handle_of(exception.get()).ptr(), exception.get().ptr()); }
+};
+struct PythonError : PythonRaised, std::exception {
+    explicit PythonError(py::object raised) : PythonRaised{std::move(raised)} {}
 };
 
-/// Needs the GIL. Throws a `PythonError`.
+/// Throws the exception that is set.
+[[noreturn]] inline void throw_python_error() {
+    const py::error_already_set error;
+    if (error.trace()) PyException_SetTraceback(error.value().ptr(), error.trace().ptr());
+    if (error.matches(PyExc_Exception)) throw PythonError(error.value());
+    throw PythonRaised{error.value()};
+}
+
+/// For a call that may wait or lock: it runs without the GIL, and on the main thread it sees Ctrl-C.
+class Blocking {
+    static void check_signals() {
+        const WithGil gil;
+        if (PyErr_CheckSignals() != 0) throw_python_error();
+    }
+
+    Interruptible interruptible_{gettid() == getpid() ? check_signals : nullptr};
+    WithoutGil released_;
+};
+using Blocks = py::call_guard<Blocking>;
+
+/// For an object whose destructor may wait for a thread that needs the GIL.
+template <class T>
+struct DeleteWithoutGil {
+    void operator()(T* object) const {
+        const WithoutGil released;
+        delete object;
+    }
+};
+template <class T>
+using Holder = std::unique_ptr<T, DeleteWithoutGil<T>>;
+
+template <class T, class... Arguments>
+T* new_without_gil(const Arguments&... arguments) {
+    const WithoutGil released;
+    return new T(arguments...);
+}
+
+/// Needs the GIL.
 template <class... Arguments>
 py::object call_python(py::handle callable, Arguments&&... arguments) {
     const py::tuple packed = py::make_tuple(std::forward<Arguments>(arguments)...);
     PyObject* result = or_sleep_for_ever([&] { return PyObject_CallObject(callable.ptr(), packed.ptr()); });
-    if (!result) throw PythonError();
+    if (!result) throw_python_error();
     return py::reinterpret_steal<py::object>(result);
 }
 

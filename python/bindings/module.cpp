@@ -1,5 +1,5 @@
 #include "bindings.hpp"
-#include "platform/parallel.hpp"
+#include "platform/limits.hpp"
 
 PYBIND11_MODULE(_core, module) {
     using namespace vinostream::bindings;
@@ -8,6 +8,5 @@ PYBIND11_MODULE(_core, module) {
     bind_streaming(module);
     bind_text_generation(module);
     bind_speech(module);
-    bind_vision(module);
     module.def("usable_cores", &vinostream::usable_cores);
 }

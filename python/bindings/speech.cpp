@@ -5,17 +5,14 @@
 #include <cstring>
 
 #include "fields.hpp"
-#include "gil.hpp"
 #include "media/log_mel.hpp"
 #include "speech/languages.hpp"
-#include "stream.hpp"
+#include "streaming.hpp"
 #include "vinostream/whisper_pipeline.hpp"
-#include "waker.hpp"
 
 namespace vinostream::bindings {
 namespace {
 
-using Blocks = py::call_guard<WithoutGil>;
 using Config = WhisperGenerationConfig;
 
 /// Samples cross as the bytes of their floats, so that this module needs nothing of NumPy.
@@ -25,23 +22,29 @@ std::vector<float> to_samples(std::string_view bytes) {
     return samples;
 }
 
-/// Its function gives the next block of samples, which is empty only at the end.
+/// Its function gives the next block of samples, which is empty only at the end. It is handed a function that says
+/// whether the request has ended.
 class PythonSource final : public AudioSource {
 public:
-    explicit PythonSource(py::object next_block) : next_block_(std::move(next_block)) {}
+    explicit PythonSource(const py::object& next_block)
+        : next_block_(
+              py::module_::import("functools").attr("partial")(next_block, py::cpp_function([cancelled = cancelled_] {
+                                                                   return cancelled->load();
+                                                               }))) {}
 
     std::size_t read(std::span<float> samples) override {
-        if (const std::size_t count = block_->read(samples)) return count;
-        {
-            const WithGil gil;
-            const py::bytes bytes = call_python(next_block_);
-            block_ = make_audio_source(to_samples(bytes));
-        }
+        if (const std::size_t count = block_->read(samples); count > 0 || !next_block_) return count;
+        const WithGil gil;
+        const py::bytes bytes = call_python(*next_block_);
+        block_ = make_audio_source(to_samples(bytes));
+        if (py::len(bytes) == 0) next_block_.reset();  // here, so that the event loop need not wait for the GIL
         return block_->read(samples);
     }
+    void cancel() override { *cancelled_ = true; }
 
 private:
-    PythonRef next_block_;
+    const std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>();
+    std::optional<PythonRef> next_block_;
     std::shared_ptr<AudioSource> block_ = make_audio_source({});
 };
 
@@ -94,13 +97,12 @@ void bind_transcripts(py::module_& module) {
         .def_readonly("perf_metrics", &Transcript::perf_metrics);
 
     py::class_<TranscriptionHandle, GenerationHandle>(module, "TranscriptionHandle")
-        .def("transcript_of", &TranscriptionHandle::transcript_of, Blocks());
-    bind_stream<Segment, Transcript>(module, "SegmentStream");
+        .def("result", &TranscriptionHandle::result, Blocks());
+    bind_stream<SegmentStream>(module, "SegmentStream");
 }
 
 void bind_live(py::module_& module) {
     using Live = LiveTranscriber;
-    using Seconds = std::optional<double>;
 
     py::class_<LiveEvent>(module, "LiveEvent")
         .def_readonly("stable", &LiveEvent::stable)
@@ -115,13 +117,8 @@ void bind_live(py::module_& module) {
         .def("finish", &Live::finish)
         .def("close", &Live::close)
         .def("read", &Live::read, Blocks())
-        .def(
-            "wait_writable", [](Live& self, Seconds time) { return self.wait_writable(Timeout(time)); }, Blocks())
-        .def(
-            "wait_readable", [](Live& self, Seconds time) { return self.wait_readable(Timeout(time)); }, Blocks())
-        .def("wake_when_readable", [](Live& self, const Waker& waker, std::uint64_t waiter) {
-            self.when_readable([waker, waiter] { waker.wake(waiter); });
-        });
+        .def("can_read", [](Live& self) { return self.wait_readable(std::chrono::seconds(0)); })
+        .def("wake_when_readable", wake_when_readable<Live>);
 }
 
 }  // namespace
@@ -133,30 +130,22 @@ void bind_speech(py::module_& module) {
     py::class_<Config>(module, "WhisperGenerationConfig")
         .def(py::init(&make_config))
         .def("validate", &Config::validate);
-    py::class_<WhisperPipeline>(module, "WhisperPipeline")
-        .def_static(
-            "load",
-            [](const std::filesystem::path& folder, const ModelOptions& options, const SchedulerConfig& scheduler) {
-                return std::make_unique<WhisperPipeline>(folder, options, scheduler);
-            },
-            Blocks())
+    py::class_<AudioInput>(module, "AudioInput").def(py::init([](const py::object& next_block) {
+        return AudioInput(std::make_shared<PythonSource>(next_block));
+    }));
+    using Whisper = WhisperPipeline;
+    bind_pipeline<Whisper>(module, "WhisperPipeline")
+        .def(py::init(&new_without_gil<Whisper, std::filesystem::path, ModelOptions, SchedulerConfig>))
+        .def("generate",
+             py::overload_cast<const AudioInput&, const Whisper::Config&, const Streamer&>(&Whisper::generate),
+             Blocks())
         .def("submit",
-             [](WhisperPipeline& self, py::object next_block, const Config& config, bool streamed) {
-                 return self.submit(std::make_shared<PythonSource>(std::move(next_block)), config, streamed);
-             })
-        .def("stream",
-             [](WhisperPipeline& self, py::object next_block, const Config& config) {
-                 return self.stream(std::make_shared<PythonSource>(std::move(next_block)), config);
-             })
+             [](Whisper& self, const AudioInput& audio, const Config& config) { return self.submit(audio, config); })
         .def("live",
-             [](WhisperPipeline& self, const Config& config, double end_of_turn_pause, double update_interval) {
+             [](Whisper& self, const Config& config, double end_of_turn_pause, double update_interval) {
                  return self.live(config, {end_of_turn_pause, update_interval});
              })
-        .def("validate", &WhisperPipeline::validate)
-        .def("get_tokenizer", &WhisperPipeline::get_tokenizer)
-        .def("get_metrics", &WhisperPipeline::get_metrics)
-        .def("describe", &WhisperPipeline::describe)
-        .def("close", &WhisperPipeline::close, Blocks());
+        .def("validate", &Whisper::validate);
 
     module.def("language_name", [](std::string_view language) {
         return std::ranges::find(whisper_languages(), language_code(language), &LanguageName::code)->name;

@@ -3,19 +3,12 @@
 #include <pybind11/native_enum.h>
 
 #include "engine/engine.hpp"
-#include "gil.hpp"
-#include "stream/channel.hpp"
-#include "stream/delivery.hpp"
-#include "waker.hpp"
+#include "stream/reply_channel.hpp"
+#include "streaming.hpp"
+#include "vinostream/threaded_streamer_wrapper.hpp"
 
 namespace vinostream::bindings {
 namespace {
-
-using Seconds = std::optional<double>;
-
-Timeout timeout_of(Seconds seconds) {
-    return seconds ? Timeout(*seconds) : std::nullopt;
-}
 
 /// Its functions answer with a `StreamingStatus`.
 class PythonStreamer : public StreamerBase {
@@ -31,6 +24,7 @@ public:
         call_python(end_);
     }
     TextStreamer* text_streamer() override { return text_.get(); }
+    bool may_outlive_call() const override { return true; }
 
 private:
     template <class Tokens>
@@ -49,10 +43,9 @@ private:
 
 /// Python drops objects while it holds the GIL, which a streamer that is still busy needs in order to end.
 struct Abandon {
-    template <class Feeder>
-    void operator()(Feeder* feeder) const {
-        feeder->abandon();
-        delete feeder;
+    void operator()(ThreadedStreamerWrapper* wrapper) const {
+        wrapper->abandon();
+        delete wrapper;
     }
 };
 
@@ -129,43 +122,27 @@ void bind_results(py::module_& module) {
         .def_readonly("perf_metrics", &GenerationResult::perf_metrics);
 }
 
-// Only the `wait` functions block. Python calls them in short spells, so that it sees Ctrl-C.
 void bind_handles(py::module_& module) {
-    using Blocks = py::call_guard<WithoutGil>;
     py::class_<Waker>(module, "Waker").def(py::init()).def("fileno", &Waker::fileno).def("take", &Waker::take);
 
-    py::class_<GenerationHandle>(module, "GenerationHandle")
-        .def("get_status", &GenerationHandle::get_status)
-        .def("request_status", &GenerationHandle::request_status)
-        .def("is_finished", &GenerationHandle::is_finished)
-        .def("can_read", &GenerationHandle::can_read)
-        .def("read", [](const GenerationHandle& self) { return self.channel()->read(); })
-        .def("result", [](const GenerationHandle& self) { return self.result(); })
-        .def("stop", &GenerationHandle::stop)
-        .def("cancel", &GenerationHandle::cancel)
-        .def(
-            "wait", [](const GenerationHandle& self, Seconds time) { return self.wait(timeout_of(time)); }, Blocks())
-        .def(
-            "wait_readable",
-            [](const GenerationHandle& self, Seconds time) { return self.wait_readable(timeout_of(time)); }, Blocks())
-        .def("wake_at_end",
-             [](const GenerationHandle& self, const Waker& waker, std::uint64_t waiter) {
-                 self.channel()->subscribe([waker, waiter](std::span<const Token>, bool ended) {
-                     if (ended) waker.wake(waiter);
-                     return true;
-                 });
-             })
-        .def("wake_when_readable", [](const GenerationHandle& self, const Waker& waker, std::uint64_t waiter) {
-            self.channel()->subscribe([waker, waiter](std::span<const Token>, bool) {
-                waker.wake(waiter);
-                return false;
-            });
-            if (self.can_read()) waker.wake(waiter);
+    py::class_<RequestHandle>(module, "RequestHandle")
+        .def("get_status", &RequestHandle::get_status)
+        .def("request_status", &RequestHandle::request_status)
+        .def("can_read", &RequestHandle::can_read)
+        .def("stop", &RequestHandle::stop)
+        .def("cancel", &RequestHandle::cancel)
+        .def("wake_when_readable", wake_when_readable<RequestHandle>)
+        .def("wake_at_end", [](const RequestHandle& self, const Waker& waker, std::uint64_t waiter) {
+            self.when_finished([waker, waiter] { waker.wake(waiter); });
         });
+    py::class_<GenerationHandle, RequestHandle>(module, "GenerationHandle")
+        .def("poll", [](const GenerationHandle& self) { return self.channel()->read(); })
+        .def("read", &GenerationHandle::read, Blocks())
+        .def("read_all", &GenerationHandle::read_all, Blocks())
+        .def("result", &GenerationHandle::result, Blocks());
 }
 
 void bind_streamers(py::module_& module) {
-    using Blocks = py::call_guard<WithoutGil>;
     using Tokens = std::vector<Token>;
 
     py::class_<TextStreamer, std::shared_ptr<TextStreamer>>(module, "TextStreamer")
@@ -178,28 +155,22 @@ void bind_streamers(py::module_& module) {
         .def("put", [](TextStreamer& self, const Tokens& tokens) { return self.put(tokens); })
         .def("end", &TextStreamer::end);
 
-    py::class_<PythonStreamer, std::shared_ptr<PythonStreamer>>(module, "Streamer")
-        .def(py::init<py::object, py::object, std::shared_ptr<TextStreamer>>());
+    py::class_<StreamerBase, std::shared_ptr<StreamerBase>>(module, "Streamer")
+        .def(py::init([](py::object put, py::object end, std::shared_ptr<TextStreamer> text) {
+            return std::shared_ptr<StreamerBase>(new PythonStreamer(std::move(put), std::move(end), std::move(text)));
+        }));
 
     using Wrapper = ThreadedStreamerWrapper;
     py::class_<Wrapper, std::unique_ptr<Wrapper, Abandon>>(module, "ThreadedStreamerWrapper")
-        .def(py::init<std::shared_ptr<PythonStreamer>>())
+        .def(py::init<std::shared_ptr<StreamerBase>>())
         .def("start", &Wrapper::start)
         .def("put", [](Wrapper& self, Token token) { return self.put(token); })
         .def("put", [](Wrapper& self, const Tokens& tokens) { return self.put(tokens); })
         .def("close", [](Wrapper& self) { self.queue()->close(); })
         .def("cancel", &Wrapper::cancel)
-        .def(
-            "wait", [](const Wrapper& self, Seconds time) { return self.wait(timeout_of(time)); }, Blocks())
+        .def("wait", &Wrapper::wait, Blocks())
         .def("end", &Wrapper::end)
         .def("get_status", &Wrapper::get_status);
-
-    py::class_<Delivery, std::unique_ptr<Delivery, Abandon>>(module, "Delivery")
-        .def(py::init<GenerationHandle, std::shared_ptr<PythonStreamer>>())
-        .def(
-            "wait", [](Delivery& self, Seconds time) { return self.wait(timeout_of(time)); }, Blocks())
-        .def("result", &Delivery::result)
-        .def("cancel", &Delivery::cancel);
 }
 
 }  // namespace
@@ -213,8 +184,10 @@ void bind_streaming(py::module_& module) {
     py::register_exception_translator([](std::exception_ptr thrown) {
         try {
             if (thrown) std::rethrow_exception(std::move(thrown));
-        } catch (const PythonError& error) {
+        } catch (const PythonRaised& error) {
             error.raise();
+        } catch (const TimeoutError& error) {
+            py::set_error(PyExc_TimeoutError, error.what());
         }
     });
     // A daemon thread can keep a pipeline alive past the interpreter's end.

@@ -1,12 +1,13 @@
-// Configs, and the engine behind the pipelines that write text.
+// Configs, and the pipelines that write text.
 
 #include <pybind11/stl/filesystem.h>
 
 #include "fields.hpp"
-#include "gil.hpp"
-#include "pipelines/text_generator.hpp"
-#include "stream.hpp"
-#include "stream/delivery.hpp"
+#include "models/vision/picture_store.hpp"
+#include "streaming.hpp"
+#include "text/prompt.hpp"
+#include "vinostream/continuous_batching_pipeline.hpp"
+#include "vinostream/vlm_pipeline.hpp"
 
 namespace vinostream::bindings {
 namespace {
@@ -76,15 +77,123 @@ py::dict fields_of(GenerationConfig config) {
     return fields;
 }
 
+TemplateData wrap(const py::object& data) {
+    return data.is_none() ? TemplateData() : PythonRef(data);
+}
+
+/// A message's data is the dict that it was made from.
+py::list dicts_of(const std::vector<Message>& messages) {
+    using namespace py::literals;
+    py::list dicts;
+    for (const Message& message : messages)
+        dicts.append(message.template_data ? PythonRef::unwrap(message.template_data)
+                                           : py::dict("role"_a = message.role, "content"_a = message.content));
+    return dicts;
+}
+
+ChatTemplate template_of(py::object render) {
+    return
+        [render = PythonRef(std::move(render))](const std::vector<Message>& messages, const GenerationConfig& config) {
+            const WithGil gil;
+            return call_python(render, dicts_of(messages), PythonRef::unwrap(config.template_data)).cast<std::string>();
+        };
+}
+
+using Path = std::filesystem::path;
+using Tokens = std::vector<Token>;
+using OptionalConfig = std::optional<GenerationConfig>;
+
+template <class Pipeline>
+Pipeline* load(const Path& folder, py::object render, const ModelOptions& model, const SchedulerConfig& scheduler,
+               const std::optional<Path>& draft) {
+    return new_without_gil<Pipeline>(folder, LLMOptions{model, scheduler, draft, {}, template_of(std::move(render))});
+}
+
+void bind_prompts(py::module_& module) {
+    module.attr("MAX_IMAGE_PIXELS") = Image::kMaxPixels;
+    module.attr("MAX_IMAGE_SIDE") = Image::kMaxSide;
+    module.attr("PICTURE_MARK") = kPictureMark;
+    // A picture never changes for its caller, so a copy of a chat's history may share it.
+    py::class_<Picture, std::shared_ptr<Picture>>(module, "Picture")
+        .def("__deepcopy__", [](const py::object& self, const py::object&) { return self; })
+        .def("__repr__",
+             [](const Picture& self) { return "<picture of " + std::to_string(self.embeddings.size()) + " tiles>"; });
+    py::class_<Message>(module, "Message")
+        .def(py::init(
+            [](std::string role, std::string content, Pictures pictures, const py::object& data, Tokens tokens) {
+                return Message{std::move(role), std::move(content), std::move(pictures), wrap(data), std::move(tokens)};
+            }));
+    module.def("encode_prompt", [](const Tokenizer& tokenizer, py::object render, const Prompt& prompt,
+                                   const GenerationConfig& config) {
+        return encode_prompt(tokenizer, tokenizer.has_chat_template() ? template_of(std::move(render)) : nullptr,
+                             prompt, config);
+    });
+}
+
+void bind_pipelines(py::module_& module) {
+    bind_stream<TextStream>(module, "TextStream");
+    py::class_<Chat, Holder<Chat>>(module, "Chat")
+        .def("generate", py::overload_cast<const Message&, const OptionalConfig&, const Streamer&>(&Chat::generate),
+             Blocks())
+        .def("stream", py::overload_cast<const Message&, const OptionalConfig&>(&Chat::stream), Blocks())
+        .def("history",
+             [](const Chat& self) {
+                 const auto history = [&] {
+                     const WithoutGil released;
+                     return self.history();
+                 };
+                 return dicts_of(history());
+             })
+        .def("set_history", &Chat::set_history, Blocks())
+        .def("keep", &Chat::keep, Blocks());
+
+    bind_pipeline<TextPipeline>(module, "TextPipeline")
+        .def("submit", &TextPipeline::submit, Blocks())
+        .def("default_config", [](const TextPipeline& self) { return fields_of(self.get_generation_config()); });
+    using Batching = ContinuousBatchingPipeline;
+    py::class_<Batching, TextPipeline, Holder<Batching>>(module, "ContinuousBatchingPipeline")
+        .def(py::init(&load<Batching>))
+        .def(
+            "generate",
+            [](Batching& self, const Prompt& prompt, const GenerationConfig& config, const Streamer& streamer) {
+                return self.generate({prompt}, {config}, {streamer})[0];
+            },
+            Blocks())
+        .def("step", &Batching::step, Blocks())
+        .def("has_non_finished_requests", &Batching::has_non_finished_requests);
+    using LLM = LLMPipeline;
+    py::class_<LLM, TextPipeline, Holder<LLM>>(module, "LLMPipeline")
+        .def(py::init(&load<LLM>))
+        .def("generate", py::overload_cast<const Prompt&, const OptionalConfig&, const Streamer&>(&LLM::generate),
+             Blocks())
+        .def("score", &LLM::score, Blocks())
+        .def("chat", &LLM::chat)
+        .def("start_chat", &LLM::start_chat, Blocks())
+        .def("finish_chat", &LLM::finish_chat, Blocks());
+    py::class_<VLMPipeline, LLM, Holder<VLMPipeline>>(module, "VLMPipeline")
+        .def(py::init([](const Path& folder, py::object render, const ModelOptions& model,
+                         const SchedulerConfig& scheduler, std::optional<std::size_t> longest_edge) {
+            return new_without_gil<VLMPipeline>(
+                folder, VLMOptions{model, scheduler, longest_edge, {}, template_of(std::move(render))});
+        }))
+        .def(
+            "prepare",
+            [](const VLMPipeline& self, std::size_t height, std::size_t width, std::string_view rgb) {
+                return self.prepare({height, width, {rgb.begin(), rgb.end()}});
+            },
+            Blocks())
+        .def("require_room", &VLMPipeline::require_room);
+}
+
 }  // namespace
 
 void bind_text_generation(py::module_& module) {
-    using Blocks = py::call_guard<WithoutGil>;
-    using Path = std::filesystem::path;
-    using Tokens = std::vector<Token>;
-
     py::class_<GenerationConfig>(module, "GenerationConfig")
-        .def(py::init(&from_fields<GenerationConfig>))
+        .def(py::init([](const py::dict& fields) {
+            auto config = from_fields<GenerationConfig>(fields);
+            config.template_data = wrap(fields["chat_template_kwargs"]);
+            return config;
+        }))
         .def("validate", &GenerationConfig::validate)
         .def_static("fields_from_folder",
                     [](const Path& folder) { return fields_of(GenerationConfig::from_folder(folder)); });
@@ -92,37 +201,8 @@ void bind_text_generation(py::module_& module) {
         .def(py::init(&from_fields<SchedulerConfig>))
         .def("validate", &SchedulerConfig::validate);
     py::class_<ModelOptions>(module, "ModelOptions").def(py::init(&from_fields<ModelOptions>));
-
-    py::class_<RequestSpec>(module, "Request");  // NOLINT(bugprone-unused-raii)
-    py::class_<TextGenerator::Scoring>(module, "Scoring")
-        .def_readonly("handle", &TextGenerator::Scoring::handle)
-        .def("scores", [](const TextGenerator::Scoring& self) { return self.result(); });
-
-    py::class_<TextGenerator, std::shared_ptr<TextGenerator>>(module, "TextGenerator")
-        .def_static(
-            "load",
-            [](const Path& folder, const ModelOptions& options, const SchedulerConfig& scheduler,
-               const std::optional<Path>& draft) {
-                return TextGenerator::load(folder, {options, scheduler, draft});
-            },
-            Blocks())
-        .def("get_tokenizer", [](const TextGenerator& self) { return self.tokenizer(); })
-        .def("default_config", [](const TextGenerator& self) { return fields_of(self.default_config()); })
-        .def("prepare", [](const TextGenerator& self, const Tokens& tokens,
-                           const GenerationConfig& config) { return self.prepare(tokens, config); })
-        .def("submit", [](TextGenerator& self, const RequestSpec& spec) { return self.engine().add(spec); })
-        .def("submit_scoring", &TextGenerator::submit_scoring)
-        .def("start", [](TextGenerator& self) { self.engine().start(); })
-        .def(
-            "step", [](TextGenerator& self) { self.engine().step(); }, Blocks())
-        .def("has_requests", [](TextGenerator& self) { return self.engine().has_requests(); })
-        .def("get_metrics", [](TextGenerator& self) { return self.engine().metrics(); })
-        .def("describe", [](TextGenerator& self) { return self.engine().describe(); })
-        .def(
-            "close", [](TextGenerator& self) { self.engine().close(); }, Blocks());
-
-    bind_stream<std::string, GenerationResult>(module, "TextStream");
-    module.def("stream_text", stream_text);
+    bind_prompts(module);
+    bind_pipelines(module);
 }
 
 }  // namespace vinostream::bindings

@@ -12,7 +12,6 @@ namespace vinostream::bindings {
 
 void bind_tokenizer(py::module_& module) {
     using namespace py::literals;
-    using Blocks = py::call_guard<WithoutGil>;
 
     module.def("check_supported", check_supported);
 

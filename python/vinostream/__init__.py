@@ -16,8 +16,9 @@ from ._core import (
 from ._errors import ImageError
 from ._speech.live import LiveEvent, LiveTranscriber
 from ._speech.pipeline import WhisperGenerationConfig, WhisperPipeline
-from ._streaming.handle import GenerationHandle, Stream
+from ._streaming.handle import GenerationHandle
 from ._streaming.results import GenerationOutput, GenerationResult, PerfMetrics, PipelineMetrics
+from ._streaming.stream import Stream
 from ._streaming.streamers import ChunkStreamerBase, StreamerBase, TextStreamer, ThreadedStreamerWrapper
 from ._text.chat import Chat
 from ._text.config import GenerationConfig, SchedulerConfig

@@ -10,7 +10,7 @@
 #include <set>
 
 #include "decoding/random.hpp"
-#include "engine/engine.hpp"
+#include "decoding/token_engine.hpp"
 #include "text/utf8.hpp"
 #include "vinostream/streamer.hpp"
 
@@ -168,7 +168,7 @@ inline GenerationResult alone(RequestSpec spec, SchedulerConfig scheduler = {.nu
     scheduler.max_num_batched_tokens = 512;
     const auto model = std::make_shared<FakeModel>();
     model->facts.long_above = long_above;
-    Engine engine(model, fake_tokenizer(), scheduler);
+    TokenEngine engine(model, fake_tokenizer(), scheduler);
     const GenerationHandle handle = engine.add(std::move(spec));
     while (engine.has_requests()) engine.step();
     return handle.result();

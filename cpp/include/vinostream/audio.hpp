@@ -16,9 +16,12 @@ class AudioSource {
 public:
     virtual ~AudioSource() = default;
 
-    /// Fills the start of `samples` and returns how many it wrote, or 0 at the end. It runs on a thread of the
-    /// pipeline and may block. An exception fails the request and reaches its caller.
+    /// Fills the start of `samples` and returns how many it wrote, or 0 at the end. It may block. Calls come one at
+    /// a time, on threads of the pipeline. An exception fails the request and reaches its caller.
     virtual std::size_t read(std::span<float> samples) = 0;
+    /// Says that the request has ended, so that a `read` that blocks can give up. Any thread may
+    /// call it. It must be quick, and not use the request.
+    virtual void cancel() {}
 };
 
 /// A source over samples in memory. Throws `std::invalid_argument` if one is NaN or infinite.

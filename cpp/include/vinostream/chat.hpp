@@ -32,7 +32,10 @@ public:
     TextStream stream(const Message& message, const std::optional<GenerationConfig>& config = {});
 
     std::vector<Message> history() const;
-    /// Cuts the last reply to `text`, the start of it that the listener really got.
+    /// Between turns, for instance to drop old messages.
+    void set_history(std::vector<Message> messages);
+    /// Cuts the reply of the last turn to `text`, the start of it that the listener really got. An open stream is
+    /// stopped first, and a turn that was cancelled joins the history after all. Throws if the last turn failed.
     void keep(const std::string& text);
 
 private:

@@ -9,12 +9,12 @@
 namespace vinostream {
 
 /// The engine of `LLMPipeline` with no thread of its own: nothing happens between calls of `step`.
-class ContinuousBatchingPipeline {
+class ContinuousBatchingPipeline : public TextPipeline {
 public:
     explicit ContinuousBatchingPipeline(const std::filesystem::path& folder, const LLMOptions& options = {});
     explicit ContinuousBatchingPipeline(std::shared_ptr<TextGenerator> generator);
 
-    /// No two unfinished requests may have one id. Keep the handle: dropping it cancels the request.
+    /// No two unfinished requests may have one id.
     GenerationHandle add_request(std::uint64_t request_id, const Prompt& prompt,
                                  const std::optional<GenerationConfig>& config = {});
     void step();
@@ -26,16 +26,9 @@ public:
                                            const std::vector<GenerationConfig>& configs = {},
                                            const std::vector<Streamer>& streamers = {});
 
-    Tokenizer get_tokenizer() const;
-    GenerationConfig get_generation_config() const;
-    PipelineMetrics get_metrics() const;
-    Description describe() const;
-    void close();
-
 private:
     struct OpenIds;
 
-    std::shared_ptr<TextGenerator> generator_;
     std::shared_ptr<OpenIds> open_ids_;
 };
 

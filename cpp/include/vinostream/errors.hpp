@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <stdexcept>
 #include <string>
+#include <variant>
 
 namespace vinostream {
 
@@ -23,5 +24,9 @@ class AudioError : public Error {
 public:
     AudioError(const std::filesystem::path& file, const std::string& cause) : Error(file.string() + ": " + cause) {}
 };
+
+/// The result for one input of a batch, or why there is none.
+template <class Result>
+using Outcome = std::variant<Result, std::exception_ptr>;
 
 }  // namespace vinostream

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -12,6 +13,9 @@
 #include "vinostream/token.hpp"
 
 namespace vinostream {
+
+/// Whatever a caller has for its own `ChatTemplate`. The library only carries it there.
+using TemplateData = std::shared_ptr<const void>;
 
 /// "low", "high", or the layers themselves. Layer 0 is the embedding's output.
 using DolaLayers = std::variant<std::string, std::vector<std::size_t>>;
@@ -62,6 +66,7 @@ struct GenerationConfig {
     double dola_relative_top = 0.1;
 
     bool apply_chat_template = true;
+    TemplateData template_data = {};
 
     /// Reads a model's `generation_config.json`, and its `config.json` for the end tokens if need be.
     static GenerationConfig from_folder(const std::filesystem::path& folder);

@@ -32,12 +32,11 @@ struct LiveEvent {
 
 class LiveSession;
 
-/// Transcribes audio as it arrives, on a thread of its own. Any thread may use it. Destroying it closes it.
+/// Transcribes audio as it arrives. Any thread may use it. Destroying it closes it.
 class LiveTranscriber {
 public:
-    explicit LiveTranscriber(std::shared_ptr<LiveSession> session) : session_(std::move(session)) {}
+    explicit LiveTranscriber(std::shared_ptr<LiveSession> session);
     LiveTranscriber(LiveTranscriber&&) noexcept = default;
-    ~LiveTranscriber();
 
     /// Takes any number of samples. It waits only while two minutes of audio are untranscribed, which bounds the
     /// memory. Throws after `finish` or `close`, and if the transcriber has failed.
@@ -47,16 +46,17 @@ public:
     /// Says that no more audio comes, which ends the turn. It does not wait.
     void finish();
     /// Ends at once, and drops the audio that is untranscribed.
-    void close();
+    void close() { handle_.cancel(); }
 
     /// Waits for the next event. Gives nothing after the last, or throws what made the transcriber fail.
     std::optional<LiveEvent> read();
     /// Whether `read` would now return at once.
-    bool wait_readable(Timeout timeout = {}) const;
+    bool wait_readable(Timeout timeout = {}) const { return handle_.wait_readable(timeout); }
     /// Calls `function` once, as soon as `read` would return at once. It must be quick and not use the transcriber.
-    void when_readable(std::function<void()> function);
+    void when_readable(std::function<void()> function) { handle_.when_readable(std::move(function)); }
 
 private:
+    RequestHandle handle_;
     std::shared_ptr<LiveSession> session_;
 };
 

@@ -6,26 +6,24 @@
 #include <vector>
 
 #include "vinostream/chat.hpp"
-#include "vinostream/model_options.hpp"
-#include "vinostream/prompt.hpp"
 #include "vinostream/scheduler_config.hpp"
+#include "vinostream/text_pipeline.hpp"
 
 namespace vinostream {
-
-class TextGenerator;
 
 struct LLMOptions {
     ModelOptions model;
     SchedulerConfig scheduler_config;
     /// The folder of a smaller model with the same vocabulary, for speculative decoding.
     std::optional<std::filesystem::path> draft_model;
-    /// For a model whose chat template C++ does not know.
+    /// For a model whose chat template C++ does not know. Give one of the two.
     ChatFormatter chat_formatter;
+    ChatTemplate chat_template;
 };
 
 /// Text generation. Any thread may call it, and calls that overlap share batches. Without a config, a call takes the
 /// pipeline's. Copies share the model; when the last copy and the last `Chat` are gone, open requests are cancelled.
-class LLMPipeline {
+class LLMPipeline : public TextPipeline {
 public:
     explicit LLMPipeline(const std::filesystem::path& folder, const LLMOptions& options = {});
     explicit LLMPipeline(std::shared_ptr<TextGenerator> generator);
@@ -36,30 +34,22 @@ public:
     std::vector<GenerationResult> generate(const std::vector<Prompt>& prompts,
                                            const std::optional<GenerationConfig>& config = {},
                                            const std::vector<Streamer>& streamers = {});
-    TextStream stream(const Prompt& prompt, const std::optional<GenerationConfig>& config = {});
-    GenerationHandle submit(const Prompt& prompt, const std::optional<GenerationConfig>& config = {});
+    TextStream stream(const Prompt& prompt, const std::optional<GenerationConfig>& config = {}) override;
 
     /// The log-probability of each token from `start` on. Of `config`, only the DoLa options count.
     std::vector<float> score(const std::vector<Token>& tokens, const GenerationConfig& config = {},
                              std::size_t start = 1);
 
     Chat chat(const std::optional<std::string>& system = {});
-    /// Between the two, `generate` and `stream` are turns of one chat, and take text only.
+    /// Between the two, `generate` and `stream` are turns of one chat, and take text only. An empty `system` is none.
     void start_chat(const std::optional<std::string>& system = {});
     void finish_chat();
-
-    Tokenizer get_tokenizer() const;
-    GenerationConfig get_generation_config() const;
-    void set_generation_config(const GenerationConfig& config);
-    PipelineMetrics get_metrics() const;
-    Description describe() const;
-    /// Cancels every request and frees the model.
-    void close();
 
 private:
     struct ChatMode;
 
-    std::shared_ptr<TextGenerator> generator_;
+    void require_no_chat() const override;
+
     std::shared_ptr<ChatMode> chat_mode_;
 };
 

@@ -28,14 +28,17 @@ public:
 };
 
 /// A reply to iterate over. The engine runs ahead of it. Another thread may stop it; destroying it cancels it.
-template <class Item, class Result>
+template <class Item, class Result, class Handle = GenerationHandle>
 class Stream {
 public:
-    Stream(GenerationHandle handle, std::unique_ptr<StreamSource<Item, Result>> source)
+    Stream(Handle handle, std::unique_ptr<StreamSource<Item, Result>> source)
         : state_(new State{std::move(handle), std::move(source)}) {}
     Stream(Stream&&) noexcept = default;
     ~Stream() {
-        if (state_) state_->handle.cancel();
+        try {
+            if (state_) state_->is_watched ? cancel() : state_->handle.cancel();
+        } catch (const Error&) {  // in a child of fork there is nothing to settle
+        }
     }
 
     /// Waits for the next item. Gives nothing at the end, or throws if the request failed.
@@ -55,7 +58,7 @@ public:
         std::optional<Item> item = state_->source->take();
         if (!item && ended) {
             state_->exhausted = true;
-            settle_whole();
+            state_->settle_whole();
         }
         return item;
     }
@@ -66,20 +69,29 @@ public:
     }
 
     /// Both end the result with the last item that was given out, even if the engine has finished.
-    void stop() { cut(GenerationStatus::STOP); }
-    void cancel() { cut(GenerationStatus::CANCEL); }
+    void stop() { state_->cut(GenerationStatus::STOP); }
+    void cancel() { state_->cut(GenerationStatus::CANCEL); }
 
     /// Waits for the end of the request. Items that were not given out yet can still be had.
     Result result() {
         state_->handle.wait();
         const std::lock_guard lock(state_->mutex);
-        settle_whole();
+        state_->settle_whole();
         return *state_->result;
     }
 
     /// Calls `function` once, when the result is settled. It may not use the stream.
-    void on_result(std::function<void(const Result&)> function) { state_->on_result = std::move(function); }
-    const GenerationHandle& handle() const { return state_->handle; }
+    void on_result(std::function<void(const Result&)> function) {
+        state_->on_result = std::move(function);
+        state_->is_watched = true;
+    }
+    /// A function that stops the stream, if that still exists.
+    std::function<void()> stopper() const {
+        return [weak = std::weak_ptr(state_)] {
+            if (const auto state = weak.lock()) state->cut(GenerationStatus::STOP);
+        };
+    }
+    const Handle& handle() const { return state_->handle; }
 
     struct Iterator {
         Stream* stream;
@@ -94,37 +106,37 @@ public:
 
 private:
     struct State {
-        GenerationHandle handle;
+        Handle handle;
         std::unique_ptr<StreamSource<Item, Result>> source;
         std::mutex mutex;
         std::optional<Result> result;
         std::function<void(const Result&)> on_result;
-        bool exhausted = false;
+        bool is_watched = false, exhausted = false;
+
+        void cut(GenerationStatus status) {
+            const std::lock_guard lock(mutex);
+            status == GenerationStatus::STOP ? handle.stop() : handle.cancel();
+            const bool was_exhausted = std::exchange(exhausted, true);
+            if (!was_exhausted && !result) settle(source->taken_result(status));
+        }
+
+        void settle_whole() {
+            if (result) return;
+            try {
+                settle(source->whole_result());
+            } catch (...) {
+                on_result = nullptr;  // there will be none, so let go of what it holds
+                throw;
+            }
+        }
+
+        void settle(Result settled) {
+            result = std::move(settled);
+            if (const auto function = std::exchange(on_result, nullptr)) function(*result);
+        }
     };
 
-    void cut(GenerationStatus status) {
-        const std::lock_guard lock(state_->mutex);
-        status == GenerationStatus::STOP ? state_->handle.stop() : state_->handle.cancel();
-        const bool was_exhausted = std::exchange(state_->exhausted, true);
-        if (!was_exhausted && !state_->result) settle(state_->source->taken_result(status));
-    }
-
-    void settle_whole() {
-        if (state_->result) return;
-        try {
-            settle(state_->source->whole_result());
-        } catch (...) {
-            state_->on_result = nullptr;  // there will be none, so let go of what it holds
-            throw;
-        }
-    }
-
-    void settle(Result result) {
-        state_->result = std::move(result);
-        if (const auto function = std::exchange(state_->on_result, nullptr)) function(*state_->result);
-    }
-
-    std::unique_ptr<State> state_;
+    std::shared_ptr<State> state_;
 };
 
 /// Pieces of text, a token's worth at a time.

@@ -18,36 +18,61 @@ class ReplyText;
 class TextStreamer;
 struct ReplyFormat;
 
-/// Takes a reply's tokens as they are made, on a thread of its own. Override `put`, or `write` in its place.
-class StreamerBase {
+/// Takes what a request makes, as it is made, on a thread of its own.
+template <class Item>
+class BasicStreamer {
 public:
-    virtual ~StreamerBase() = default;
+    virtual ~BasicStreamer() = default;
 
-    virtual StreamingStatus put(Token token) { return write(token); }
-    /// Takes the tokens of a step that made several. An override answers for the whole list. The default goes token by
-    /// token and ends at the first answer other than RUNNING.
-    virtual StreamingStatus put(const std::vector<Token>& tokens) { return write(tokens); }
+    virtual StreamingStatus put(Item item) = 0;
+    /// Takes the items of a step that made several. An override answers for the whole list. The default goes item by
+    /// item and ends at the first answer other than RUNNING.
+    virtual StreamingStatus put(const std::vector<Item>& items) {
+        StreamingStatus answer = StreamingStatus::RUNNING;
+        std::size_t taken = 0;
+        while (taken < items.size() && answer == StreamingStatus::RUNNING) answer = put(items[taken++]);
+        declined_ = items.size() - taken;
+        return status_ = answer;
+    }
     /// Called exactly once, however the request ends.
     virtual void end() {}
 
-    /// OpenVINO GenAI's names for `put`.
-    virtual StreamingStatus write(Token token);
-    virtual StreamingStatus write(const std::vector<Token>& tokens);
-
     /// The last answer.
     StreamingStatus get_streaming_status() const { return status_; }
+    /// Whether it owns all that it uses. If so, a call that fails or is interrupted waits only a second for it.
+    virtual bool may_outlive_call() const { return false; }
+
+private:
+    friend class TextStreamer;
+    template <class>
+    friend class ThreadedStreamer;
+
+    /// For a streamer that withholds something until `end`. Any thread may call the second.
+    virtual StreamingStatus answer_after_end() { return StreamingStatus::RUNNING; }
+    virtual void drop_withheld() {}
+
+    std::atomic<StreamingStatus> status_ = StreamingStatus::RUNNING;
+    /// How many items of the last list came after the one that answered.
+    std::size_t declined_ = 0;
+};
+
+/// Takes a reply's tokens. Override `put`, or `write` in its place.
+class StreamerBase : public BasicStreamer<Token> {
+public:
+    StreamingStatus put(Token token) override { return write(token); }
+    StreamingStatus put(const std::vector<Token>& tokens) override { return write(tokens); }
+
+    /// OpenVINO GenAI's names for `put`.
+    virtual StreamingStatus write(Token token);
+    virtual StreamingStatus write(const std::vector<Token>& tokens) { return BasicStreamer::put(tokens); }
 
     /// The `TextStreamer` that this streamer is, or passes every token to. A pipeline tells it the stop strings, and
     /// ends a stopped reply with the text that it delivered.
     virtual TextStreamer* text_streamer() { return nullptr; }
 
 private:
-    friend class TextStreamer;
-    friend class ThreadedStreamerWrapper;
-
-    std::atomic<StreamingStatus> status_ = StreamingStatus::RUNNING;
-    /// How many tokens of the last list came after the one that answered.
-    std::size_t declined_ = 0;
+    StreamingStatus answer_after_end() final;
+    void drop_withheld() final;
 };
 
 /// Whisper's streamer in earlier releases of OpenVINO GenAI.
@@ -98,8 +123,8 @@ public:
     TextStreamer* text_streamer() final { return this; }
 
 private:
-    friend class Delivery;
-    friend class ThreadedStreamerWrapper;
+    friend class ReplyDelivery;
+    friend class StreamerBase;
 
     void begin(const ReplyFormat& format);
     void deliver(const std::string& piece);

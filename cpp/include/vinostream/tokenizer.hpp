@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "vinostream/generation_config.hpp"
 #include "vinostream/image.hpp"
-#include "vinostream/token.hpp"
 
 namespace vinostream {
 
@@ -19,6 +19,10 @@ struct Message {
     std::string content;
     /// One for each `kPictureMark` in the content. `VLMPipeline::message` fills them in.
     Pictures pictures = {};
+    /// Such as tool calls.
+    TemplateData template_data = {};
+    /// Takes the place of the content in a lone message: a whole prompt, which has the tokens of its pictures already.
+    std::vector<Token> tokens = {};
 
     bool operator==(const Message&) const = default;
 };

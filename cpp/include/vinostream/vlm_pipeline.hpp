@@ -18,6 +18,7 @@ struct VLMOptions {
     std::optional<std::size_t> longest_edge;
     /// For a model whose chat template C++ does not know. It must leave the pictures' marks in place.
     ChatFormatter chat_formatter;
+    ChatTemplate chat_template;
 };
 
 /// Text generation with a model that sees, such as SmolVLM. Pictures travel in messages, so every verb and every
@@ -28,11 +29,10 @@ public:
 
     /// A user's message. The pictures go before the text, or where it has a `kPictureMark` for each.
     Message message(const std::string& text, const std::vector<Image>& images) const;
-
-private:
-    explicit VLMPipeline(const std::shared_ptr<TextGenerator>& generator);
-
-    std::shared_ptr<TextGenerator> generator_;
+    /// For messages of your own making. Even a tiny image becomes megabytes of tiles, so call `require_room` after
+    /// each: it throws `std::invalid_argument` if the pictures cannot fit the context.
+    std::shared_ptr<Picture> prepare(const Image& image) const;
+    void require_room(const Pictures& pictures) const;
 };
 
 }  // namespace vinostream

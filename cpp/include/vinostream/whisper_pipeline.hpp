@@ -17,7 +17,7 @@
 
 namespace vinostream {
 
-class Recognizer;
+class Transcriber;
 class Transcription;
 
 /// What a pipeline takes as audio: samples at 16 kHz, or a source of them.
@@ -59,6 +59,10 @@ public:
     /// There is one streamer for each input, or none at all.
     std::vector<Transcript> generate(const std::vector<AudioInput>& batch, const Config& config = {},
                                      const std::vector<Streamer>& streamers = {});
+    /// The same with a config for each input, or none. With `return_exceptions`, an input that fails spoils no other.
+    std::vector<Outcome<Transcript>> generate_batch(const std::vector<AudioInput>& batch,
+                                                    const std::vector<WhisperGenerationConfig>& configs,
+                                                    const std::vector<Streamer>& streamers, bool return_exceptions);
     SegmentStream stream(const AudioInput& audio, const Config& config = {});
     /// With `streamed`, the handle gets its tokens as early as a streamer would.
     TranscriptionHandle submit(const AudioInput& audio, const Config& config = {}, bool streamed = false);
@@ -78,7 +82,7 @@ public:
 private:
     WhisperGenerationConfig resolve(const Config& config) const;
 
-    std::shared_ptr<Recognizer> recognizer_;
+    std::shared_ptr<Transcriber> transcriber_;
     mutable std::mutex config_mutex_;
     WhisperGenerationConfig config_;
 };

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "platform/process.hpp"
+#include "platform/limits.hpp"
 
 namespace vinostream {
 namespace {

@@ -4,12 +4,11 @@
 #include <cstdint>
 #include <span>
 
+#include "engine/block_pool.hpp"
 #include "vinostream/model_options.hpp"
 #include "vinostream/token.hpp"
 
 namespace vinostream {
-
-using BlockId = std::uint32_t;
 
 /// What a sequence attends to besides its tokens: a window of audio, or pictures. The model encodes it in the first
 /// step that uses it and keeps the result here, so it survives a preemption and serves a retry.
@@ -66,7 +65,7 @@ struct ModelInfo {
     std::size_t long_above = 0;
 };
 
-/// All that the engine knows of a network. One thread at a time calls the non-const members.
+/// All that decoding knows of a network. One thread at a time calls the non-const members.
 class Model {
 public:
     virtual ~Model() = default;

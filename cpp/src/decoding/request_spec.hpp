@@ -7,6 +7,7 @@
 
 #include "decoding/logits_processor.hpp"
 #include "decoding/model.hpp"
+#include "engine/priority.hpp"
 #include "vinostream/generation_config.hpp"
 
 namespace vinostream {
@@ -30,6 +31,7 @@ struct RequestSpec {
     bool prefill_only = false;
     /// Off, every token is computed, and no block is kept for later requests.
     bool use_prefix_cache = true;
+    Priority priority = Priority::interactive;
 
     /// The most sequences that it will have at once.
     std::size_t width() const { return std::max(config.num_beams, config.num_return_sequences); }

@@ -8,10 +8,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "decoding/model.hpp"
-
 namespace vinostream {
 
+using BlockId = std::uint32_t;
 /// Names the content of a full block together with all the blocks before it. 0 is the empty prefix.
 using PrefixId = std::uint64_t;
 

@@ -6,49 +6,45 @@
 #include <thread>
 #include <utility>
 
-#include "decoding/model_drafter.hpp"
-#include "engine/scheduler.hpp"
+#include "platform/thread_pool.hpp"
 
 namespace vinostream {
 
 class Engine::Loop {
 public:
-    Loop(std::shared_ptr<Model> model, Tokenizer text, const SchedulerConfig& config,
-         std::shared_ptr<Model> draft_model)
-        : info(model->info()),
-          limits(Limits::choose(config, *model, draft_model.get())),
-          tokenizer(std::move(text)),
-          model_(std::move(model)) {
-        model_->reserve_cache(limits.blocks, limits.block_size);
-        scheduler_.emplace(
-            limits, [this](BlockId from, BlockId to) { model_->copy_block(from, to); },
-            draft_model ? std::make_unique<ModelDrafter>(std::move(draft_model), info, limits) : nullptr);
-    }
+    Loop(std::unique_ptr<Executor> executor, StepLimits limits)
+        : scheduler_(std::in_place, std::move(executor), limits), blocks_(limits.blocks) {}
 
-    void step() {
+    /// Says whether it computed anything.
+    bool step(bool on_own_thread) {
         const std::lock_guard stepping(step_mutex_);
-        if (closed_) return;
-        for (Ticket& ticket : take_inbox()) scheduler_->add(std::move(ticket));
+        if (closed_) return false;
+        for (auto& task : take_inbox()) scheduler_->add(std::move(task));
         retire();
+        std::vector<Grant> grants;
         try {
-            run(scheduler_->schedule());
+            grants = scheduler_->schedule(on_own_thread && Claim::any() && Clock::now() < bulk_resumes_);
+            if (on_own_thread) update_claim();
+            if (!grants.empty()) run(grants);
         } catch (...) {
-            scheduler_->fail_running(std::current_exception());
+            for (const auto& task : scheduler_->running()) task->request->fail(std::current_exception());
         }
         retire();
+        if (on_own_thread) update_claim();
+        return !grants.empty();
     }
 
     void start() {
         thread_ = std::thread([this] {
-            while (wait_for_work()) step();
+            for (bool computed = true; wait_for_work(computed);) computed = step(true);
         });
     }
 
-    void add(Ticket ticket) {
+    void add(std::unique_ptr<Task> task) {
         const std::lock_guard lock(mutex_);
         require_open();
-        channels_.push_back(ticket.channel);
-        inbox_.push_back(std::move(ticket));
+        requests_.add(task->request);
+        inbox_.push_back(std::move(task));
         has_work_.notify_one();
     }
 
@@ -60,7 +56,7 @@ public:
     PipelineMetrics metrics() const {
         const std::lock_guard lock(mutex_);
         PipelineMetrics metrics = metrics_;
-        metrics.requests = std::ranges::count_if(channels_, [](const auto& channel) { return !channel->has_ended(); });
+        metrics.requests = requests_.count_open();
         if (metrics.requests == 0) {  // even if the step in progress still works for one that was cancelled
             metrics.scheduled_requests = 0;
             metrics.cache_usage = 0;
@@ -73,14 +69,14 @@ public:
         {
             const std::lock_guard lock(mutex_);
             closed_ = true;
-            for (const auto& channel : std::exchange(channels_, {})) channel->abort(GenerationStatus::CANCEL);
+            requests_.cancel();
             inbox_.clear();
         }
         has_work_.notify_one();
         if (thread_.joinable()) thread_.join();
         const std::lock_guard stepping(step_mutex_);
         scheduler_.reset();
-        model_.reset();
+        claim_.reset();
     }
 
     void require_open() const {
@@ -89,25 +85,34 @@ public:
 
     void check_invariants() {
         const std::lock_guard stepping(step_mutex_);
-        if (scheduler_) scheduler_->check_invariants();
+        if (scheduler_) scheduler_->executor->check_invariants(scheduler_->running());
     }
 
-    const ModelInfo info;
-    const Limits limits;
-    const Tokenizer tokenizer;
-
 private:
-    void run(const Batch& batch) {
-        if (batch.chunks.empty()) return;
-        count(batch);
-        const Logits logits = model_->forward(batch.chunks);
-        for (const auto& [request, row] : batch.entries) {
+    using Clock = std::chrono::steady_clock;
+
+    void run(std::span<const Grant> grants) {
+        const PoolLeader leader;
+        count(grants);
+        const bool is_bulk =
+            !claim_ || std::ranges::any_of(grants, [](const Grant& grant) { return is_heavy_bulk(*grant.task); });
+        const Clock::time_point start = Clock::now();
+        scheduler_->executor->run(grants);
+        for (const auto& [task, units] : grants) {
             try {
-                request->advance({logits.data + row * logits.stride, logits.vocabulary, logits.stride});
+                task->advance(units);
             } catch (...) {
-                request->channel()->fail(std::current_exception());
+                task->request->fail(std::current_exception());
             }
         }
+        if (is_bulk) bulk_resumes_ = start + (Clock::now() - start) * static_cast<int>(1 + kInteractiveTurns);
+    }
+
+    void update_claim() {
+        if (std::ranges::none_of(scheduler_->running(), is_interactive))
+            claim_.reset();
+        else if (!claim_)
+            claim_.emplace();
     }
 
     /// A caller hears of an end only after the blocks are free and the metrics say so.
@@ -115,49 +120,52 @@ private:
         const auto outcomes = scheduler_->retire();
         const std::lock_guard lock(mutex_);
         measure_cache();
-        for (const auto& [channel, status] : outcomes) channel->finish(status);
-        std::erase_if(channels_, [](const auto& channel) { return channel->has_ended(); });
+        for (const auto& [request, status] : outcomes) request->finish(status);
         is_busy_ = !scheduler_->empty();
     }
 
-    void count(const Batch& batch) {
+    void count(std::span<const Grant> grants) {
         const std::lock_guard lock(mutex_);
         ++metrics_.steps;
-        metrics_.scheduled_requests = batch.entries.size();
-        metrics_.recycled_requests = scheduler_->recycled_requests();
-        for (const Chunk& chunk : batch.chunks) metrics_.computed_tokens += chunk.tokens.size();
+        metrics_.scheduled_requests = grants.size();
+        metrics_.recycled_requests = scheduler_->preemptions();
+        for (const Grant& grant : grants) metrics_.computed_tokens += grant.units;
         measure_cache();
     }
 
     void measure_cache() {
-        metrics_.used_blocks = scheduler_->used_blocks();
-        metrics_.cache_usage = 100 * static_cast<double>(metrics_.used_blocks) / static_cast<double>(limits.blocks);
+        metrics_.used_blocks = scheduler_->executor->used_blocks();
+        if (blocks_)
+            metrics_.cache_usage = 100 * static_cast<double>(metrics_.used_blocks) / static_cast<double>(blocks_);
         metrics_.max_cache_usage = std::max(metrics_.max_cache_usage, metrics_.cache_usage);
     }
 
-    std::vector<Ticket> take_inbox() {
+    std::vector<std::unique_ptr<Task>> take_inbox() {
         const std::lock_guard lock(mutex_);
         is_busy_ |= !inbox_.empty();
         return std::exchange(inbox_, {});
     }
 
-    bool wait_for_work() {
+    bool wait_for_work(bool computed) {
         std::unique_lock lock(mutex_);
+        // Bulk work that is held back looks again soon, since the claim may be another engine's.
+        if (!computed) has_work_.wait_for(lock, std::chrono::milliseconds(5), [this] { return !inbox_.empty(); });
         has_work_.wait(lock, [this] { return closed_ || is_busy_ || !inbox_.empty(); });
         return !closed_;
     }
 
-    /// Held for a whole step. It guards the model and the scheduler.
+    /// Held for a whole step. It guards the scheduler and its tasks.
     std::mutex step_mutex_;
-    std::shared_ptr<Model> model_;
     std::optional<Scheduler> scheduler_;
+    const std::size_t blocks_;
+    std::optional<Claim> claim_;
+    Clock::time_point bulk_resumes_;
 
     /// Held briefly, so that no caller waits for a step.
     mutable std::mutex mutex_;
     std::condition_variable has_work_;
-    std::vector<Ticket> inbox_;
-    /// Of the requests that had not ended by the last step.
-    std::vector<std::shared_ptr<Channel>> channels_;
+    std::vector<std::unique_ptr<Task>> inbox_;
+    RequestGroup requests_;
     bool is_busy_ = false;
     PipelineMetrics metrics_;
     std::atomic<bool> closed_ = false;
@@ -167,6 +175,8 @@ private:
 };
 
 namespace {
+
+std::atomic<std::size_t> claims = 0;
 
 /// Every engine of the process. Never destroyed, since it is needed during `exit`.
 struct Registry {
@@ -181,9 +191,20 @@ Registry& registry() {
 
 }  // namespace
 
-Engine::Engine(std::shared_ptr<Model> model, Tokenizer tokenizer, const SchedulerConfig& config,
-               std::shared_ptr<Model> draft_model)
-    : loop_(std::make_shared<Loop>(std::move(model), std::move(tokenizer), config, std::move(draft_model))) {
+Claim::Claim() {
+    ++claims;
+}
+
+Claim::~Claim() {
+    --claims;
+}
+
+bool Claim::any() {
+    return claims > 0;
+}
+
+Engine::Engine(std::unique_ptr<Executor> executor, StepLimits limits)
+    : loop_(std::make_shared<Loop>(std::move(executor), limits)) {
     const std::lock_guard lock(registry().mutex);
     std::erase_if(registry().loops, [](const auto& entry) { return entry.second.expired(); });
     registry().loops.emplace_back(home_, loop_);
@@ -213,24 +234,15 @@ void Engine::start() {
 
 void Engine::step() {
     require_open();
-    loop_->step();
+    loop_->step(false);
 }
 
 bool Engine::has_requests() const {
     return loop().has_requests();
 }
 
-void Engine::validate(const RequestSpec& spec) const {
-    require_open();
-    validate_request(spec, loop_->info, loop_->limits);
-}
-
-GenerationHandle Engine::add(RequestSpec spec) {
-    require_open();
-    Ticket ticket = make_ticket(std::move(spec), loop_->info, loop_->limits, loop_->tokenizer);
-    GenerationHandle handle(ticket.channel);
-    if (!handle.is_finished()) loop_->add(std::move(ticket));
-    return handle;
+void Engine::add(std::unique_ptr<Task> task) {
+    loop().add(std::move(task));
 }
 
 void Engine::close() {
@@ -241,24 +253,8 @@ void Engine::require_open() const {
     loop().require_open();
 }
 
-const ModelInfo& Engine::model_info() const {
-    return loop_->info;
-}
-
 PipelineMetrics Engine::metrics() const {
     return loop().metrics();
-}
-
-Description Engine::describe() const {
-    const Limits& limits = loop_->limits;
-    Description description = loop_->info.description;
-    description["context_length"] = loop_->info.context;
-    description["cache_size"] = static_cast<double>(limits.blocks * limits.block_bytes) / 1e9;
-    description["num_kv_blocks"] = limits.blocks;
-    description["block_size"] = limits.block_size;
-    description["max_num_batched_tokens"] = limits.step_tokens;
-    description["max_num_seqs"] = std::min(limits.sequences, limits.step_tokens);
-    return description;
 }
 
 void Engine::check_invariants() const {

@@ -1,64 +1,59 @@
 #pragma once
 
 #include <deque>
-#include <memory>
 #include <vector>
 
-#include "decoding/limits.hpp"
-#include "engine/request.hpp"
+#include "engine/task.hpp"
 
 namespace vinostream {
 
-/// The work of one step.
-struct Batch {
-    struct Entry {
-        Request* request;
-        std::size_t first_row;
-    };
-    std::vector<Chunk> chunks;
-    std::vector<Entry> entries;
+struct StepLimits {
+    /// The budget of one step.
+    std::size_t units;
+    /// Sequences that run at once.
+    std::size_t sequences;
+    /// The size of the cache, if there is one.
+    std::size_t blocks = 0;
 };
 
-/// Decides what each step computes. It knows no phases, only tokens that are known and not yet computed.
+/// Decides what each step computes: continuous batching, with chunked prefill and preemption by recomputation.
 ///
-/// Requests are admitted in the order of their arrival, and when the cache runs out the youngest is recycled. So the
-/// oldest always moves, and every request becomes the oldest in time.
+/// Tasks are admitted in the order of their arrival, though interactive ones may overtake. When the cache runs out, the
+/// last to be admitted is preempted. So the first always moves, and every task becomes the first in time.
 class Scheduler {
 public:
-    Scheduler(const Limits& limits, BlockPool::Copy copy_block, std::unique_ptr<Drafter> model_drafter);
+    Scheduler(std::unique_ptr<Executor> executor, StepLimits limits) : executor(std::move(executor)), limits_(limits) {}
 
-    void add(Ticket ticket);
+    void add(std::unique_ptr<Task> task);
     bool empty() const { return running_.empty() && waiting_.empty(); }
-    std::size_t used_blocks() const { return pool_.used(); }
-    std::size_t recycled_requests() const { return recycled_requests_; }
+    std::span<const std::unique_ptr<Task>> running() const { return running_; }
+    std::size_t preemptions() const { return preemptions_; }
 
-    Batch schedule();
-    /// Drops the requests that their callers ended, and those that are done, whose outcomes are yet to be announced.
-    std::vector<std::pair<std::shared_ptr<Channel>, RequestStatus>> retire();
-    void fail_running(const std::exception_ptr& error);
+    /// With `hold_bulk`, bulk tasks only decode, and only in a step that interactive ones need anyway.
+    std::vector<Grant> schedule(bool hold_bulk);
+    /// Drops the tasks that their callers ended, and those that are done, whose outcomes are yet to be announced.
+    std::vector<std::pair<std::shared_ptr<RequestState>, RequestStatus>> retire();
 
-    void check_invariants() const;
+    const std::unique_ptr<Executor> executor;
 
 private:
-    struct Grant {
-        Request* request;
-        std::size_t tokens = 0;
-    };
-
     bool reserve_or_preempt();
     void admit();
-    std::vector<Grant> choose_requests() const;
-    std::size_t grant_prefill(Grant& grant, std::size_t budget) const;
-    void draft(std::span<Grant> decoding, Drafter& drafter, std::size_t& budget);
+    std::vector<Grant> choose_tasks(bool hold_bulk) const;
 
-    Limits limits_;
-    BlockPool pool_;
-    PromptLookup prompt_lookup_;
-    std::unique_ptr<Drafter> model_drafter_;
-    /// Both oldest first. All that run are older than all that wait.
-    std::vector<std::unique_ptr<Request>> running_;
-    std::deque<std::unique_ptr<Request>> waiting_;
-    std::size_t recycled_requests_ = 0;
+    StepLimits limits_;
+    std::vector<std::unique_ptr<Task>> running_;
+    std::deque<std::unique_ptr<Task>> waiting_;
+    std::size_t preemptions_ = 0, overtakings_ = 0;
 };
+
+inline bool is_interactive(const std::unique_ptr<Task>& task) {
+    return task->priority == Priority::interactive;
+}
+
+/// Whether a task's next step is bulk work that interactive work would feel, even in a batch with it.
+inline bool is_heavy_bulk(const Task& task) {
+    return task.priority == Priority::bulk && (task.is_exclusive() || !task.is_decoding());
+}
 
 }  // namespace vinostream

@@ -32,7 +32,7 @@ public:
         weights_in_order_.push_back(fused.first_weights());
         return op(linear.weights[0].weight.name, with_optional(x, linear.residual), *x.rows, width,
                   [this, next, fused = std::move(fused), rows = x.rows](auto in, float* out) {
-                      ThreadPool::current()->expect(weights_in_order_[next % weights_in_order_.size()]);
+                      prefetch_after_work(weights_in_order_[next % weights_in_order_.size()]);
                       fused.run(threads_, rows->count, in[0], in.size() > 1 ? in[1] : nullptr, out);
                   });
     }

@@ -1,5 +1,7 @@
 #include "graph/graph.hpp"
 
+#include <algorithm>
+#include <openvino/core/parallel.hpp>
 #include <openvino/op/op.hpp>
 #include <openvino/op/parameter.hpp>
 #include <optional>
@@ -65,21 +67,44 @@ struct Graph::State {
         std::size_t bound_rows = 0;
     };
 
+    /// An input of the fused node, or else the output of one of its steps.
+    struct Source {
+        bool is_outer;
+        std::size_t index;
+    };
     struct Step {
         Kernel kernel;
-        std::vector<std::size_t> inputs;
+        std::vector<Source> inputs;
+    };
+    struct Fusion {
+        std::vector<Value> inputs;
+        std::vector<Step> steps;
     };
 
     Shapes shapes;
     std::size_t threads;
     std::string device;
-    ThreadPool crew{threads};
     std::vector<Port> inputs;
     Port output;
     ov::InferRequest request;
-    std::optional<std::vector<Step>> fusing;
+    std::optional<Fusion> fusing;
+    std::size_t steps_fused_before = 0;
     /// What a fused node's steps hand to each other. All such nodes share it.
     std::vector<Memory> slots;
+
+    Source source_of(const Value& value) {
+        if (!value.node) return {false, step_of(value)};
+        std::vector<Value>& outer = fusing->inputs;
+        const std::size_t index = std::ranges::find(outer, value.node, &Value::node) - outer.begin();
+        if (index == outer.size()) outer.push_back(value);
+        return {true, index};
+    }
+
+    std::size_t step_of(const Value& value) const {
+        if (!fusing || value.step <= steps_fused_before)
+            throw std::logic_error("a value from inside a fused layer is used outside it");
+        return value.step - steps_fused_before - 1;
+    }
 
     ov::PartialShape shape_of(const Rows& rows, std::size_t width) const {
         const auto dimension = [](std::size_t size) { return ov::Dimension(static_cast<std::int64_t>(size)); };
@@ -111,42 +136,51 @@ Value Graph::input(const Rows& rows, std::size_t width) {
 Value Graph::op(const std::string& name, const std::vector<Value>& inputs, const Rows& rows, std::size_t width,
                 Kernel kernel) {
     if (!state_->fusing) return add_node(name, inputs, rows, width, std::move(kernel));
-    std::vector<State::Step>& steps = *state_->fusing;
-    steps.push_back({std::move(kernel)});
-    for (const Value& input : inputs) steps.back().inputs.push_back(input.slot);
-    if (state_->slots.size() <= steps.size()) state_->slots.resize(steps.size() + 1);
+    State::Step step{std::move(kernel)};
+    for (const Value& input : inputs) step.inputs.push_back(state_->source_of(input));
+    std::vector<State::Step>& steps = state_->fusing->steps;
+    if (state_->slots.size() == steps.size()) state_->slots.emplace_back();
     state_->slots[steps.size()].at_least<float>(rows.capacity * width);
-    return {nullptr, &rows, width, steps.size()};
+    steps.push_back(std::move(step));
+    return {nullptr, &rows, width, state_->steps_fused_before + steps.size()};
 }
 
 Value Graph::fuse(const std::string& name, const Value& x, const std::function<Value(const Value&)>& build) {
-    if (state_->shapes == Shapes::Exact) return build(x);
-    state_->fusing.emplace();
+    if (state_->shapes == Shapes::Exact || state_->fusing) return build(x);
+    state_->fusing = State::Fusion{{x}};
     const Value y = build(x);
-    std::vector<State::Step> steps = *std::exchange(state_->fusing, std::nullopt);
-    steps.resize(y.slot);
-    return add_node(name, {x}, *y.rows, y.width,
-                    [steps = std::move(steps), &slots = state_->slots](auto in, float* out) {
+    const std::size_t needed = y.node ? 0 : state_->step_of(y) + 1;
+    State::Fusion fusion = *std::exchange(state_->fusing, std::nullopt);
+    state_->steps_fused_before += fusion.steps.size();
+    if (y.node) return y;
+    fusion.steps.resize(needed);
+    return add_node(name, fusion.inputs, *y.rows, y.width,
+                    [steps = std::move(fusion.steps), &slots = state_->slots](auto in, float* out) {
                         thread_local std::vector<const float*> inputs;
                         for (std::size_t i = 0; i < steps.size(); ++i) {
                             inputs.clear();
-                            for (const std::size_t slot : steps[i].inputs)
-                                inputs.push_back(slot ? slots[slot].data<float>() : in[0]);
-                            steps[i].kernel(inputs, i + 1 < steps.size() ? slots[i + 1].data<float>() : out);
+                            for (const auto& [is_outer, index] : steps[i].inputs)
+                                inputs.push_back(is_outer ? in[index] : slots[index].template data<float>());
+                            steps[i].kernel(inputs, i + 1 < steps.size() ? slots[i].template data<float>() : out);
                         }
                     });
 }
 
 Value Graph::add_node(const std::string& name, const std::vector<Value>& inputs, const Rows& rows, std::size_t width,
                       Kernel kernel) {
-    // Between stock ops, the pool needs its threads itself.
-    if (state_->shapes == Shapes::Fixed)
-        kernel = [&crew = state_->crew, kernel = std::move(kernel)](auto in, float* out) {
-            const ThreadPool::Lead lead(&crew);
+    // Between stock ops, OpenVINO's threads are the ones that are awake.
+    if (state_->shapes == Shapes::Exact)
+        kernel = [kernel = std::move(kernel)](auto in, float* out) {
+            const ForeignPool pool([](std::size_t threads, const std::function<void()>& work) {
+                ov::parallel_nt_static(static_cast<int>(threads), [&](int, int) { work(); });
+            });
             kernel(in, out);
         };
     ov::OutputVector sources;
-    for (const Value& input : inputs) sources.push_back(input.node);
+    for (const Value& input : inputs) {
+        if (!input.node) state_->step_of(input);  // which refuses it
+        sources.push_back(input.node);
+    }
     const auto node = std::make_shared<KernelOp>(sources, state_->shape_of(rows, width),
                                                  std::make_shared<const Kernel>(std::move(kernel)));
     node->set_friendly_name(name + "/" + std::to_string(node->get_instance_id()));
@@ -174,8 +208,6 @@ void Graph::run(float* out) {
         if (const ov::Tensor tensor = state.rebind(state.inputs[i], state.inputs[i].memory.data<float>()))
             state.request.set_input_tensor(i, tensor);
     if (const ov::Tensor tensor = state.rebind(state.output, out)) state.request.set_output_tensor(tensor);
-    const std::unique_ptr<ThreadPool, void (*)(ThreadPool*)> dismissal(&state.crew,
-                                                                       [](ThreadPool* crew) { crew->dismiss(); });
     state.request.infer();
 }
 

@@ -24,8 +24,8 @@ struct Value {
     std::shared_ptr<ov::Node> node;
     const Rows* rows = nullptr;
     std::size_t width = 0;
-    /// Inside `Graph::fuse`, where there are no nodes: 0 for its input, and then one for each op.
-    std::size_t slot = 0;
+    /// Inside `Graph::fuse`, where there are no nodes: the op that made it, counted over all fused nodes from 1.
+    std::size_t step = 0;
 };
 
 /// An OpenVINO model: built, compiled once, and then run by one thread at a time.
@@ -43,8 +43,9 @@ public:
     /// An op of our own. With exact shapes, it must have as many rows as its first input.
     Value op(const std::string& name, const std::vector<Value>& inputs, const Rows& rows, std::size_t width,
              Kernel kernel);
-    /// With fixed shapes, makes one node of all that `build` derives from `x`. The plugin spends 4 microseconds on a
-    /// node, since the weights sweep its records from the cache, and that is a seventh of a small model's step.
+    /// With fixed shapes, makes one node of all the ops that `build` adds. Values from outside become its inputs,
+    /// and only the result may be used afterwards. The plugin spends 4 microseconds on a node, since the weights sweep
+    /// its records from the cache, and that is a seventh of a small model's step.
     Value fuse(const std::string& name, const Value& x, const std::function<Value(const Value&)>& build);
     void compile(const Value& output);
 

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <stdexcept>
 
-#include "stream/delivery.hpp"
+#include "stream/replies.hpp"
 #include "text/utf8.hpp"
 
 namespace vinostream {
@@ -14,6 +14,9 @@ struct Chat::State {
     std::mutex mutex;
     std::vector<Message> history;
     bool turn_is_open = false;
+    std::function<void()> stop_stream;
+    /// Set while the last turn is not in the history: the history with that turn, or empty if it cannot be had.
+    std::optional<std::vector<Message>> dropped;
 
     void require_no_open_turn() const {
         if (turn_is_open) throw Error("the chat's last turn is still open: read it to its end, or stop or cancel it");
@@ -30,6 +33,7 @@ public:
         messages_ = chat_->history;
         messages_.push_back(message);
         chat_->turn_is_open = true;
+        chat_->dropped.emplace();
     }
     Turn(const Turn&) = delete;
     ~Turn() {
@@ -42,10 +46,10 @@ public:
     }
 
     void settle(const GenerationResult& reply) {
-        if (reply.status == GenerationStatus::CANCEL) return;
         messages_.push_back({"assistant", reply.text});
         const std::lock_guard lock(chat_->mutex);
-        chat_->history = std::move(messages_);
+        chat_->dropped.reset();
+        (reply.status == GenerationStatus::CANCEL ? chat_->dropped.emplace() : chat_->history) = std::move(messages_);
     }
 
 private:
@@ -70,8 +74,8 @@ TextStream Chat::stream(const std::string& message, const std::optional<Generati
 GenerationResult Chat::generate(const Message& message, const std::optional<GenerationConfig>& config,
                                 const Streamer& streamer) {
     std::optional<Turn> turn;
-    const auto submit = [&] { return std::vector{turn.emplace(state_, message).submit(config)}; };
-    GenerationResult reply = std::move(deliver(1, submit, {streamer}, state_->tokenizer)[0]);
+    const auto prepare = [&](std::size_t) { return [&] { return turn.emplace(state_, message).submit(config); }; };
+    GenerationResult reply = std::move(results_of(deliver({1, prepare, {streamer}}, state_->tokenizer))[0]);
     turn->settle(reply);
     return reply;
 }
@@ -80,6 +84,8 @@ TextStream Chat::stream(const Message& message, const std::optional<GenerationCo
     const auto turn = std::make_shared<Turn>(state_, message);
     TextStream stream = stream_text(turn->submit(config));
     stream.on_result([turn](const GenerationResult& reply) { turn->settle(reply); });
+    const std::lock_guard lock(state_->mutex);
+    state_->stop_stream = stream.stopper();
     return stream;
 }
 
@@ -88,15 +94,29 @@ std::vector<Message> Chat::history() const {
     return state_->history;
 }
 
-void Chat::keep(const std::string& text) {
+void Chat::set_history(std::vector<Message> messages) {
     const std::lock_guard lock(state_->mutex);
     state_->require_no_open_turn();
-    if (state_->history.empty() || state_->history.back().role != "assistant")
-        throw std::invalid_argument("the chat has no reply to keep a part of");
-    std::string& reply = state_->history.back().content;
-    if (!reply.starts_with(text) || !utf8::is_valid(text))
+    state_->history.swap(messages);
+    if (state_->dropped) state_->dropped->clear();
+}
+
+void Chat::keep(const std::string& text) {
+    std::unique_lock lock(state_->mutex);
+    if (const std::function<void()> stop = state_->stop_stream) {
+        lock.unlock();  // stopping settles the turn
+        stop();
+        lock.lock();
+    }
+    state_->require_no_open_turn();
+    std::vector<Message> messages = state_->dropped.value_or(state_->history);
+    if (messages.empty() || messages.back().role != "assistant")
+        throw std::invalid_argument("the chat's last turn has no reply to keep a part of");
+    if (!messages.back().content.starts_with(text) || !utf8::is_valid(text))
         throw std::invalid_argument("the text to keep is not the start of the last reply");
-    reply = text;
+    messages.back() = {"assistant", text};
+    state_->history.swap(messages);
+    state_->dropped.reset();
 }
 
 }  // namespace vinostream

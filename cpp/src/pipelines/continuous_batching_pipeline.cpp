@@ -4,18 +4,19 @@
 #include <stdexcept>
 
 #include "pipelines/text_generator.hpp"
-#include "stream/channel.hpp"
-#include "stream/delivery.hpp"
+#include "stream/replies.hpp"
 
 namespace vinostream {
 
 struct ContinuousBatchingPipeline::OpenIds {
     std::mutex mutex;
-    std::map<std::uint64_t, std::shared_ptr<Channel>> channels;
+    std::map<std::uint64_t, std::shared_ptr<RequestState>> channels;
 };
 
 ContinuousBatchingPipeline::ContinuousBatchingPipeline(std::shared_ptr<TextGenerator> generator)
-    : generator_(std::move(generator)), open_ids_(std::make_shared<OpenIds>()) {}
+    : TextPipeline(std::move(generator)), open_ids_(std::make_shared<OpenIds>()) {
+    step_ = [engine = &generator_->engine()] { engine->step(); };
+}
 
 GenerationHandle ContinuousBatchingPipeline::add_request(std::uint64_t request_id, const Prompt& prompt,
                                                          const std::optional<GenerationConfig>& config) {
@@ -30,7 +31,7 @@ GenerationHandle ContinuousBatchingPipeline::add_request(std::uint64_t request_i
 }
 
 void ContinuousBatchingPipeline::step() {
-    generator_->engine().step();
+    step_();
 }
 
 bool ContinuousBatchingPipeline::has_non_finished_requests() const {
@@ -40,28 +41,7 @@ bool ContinuousBatchingPipeline::has_non_finished_requests() const {
 std::vector<GenerationResult> ContinuousBatchingPipeline::generate(const std::vector<Prompt>& prompts,
                                                                    const std::vector<GenerationConfig>& configs,
                                                                    const std::vector<Streamer>& streamers) {
-    const auto submit = [&] { return generator_->submit_all(prompts, configs); };
-    return deliver(prompts.size(), submit, streamers, generator_->tokenizer(), [this] { step(); });
-}
-
-Tokenizer ContinuousBatchingPipeline::get_tokenizer() const {
-    return generator_->tokenizer();
-}
-
-GenerationConfig ContinuousBatchingPipeline::get_generation_config() const {
-    return generator_->default_config();
-}
-
-PipelineMetrics ContinuousBatchingPipeline::get_metrics() const {
-    return generator_->engine().metrics();
-}
-
-Description ContinuousBatchingPipeline::describe() const {
-    return generator_->engine().describe();
-}
-
-void ContinuousBatchingPipeline::close() {
-    generator_->engine().close();
+    return results_of(generate_batch(prompts, configs, streamers, false));
 }
 
 }  // namespace vinostream

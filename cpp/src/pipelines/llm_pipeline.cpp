@@ -2,8 +2,9 @@
 
 #include <stdexcept>
 
+#include "kernels/logits.hpp"
 #include "pipelines/text_generator.hpp"
-#include "stream/delivery.hpp"
+#include "stream/replies.hpp"
 
 namespace vinostream {
 namespace {
@@ -26,17 +27,12 @@ struct LLMPipeline::ChatMode {
     }
     void set(std::optional<Chat> value) {
         const std::lock_guard lock(mutex);
-        chat = std::move(value);
-    }
-    void require_off() {
-        if (get())
-            throw std::invalid_argument(
-                "after start_chat, generate and stream take one text at a time: call finish_chat first");
+        chat.swap(value);
     }
 };
 
 LLMPipeline::LLMPipeline(std::shared_ptr<TextGenerator> generator)
-    : generator_(std::move(generator)), chat_mode_(std::make_shared<ChatMode>()) {
+    : TextPipeline(std::move(generator)), chat_mode_(std::make_shared<ChatMode>()) {
     generator_->engine().start();
 }
 
@@ -50,26 +46,40 @@ GenerationResult LLMPipeline::generate(const Prompt& prompt, const std::optional
 std::vector<GenerationResult> LLMPipeline::generate(const std::vector<Prompt>& prompts,
                                                     const std::optional<GenerationConfig>& config,
                                                     const std::vector<Streamer>& streamers) {
-    const auto submit = [&] {
-        chat_mode_->require_off();
-        return generator_->submit_all(prompts, std::vector(prompts.size(), config ? *config : get_generation_config()));
-    };
-    return deliver(prompts.size(), submit, streamers, generator_->tokenizer());
+    return results_of(generate_batch(prompts, std::vector(prompts.size(), config ? *config : get_generation_config()),
+                                     streamers, false));
 }
 
 TextStream LLMPipeline::stream(const Prompt& prompt, const std::optional<GenerationConfig>& config) {
     if (auto chat = chat_mode_->get(); chat && as_turn(prompt)) return chat->stream(*as_turn(prompt), config);
-    return stream_text(submit(prompt, config));
+    return TextPipeline::stream(prompt, config);
 }
 
-GenerationHandle LLMPipeline::submit(const Prompt& prompt, const std::optional<GenerationConfig>& config) {
-    chat_mode_->require_off();
-    return generator_->engine().add(generator_->prepare(prompt, config));
+void LLMPipeline::require_no_chat() const {
+    if (chat_mode_->get())
+        throw std::invalid_argument(
+            "after start_chat, generate and stream take one text at a time, and submit none: call finish_chat first");
 }
 
 std::vector<float> LLMPipeline::score(const std::vector<Token>& tokens, const GenerationConfig& config,
                                       std::size_t start) {
-    return generator_->submit_scoring(tokens, config, start).result();
+    if (start == 0 || (start > tokens.size() && !tokens.empty()))
+        throw std::invalid_argument("start must be from 1 to the number of tokens, not " + std::to_string(start));
+    const auto scores = std::make_shared<std::vector<float>>();
+    const auto note = [scores, tokens, is_contrast = config.dola_layers.has_value()](std::size_t position,
+                                                                                     std::span<const float> logits) {
+        if (position + 1 < tokens.size())
+            scores->push_back(logits[tokens[position + 1]] - (is_contrast ? 0 : kernels::log_sum_exp(logits)));
+    };
+    const GenerationHandle handle = generator_->engine().add(
+        {.prompt = tokens,
+         .config = {.dola_layers = config.dola_layers, .dola_relative_top = config.dola_relative_top},
+         .observer = note,
+         .observe_from = start - 1,
+         .prefill_only = true});
+    if (handle.result().status != GenerationStatus::FINISHED)
+        throw Error("the pipeline was closed while it was scoring");
+    return *scores;
 }
 
 Chat LLMPipeline::chat(const std::optional<std::string>& system) {
@@ -81,35 +91,11 @@ Chat LLMPipeline::chat(const std::optional<std::string>& system) {
 }
 
 void LLMPipeline::start_chat(const std::optional<std::string>& system) {
-    chat_mode_->set(chat(system));
+    chat_mode_->set(chat(system == "" ? std::nullopt : system));
 }
 
 void LLMPipeline::finish_chat() {
     chat_mode_->set(std::nullopt);
-}
-
-Tokenizer LLMPipeline::get_tokenizer() const {
-    return generator_->tokenizer();
-}
-
-GenerationConfig LLMPipeline::get_generation_config() const {
-    return generator_->default_config();
-}
-
-void LLMPipeline::set_generation_config(const GenerationConfig& config) {
-    generator_->set_default_config(config);
-}
-
-PipelineMetrics LLMPipeline::get_metrics() const {
-    return generator_->engine().metrics();
-}
-
-Description LLMPipeline::describe() const {
-    return generator_->engine().describe();
-}
-
-void LLMPipeline::close() {
-    generator_->engine().close();
 }
 
 }  // namespace vinostream

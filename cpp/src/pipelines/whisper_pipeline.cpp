@@ -1,8 +1,9 @@
 #include "vinostream/whisper_pipeline.hpp"
+
 #include "models/registry.hpp"
-#include "speech/live_session.hpp"
-#include "speech/long_audio.hpp"
-#include "stream/delivery.hpp"
+#include "models/speech/whisper/recognizer.hpp"
+#include "speech/transcriber.hpp"
+#include "stream/replies.hpp"
 
 namespace vinostream {
 namespace {
@@ -23,11 +24,11 @@ public:
     Transcript whole_result() override { return transcription_->transcript(channel().result()); }
 
     Transcript taken_result(GenerationStatus status) override {
-        return transcription_->transcript(channel().result_up_to(tokens_taken_, status));
+        return transcription_->transcript(channel().result(Cut{status, tokens_taken_}));
     }
 
 private:
-    Channel& channel() const { return *transcription_->channel(); }
+    ReplyChannel& channel() const { return *transcription_->channel(); }
 
     std::shared_ptr<Transcription> transcription_;
     std::size_t taken_ = 0, tokens_taken_ = 0, published_ = 0;
@@ -49,9 +50,8 @@ Transcript TranscriptionHandle::transcript_of(const GenerationResult& reply) con
 WhisperPipeline::WhisperPipeline(const std::filesystem::path& folder, const ModelOptions& options,
                                  const SchedulerConfig& scheduler_config) {
     scheduler_config.validate();
-    const std::shared_ptr<SpeechModel> model = load_speech_model(folder, options);
-    recognizer_ = std::make_shared<Recognizer>(model, WhisperVocabulary(folder, Tokenizer(folder), model->info()),
-                                               scheduler_config);
+    transcriber_ = std::make_shared<Transcriber>(
+        make_whisper_recognizer(load_speech_model(folder, options), folder, scheduler_config));
 }
 
 WhisperPipeline::~WhisperPipeline() {
@@ -64,44 +64,59 @@ Transcript WhisperPipeline::generate(const AudioInput& audio, const Config& conf
 
 std::vector<Transcript> WhisperPipeline::generate(const std::vector<AudioInput>& batch, const Config& config,
                                                   const std::vector<Streamer>& streamers) {
-    std::vector<TranscriptionHandle> handles;
-    const auto submit_all = [&] {
-        for (std::size_t i = 0; i < batch.size(); ++i)
-            handles.push_back(submit(batch[i], config, i < streamers.size() && streamers[i]));
-        return std::vector<GenerationHandle>(handles.begin(), handles.end());
+    return results_of(generate_batch(
+        batch, std::vector(config ? batch.size() : 0, config.value_or(WhisperGenerationConfig())), streamers, false));
+}
+
+std::vector<Outcome<Transcript>> WhisperPipeline::generate_batch(const std::vector<AudioInput>& batch,
+                                                                 const std::vector<WhisperGenerationConfig>& configs,
+                                                                 const std::vector<Streamer>& streamers,
+                                                                 bool return_exceptions) {
+    std::vector<std::shared_ptr<Transcription>> transcriptions(batch.size());
+    const auto prepare = [&](std::size_t i) {
+        require_one_each("generation_config", configs.size(), batch.size());
+        return [&, i, config = resolve(configs.empty() ? Config() : configs[i])] {
+            const Pace pace = i < streamers.size() && streamers[i] ? Pace::kTokens : Pace::kWhole;
+            const Priority priority = batch.size() > 1 ? Priority::bulk : Priority::interactive;
+            transcriptions[i] = transcriber_->transcribe(batch[i].source, config, pace, priority);
+            return GenerationHandle(transcriptions[i]->channel());
+        };
     };
-    std::vector<Transcript> transcripts;
-    for (const GenerationResult& reply : deliver(batch.size(), submit_all, streamers, get_tokenizer()))
-        transcripts.push_back(handles[transcripts.size()].transcript_of(reply));
-    return transcripts;
+    std::vector<Outcome<Transcript>> outcomes;
+    for (const auto& outcome : deliver({batch.size(), prepare, streamers, return_exceptions}, get_tokenizer())) {
+        if (const auto* reply = std::get_if<GenerationResult>(&outcome))
+            outcomes.emplace_back(transcriptions[outcomes.size()]->transcript(*reply));
+        else
+            outcomes.emplace_back(std::get<std::exception_ptr>(outcome));
+    }
+    return outcomes;
 }
 
 SegmentStream WhisperPipeline::stream(const AudioInput& audio, const Config& config) {
-    const auto transcription = start_transcription(recognizer_, audio.source, resolve(config), Pace::kWindows);
+    const auto transcription = transcriber_->transcribe(audio.source, resolve(config), Pace::kWindows);
     return {GenerationHandle(transcription->channel()), std::make_unique<SegmentSource>(transcription)};
 }
 
 TranscriptionHandle WhisperPipeline::submit(const AudioInput& audio, const Config& config, bool streamed) {
     return TranscriptionHandle(
-        start_transcription(recognizer_, audio.source, resolve(config), streamed ? Pace::kTokens : Pace::kWhole));
+        transcriber_->transcribe(audio.source, resolve(config), streamed ? Pace::kTokens : Pace::kWhole));
 }
 
 LiveTranscriber WhisperPipeline::live(const Config& config, const LiveOptions& options) {
-    return LiveTranscriber(LiveSession::start(recognizer_, resolve(config), options));
+    return transcriber_->listen(resolve(config), options);
 }
 
 WhisperGenerationConfig WhisperPipeline::resolve(const Config& config) const {
-    recognizer_->engine().require_open();
+    transcriber_->recognizer->engine().require_open();
     if (!config) return get_generation_config();
     validate(*config);
     return *config;
 }
 
 void WhisperPipeline::validate(const WhisperGenerationConfig& config) const {
-    recognizer_->vocabulary().validate(config);
-    RequestSpec trial{.prompt = {recognizer_->vocabulary().start_of_transcript}};
-    trial.config.num_beams = config.num_beams;
-    recognizer_->engine().validate(trial);
+    config.validate();
+    if (config.language) transcriber_->recognizer->find_language(*config.language);
+    transcriber_->recognizer->validate(config);
 }
 
 WhisperGenerationConfig WhisperPipeline::get_generation_config() const {
@@ -116,19 +131,22 @@ void WhisperPipeline::set_generation_config(const WhisperGenerationConfig& confi
 }
 
 Tokenizer WhisperPipeline::get_tokenizer() const {
-    return recognizer_->vocabulary().tokenizer;
+    return transcriber_->recognizer->tokenizer;
 }
 
 PipelineMetrics WhisperPipeline::get_metrics() const {
-    return recognizer_->metrics();
+    PipelineMetrics metrics = transcriber_->recognizer->engine().metrics();
+    metrics.requests = transcriber_->requests.count_open();
+    return metrics;
 }
 
 Description WhisperPipeline::describe() const {
-    return recognizer_->engine().describe();
+    return transcriber_->recognizer->describe();
 }
 
 void WhisperPipeline::close() {
-    recognizer_->close();
+    transcriber_->requests.cancel();
+    transcriber_->recognizer->engine().close();
 }
 
 }  // namespace vinostream

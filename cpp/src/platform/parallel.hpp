@@ -5,10 +5,10 @@
 #include <cstddef>
 #include <functional>
 
-namespace vinostream {
+#include "platform/limits.hpp"
+#include "platform/thread_pool.hpp"
 
-/// The cores that this process may use, by its affinity and its container's quota.
-std::size_t usable_cores();
+namespace vinostream {
 
 struct TaskRange {
     std::size_t begin;
@@ -42,9 +42,6 @@ private:
     const std::size_t longest_run_;
     std::atomic<std::size_t> next_ = 0;
 };
-
-/// Runs `work` on up to that many threads of OpenVINO's pool, the caller among them.
-void on_threads(std::size_t threads, const std::function<void()>& work);
 
 template <class Task>
 void parallel_for(std::size_t threads, std::size_t tasks, const Task& task) {

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <cstddef>
-
 #include "vinostream/errors.hpp"
 
 namespace vinostream {
@@ -23,8 +21,5 @@ public:
 private:
     pid_t id_ = getpid();
 };
-
-/// The machine's memory in bytes, or the container's limit if that is lower.
-std::size_t memory_limit();
 
 }  // namespace vinostream

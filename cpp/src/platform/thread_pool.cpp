@@ -1,61 +1,126 @@
 #include "platform/thread_pool.hpp"
 
-#include <tbb/task_arena.h>
-
+#include <array>
 #include <atomic>
-#include <exception>
+#include <condition_variable>
 #include <mutex>
 #include <thread>
 #include <utility>
 
+#include "platform/limits.hpp"
+
 namespace vinostream {
 namespace {
 
-thread_local ThreadPool* led_crew = nullptr;
+thread_local std::span<const std::byte> next_weights;
+thread_local void (*foreign_pool)(std::size_t, const std::function<void()>&) = nullptr;
+std::atomic<std::size_t> pool_leaders = 0;
 
-/// Spins for about as long as the pause between two ops, and from then on lets other threads have the core.
+/// Spin, then park. An op of a small model lasts 20 microseconds, less than it takes to wake a thread. So a worker
+/// pauses for about that long, then yields for about as long as an engine takes between steps, and only then sleeps.
+constexpr std::size_t kPauses = 1024, kYields = 256;
+
 void relax(std::size_t round) {
-    if (round > 1024) return std::this_thread::yield();
+    if (round > kPauses) return std::this_thread::yield();
 #ifdef __x86_64__
     __builtin_ia32_pause();
 #endif
 }
 
-}  // namespace
+/// Fork and join, for several callers at once.
+class ThreadPool {
+public:
+    void run(std::size_t threads, const std::function<void()>& work) {
+        std::size_t index = 0;
+        while (index < jobs_.size() && jobs_[index].taken.exchange(true, std::memory_order_acquire)) ++index;
+        if (index == jobs_.size()) return work();
+        raise_to(jobs_in_use_, index + 1);
+        raise_to(capacity_, threads);
 
-/// A thread may turn up after the run has ended, so it shares this with the crew.
-struct ThreadPool::Board {
-    alignas(64) std::atomic<std::size_t> seats = 0;
-    std::atomic<bool> dismissed = false;
-    const std::function<void()>* work = nullptr;
-    std::span<const std::byte> expected;
+        Job& job = jobs_[index];
+        job.work = &work;
+        job.threads = threads;
+        job.next_weights = std::exchange(next_weights, {});
+        job.seats.store(threads - 1, std::memory_order_release);
+        if (const std::size_t wanted = std::min(spare_cores(), (threads - 1) * (index + 1)); awake_ < wanted)
+            wake(wanted);
+        job.attempt();
+        const std::size_t joined = threads - 1 - job.seats.exchange(0, std::memory_order_relaxed);
+        for (std::size_t round = 0; job.finished.load(std::memory_order_acquire) < joined; ++round) relax(round);
+        job.finished.store(0, std::memory_order_relaxed);
+        const std::exception_ptr error = std::exchange(job.error, nullptr);
+        job.taken.store(false, std::memory_order_release);
+        if (error) std::rethrow_exception(error);
+    }
 
-    alignas(64) std::atomic<std::size_t> finished = 0;
-    std::mutex error_mutex;
-    std::exception_ptr error;
+private:
+    struct Job {
+        alignas(64) std::atomic<std::size_t> seats = 0;
+        const std::function<void()>* work = nullptr;
+        std::size_t threads = 0;
+        std::span<const std::byte> next_weights;
+        alignas(64) std::atomic<std::size_t> finished = 0;
+        std::atomic<bool> taken = false;
+        std::mutex error_mutex;
+        std::exception_ptr error;
 
-    void attempt() {
+        void attempt() {
+            try {
+                (*work)();
+            } catch (...) {
+                const std::lock_guard lock(error_mutex);
+                error = std::current_exception();
+            }
+        }
+    };
+
+    static void raise_to(std::atomic<std::size_t>& value, std::size_t least) {
+        for (std::size_t seen = value; seen < least && !value.compare_exchange_weak(seen, least);) continue;
+    }
+
+    std::size_t spare_cores() const {
+        const std::size_t capacity = capacity_;
+        return capacity - std::min(capacity, std::max<std::size_t>(pool_leaders, 1));
+    }
+
+    void wake(std::size_t wanted) {
+        const std::lock_guard lock(mutex_);
         try {
-            (*work)();
-        } catch (...) {
-            const std::lock_guard lock(error_mutex);
-            error = std::current_exception();
+            for (; awake_ < wanted; ++awake_) {
+                if (awake_ == workers_) std::thread([this] { serve(); }).detach(), ++workers_;
+                ++wakeups_;
+                woken_.notify_one();
+            }
+        } catch (const std::system_error&) {  // the system has no more threads, so the caller does the work
         }
     }
 
-    void serve(std::size_t rank, std::size_t threads) {
+    void serve() {
+        std::unique_lock lock(mutex_);
+        for (;; --awake_) {
+            woken_.wait(lock, [this] { return wakeups_ > 0; });
+            --wakeups_;
+            lock.unlock();
+            help();
+            lock.lock();
+        }
+    }
+
+    void help() {
         // No more than fits the second-level cache, in steps short enough to notice new work.
         constexpr std::size_t kMostFetched = 256 << 10, kStep = 512;
         std::span<const std::byte> wanted;
-        for (std::size_t round = 0; !dismissed.load(std::memory_order_relaxed);) {
-            if (std::size_t free = seats.load(std::memory_order_relaxed); free > 0) {
-                if (!seats.compare_exchange_weak(free, free - 1, std::memory_order_acquire)) continue;
-                const std::size_t share = expected.size() / threads;
-                wanted = expected.subspan(rank * share, std::min(share, kMostFetched));
-                attempt();
-                finished.fetch_add(1, std::memory_order_release);
+        for (std::size_t round = 0; round < kPauses + kYields && awake_ <= spare_cores();) {
+            for (Job& job : std::span(jobs_).first(jobs_in_use_)) {
+                std::size_t seat = job.seats.load(std::memory_order_relaxed);
+                if (seat == 0 || !job.seats.compare_exchange_weak(seat, seat - 1, std::memory_order_acquire)) continue;
+                const std::size_t share = job.next_weights.size() / job.threads;
+                wanted = job.next_weights.subspan(seat * share, std::min(share, kMostFetched));
+                job.attempt();
+                job.finished.fetch_add(1, std::memory_order_release);
                 round = 0;
-            } else if (wanted.size() >= kStep) {
+            }
+            if (wanted.size() >= kStep) {
                 for (std::size_t i = 0; i < kStep; i += 64) __builtin_prefetch(&wanted[i], 0, 2);
                 wanted = wanted.subspan(kStep);
             } else {
@@ -63,39 +128,42 @@ struct ThreadPool::Board {
             }
         }
     }
+
+    std::array<Job, 64> jobs_;
+    /// The capacity is the cores, or more if a pipeline was told to use more.
+    std::atomic<std::size_t> jobs_in_use_ = 0, capacity_ = usable_cores(), awake_ = 0;
+    std::mutex mutex_;
+    std::condition_variable woken_;
+    std::size_t workers_ = 0, wakeups_ = 0;
 };
 
-ThreadPool::Lead::Lead(ThreadPool* crew) {
-    led_crew = crew;
+}  // namespace
+
+void on_threads(std::size_t threads, const std::function<void()>& work) {
+    if (threads <= 1) return threads ? work() : void();
+    if (foreign_pool) return foreign_pool(threads, work);
+    static auto* const pool = new ThreadPool;  // never destroyed, since its workers never end
+    pool->run(threads, work);
 }
 
-ThreadPool::Lead::~Lead() {
-    led_crew = nullptr;
+void prefetch_after_work(std::span<const std::byte> memory) {
+    next_weights = memory;
 }
 
-ThreadPool* ThreadPool::current() {
-    return led_crew;
+PoolLeader::PoolLeader() {
+    ++pool_leaders;
 }
 
-void ThreadPool::run(std::size_t threads, const std::function<void()>& work) {
-    if (!board_) {
-        board_ = std::make_shared<Board>();
-        for (std::size_t rank = 1; rank < threads_; ++rank)
-            tbb::this_task_arena::enqueue([board = board_, rank, threads = threads_] { board->serve(rank, threads); });
-    }
-    Board& board = *board_;
-    board.work = &work;
-    board.expected = expected_;
-    board.seats.store(threads - 1, std::memory_order_release);
-    board.attempt();
-    const std::size_t taken = threads - 1 - board.seats.exchange(0, std::memory_order_relaxed);
-    for (std::size_t round = 0; board.finished.load(std::memory_order_acquire) < taken; ++round) relax(round);
-    board.finished.store(0, std::memory_order_relaxed);
-    if (board.error) std::rethrow_exception(std::exchange(board.error, nullptr));
+PoolLeader::~PoolLeader() {
+    --pool_leaders;
 }
 
-void ThreadPool::dismiss() {
-    if (board_) std::exchange(board_, nullptr)->dismissed = true;
+ForeignPool::ForeignPool(void (*run)(std::size_t, const std::function<void()>&)) {
+    foreign_pool = run;
+}
+
+ForeignPool::~ForeignPool() {
+    foreign_pool = nullptr;
 }
 
 }  // namespace vinostream

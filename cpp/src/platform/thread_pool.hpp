@@ -2,41 +2,30 @@
 
 #include <cstddef>
 #include <functional>
-#include <memory>
 #include <span>
 
 namespace vinostream {
 
-/// Threads of OpenVINO's pool that stay at hand for one run of a graph. An op of a small model lasts 20 microseconds,
-/// so handing each to the pool anew would take a tenth of the time. Between ops they fetch the next one's weights.
-///
-/// Nobody waits for a thread that has not turned up, so a busy machine slows a run but doesn't stall it.
-class ThreadPool {
-public:
-    explicit ThreadPool(std::size_t threads) : threads_(threads) {}
-    ~ThreadPool() { dismiss(); }
+/// Runs `work` on the caller, and on up to `threads - 1` workers of the process's one pool that are ready before it is
+/// done. Nobody waits for a worker that has not turned up, so a busy machine slows a step but doesn't stall it.
+void on_threads(std::size_t threads, const std::function<void()>& work);
 
-    /// While this lives, `on_threads` on the calling thread goes to the crew.
-    class Lead {
-    public:
-        explicit Lead(ThreadPool* crew);
-        ~Lead();
-    };
-    static ThreadPool* current();
+/// Names memory that the workers of this thread's next `on_threads` fetch when they are done: the next op's weights.
+void prefetch_after_work(std::span<const std::byte> memory);
 
-    /// Runs `work` on the caller, and on up to `threads - 1` others that are ready before it is done.
-    void run(std::size_t threads, const std::function<void()>& work);
-    /// Names memory that is worth fetching once the next work is done.
-    void expect(std::span<const std::byte> memory) { expected_ = memory; }
-    /// Gives the threads back to the pool.
-    void dismiss();
+/// Marks its thread as one that computes. The pool keeps only as many workers awake as leaders leave cores, so two
+/// pipelines on two cores take one each, and the one that is left takes both.
+struct PoolLeader {
+    PoolLeader();
+    PoolLeader(const PoolLeader&) = delete;
+    ~PoolLeader();
+};
 
-private:
-    struct Board;
-
-    std::size_t threads_;
-    std::shared_ptr<Board> board_;
-    std::span<const std::byte> expected_;
+/// While this lives, `on_threads` on its thread goes to another pool, whose threads would contend with ours.
+struct ForeignPool {
+    explicit ForeignPool(void (*run)(std::size_t threads, const std::function<void()>& work));
+    ForeignPool(const ForeignPool&) = delete;
+    ~ForeignPool();
 };
 
 }  // namespace vinostream

@@ -32,10 +32,10 @@ Captioner::Captioner(Recognizer& recognizer, WhisperGenerationConfig config, Liv
     : recognizer_(recognizer),
       config_(std::move(config)),
       options_(options),
-      stop_(std::move(stop)),
+      context_{std::move(stop), Priority::interactive},
       emit_(std::move(emit)) {}
 
-void Captioner::hear(std::span<const float> samples) {
+Async<> Captioner::hear(std::span<const float> samples) {
     while (!samples.empty()) {
         const std::size_t count = std::min(samples.size(), kStep * kFrameSamples);
         meter_.append(samples.first(count), buffer_);
@@ -44,35 +44,37 @@ void Captioner::hear(std::span<const float> samples) {
         const FrameRange spoken = voice();
         const double last_voice = spoken.size() > 0 ? buffer_.end_of(spoken.end - 1) : committed_until_;
         if (now() - last_voice >= options_.end_of_turn_pause && (spoken.size() > 0 || turn_has_text_)) {
-            end_turn();
+            co_await end_turn();
         } else if (spoken.size() == 0 && !turn_has_text_) {
             if (!last_.hypothesis.words.empty()) commit({}, 0, false);  // what seemed a voice was a noise setting in
             buffer_.erase({0, buffer_.size() - std::min(buffer_.size(), kBackgroundFrames)});
         } else if (buffer_.size() >= kFullBuffer) {
-            make_room();
+            co_await make_room();
         }
     }
 }
 
-void Captioner::update() {
+Async<> Captioner::update() {
     const FrameRange spoken = voice();
     if (spoken.size() == 0 || now() - std::max(last_.heard, buffer_.start_of(spoken.begin)) < options_.update_interval)
-        return;
-    Guess next = guess(false);
+        co_return;
+    Guess next = co_await guess(false);
     const std::size_t agreed = agreed_words(next);
     commit(std::move(next), agreed, false);
 
     const bool all_out = committed_words_ == last_.hypothesis.words.size();
     if (turn_has_text_ && all_out && now() - committed_until_ >= options_.end_of_turn_pause + kWordlessPause)
-        return end_turn();
-    if (buffer_.size() > kUsualBuffer) forget_old_words();
+        co_await end_turn();
+    else if (buffer_.size() > kUsualBuffer)
+        forget_old_words();
 }
 
-void Captioner::end_turn() {
+Async<> Captioner::end_turn() {
     const FrameRange spoken = voice();
     // A guess that heard the voice fall silent has heard all there is.
     const bool heard_all = spoken.size() == 0 || last_.heard >= buffer_.end_of(spoken.end - 1) + kUnfinished;
-    Guess final = heard_all ? last_ : guess(true);
+    Guess final = last_;
+    if (!heard_all) final = co_await guess(true);
     const std::size_t words = final.hypothesis.words.size();
     commit(std::move(final), words, true);
 
@@ -93,26 +95,28 @@ FrameRange Captioner::voice() const {
     return {first + spoken.front().begin, first + spoken.back().end};
 }
 
-Captioner::Guess Captioner::guess(bool final) {
+Async<Captioner::Guess> Captioner::guess(bool final) {
     // Committed text is forced on the model, so its audio must stay in.
     std::size_t begin = voice().begin;
     if (!last_.hypothesis.words.empty())
         begin = std::min(begin, buffer_.frame_at(last_.hypothesis.words.front().start));
     begin = std::max(begin - std::min(begin, kLeadIn), buffer_.frame_at(done_));
-    ClipDecoder decoder(recognizer_, buffer_.slice({std::min(begin, buffer_.size() - 1), buffer_.size()}), stop_);
+    Clip clip = buffer_.slice({std::min(begin, buffer_.size() - 1), buffer_.size()});
+    const std::unique_ptr<EncodedClip> encoded = co_await recognizer_.encode(std::move(clip), context_);
 
-    const std::size_t language = choose_language(decoder, config_, language_);
-    const double length = now() - decoder.clip().start_of(0);
-    const bool sure = config_.language || decoder.detection().languages[language] >= kSureOfLanguage;
+    const std::size_t language = choose_language(recognizer_, *encoded, config_, language_);
+    const double length = now() - encoded->clip.start_of(0);
+    const bool sure = config_.language || encoded->detection.languages[language] >= kSureOfLanguage;
 
-    Commitment commitment{{tokens_of(last_.hypothesis.words), log_probs_of(last_.hypothesis.words)}};
-    commitment.before.keep_first(committed_tokens_);
     WhisperGenerationConfig config = config_;
     if (!final) config.fallback_temperatures.clear();  // the next update is a retry anyway
-    Guess result{transcribe_clip(decoder, config, language, commitment), now(),
-                 (sure && length >= kEnoughForWords) || length >= kEnoughForLanguage};
+    DecodeOptions options{
+        config, language, 0, {tokens_of(last_.hypothesis.words), log_probs_of(last_.hypothesis.words)}};
+    options.prefix.keep_first(committed_tokens_);
+    Guess result{{}, now(), (sure && length >= kEnoughForWords) || length >= kEnoughForLanguage};
+    result.hypothesis = co_await transcribe_clip(recognizer_, *encoded, options);
     if (sure && length >= kEnoughForLanguage && !result.hypothesis.words.empty()) language_ = language;
-    return result;
+    co_return result;
 }
 
 std::size_t Captioner::agreed_words(const Guess& guess) const {
@@ -133,7 +137,7 @@ void Captioner::commit(Guess guess, std::size_t words, bool end_of_turn) {
     if (!end_of_turn && words > 0) stable -= all[words - 1].tokens.size() - all[words - 1].end_of_letters;
     stable = std::max(stable, committed_tokens_);
 
-    const Tokenizer& tokenizer = recognizer_.vocabulary().tokenizer;
+    const Tokenizer& tokenizer = recognizer_.tokenizer;
     LiveEvent event{.stable = tokenizer.decode(std::span(tokens).first(stable).subspan(committed_tokens_)),
                     .tentative = tokenizer.decode(std::span(tokens).subspan(stable)),
                     .start = committed_until_,
@@ -177,13 +181,13 @@ void Captioner::forget_old_words() {
     buffer_.erase({0, buffer_.frame_at(done_)});
 }
 
-void Captioner::make_room() {
-    Guess next = guess(true);
-    const auto is_old = [&](const TimedWord& word) { return word.end < now() - kLeastContext / 2; };
-    const auto old = static_cast<std::size_t>(std::ranges::count_if(next.hypothesis.words, is_old));
+Async<> Captioner::make_room() {
+    Guess next = co_await guess(true);
+    std::size_t old = 0;
+    for (const TimedWord& word : next.hypothesis.words) old += word.end < now() - kLeastContext / 2;
     commit(std::move(next), std::max(old, committed_words_), false);
     forget_old_words();
-    if (buffer_.size() + kBackgroundFrames >= kFullBuffer) end_turn();  // a word or two in all that time
+    if (buffer_.size() + kBackgroundFrames >= kFullBuffer) co_await end_turn();  // a word or two in all that time
 }
 
 }  // namespace vinostream

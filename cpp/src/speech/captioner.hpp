@@ -9,18 +9,19 @@
 
 namespace vinostream {
 
-/// Turns audio that is still arriving into events. It decodes the last seconds again and again, each time going on
-/// from the text that is committed, and commits the words on which two guesses in a row agree.
+/// Turns audio that is still arriving into events, by LocalAgreement-2: it decodes the last seconds again and again,
+/// each time going on from the text that is committed, and commits the words on which two guesses in a row agree. A
+/// model that was trained on whole utterances changes its mind about the last words, but seldom twice.
 class Captioner {
 public:
     Captioner(Recognizer& recognizer, WhisperGenerationConfig config, LiveOptions options, std::stop_token stop,
               std::function<void(LiveEvent)> emit);
 
     /// Takes whole frames, except at the very end. It decodes only to end a turn or to make room.
-    void hear(std::span<const float> samples);
+    Async<> hear(std::span<const float> samples);
     /// Makes a new guess, if enough has been heard since the last.
-    void update();
-    void end_turn();
+    Async<> update();
+    Async<> end_turn();
 
 private:
     struct Guess {
@@ -34,16 +35,16 @@ private:
     double now() const { return meter_.seconds(); }
     /// In the buffer's frames, from the first voice that no turn has taken to the last. Empty between turns.
     FrameRange voice() const;
-    Guess guess(bool final);
+    Async<Guess> guess(bool final);
     std::size_t agreed_words(const Guess& guess) const;
     void commit(Guess guess, std::size_t words, bool end_of_turn);
     void forget_old_words();
-    void make_room();
+    Async<> make_room();
 
     Recognizer& recognizer_;
     const WhisperGenerationConfig config_;
     const LiveOptions options_;
-    const std::stop_token stop_;
+    const ClipContext context_;
     const std::function<void(LiveEvent)> emit_;
 
     Meter meter_;

@@ -5,14 +5,9 @@
 namespace vinostream {
 
 Transcription::Transcription(const Tokenizer& tokenizer, std::string language, bool word_timestamps)
-    : channel_(std::make_shared<Channel>(ReplyFormat{tokenizer})),
+    : channel_(std::make_shared<ReplyChannel>(ReplyFormat{tokenizer})),
       language_(std::move(language)),
-      word_timestamps_(word_timestamps) {
-    channel_->subscribe([stop = stop_](std::span<const Token>, bool ended) mutable {
-        if (ended) stop.request_stop();
-        return !ended;
-    });
-}
+      word_timestamps_(word_timestamps) {}
 
 void Transcription::set_duration(double seconds) {
     const std::lock_guard lock(mutex_);

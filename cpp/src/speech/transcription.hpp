@@ -5,11 +5,10 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <stop_token>
 #include <vector>
 
 #include "speech/hypothesis.hpp"
-#include "stream/channel.hpp"
+#include "stream/reply_channel.hpp"
 #include "vinostream/whisper_generation_config.hpp"
 
 namespace vinostream {
@@ -20,12 +19,10 @@ public:
     /// `language` is the code of the one that the caller set, or empty.
     Transcription(const Tokenizer& tokenizer, std::string language, bool word_timestamps);
 
-    const std::shared_ptr<Channel>& channel() const { return channel_; }
+    const std::shared_ptr<ReplyChannel>& channel() const { return channel_; }
 
     // The maker's side.
 
-    /// Requested when the channel ends.
-    std::stop_token stop_token() const { return stop_.get_token(); }
     void set_duration(double seconds);
     /// Words after `hand_over` are left to the next window. With `published`, the tokens have already gone out.
     void add(std::size_t index, Hypothesis hypothesis, double hand_over, bool published);
@@ -53,10 +50,9 @@ private:
     std::span<const TimedWord> words_of(const Sentence& sentence) const;
     void name_language(Transcript& transcript, std::size_t sentences) const;
 
-    const std::shared_ptr<Channel> channel_;
+    const std::shared_ptr<ReplyChannel> channel_;
     const std::string language_;
     const bool word_timestamps_;
-    const std::stop_source stop_;
 
     mutable std::mutex mutex_;
     mutable std::condition_variable grown_;

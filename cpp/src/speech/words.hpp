@@ -4,10 +4,17 @@
 #include <string>
 #include <vector>
 
-#include "models/speech/whisper/alignment.hpp"
+#include "media/clip.hpp"
 #include "vinostream/tokenizer.hpp"
 
 namespace vinostream {
+
+/// When a token was spoken, in a clip's frames of 10 ms.
+struct TokenTime {
+    FrameRange frames;
+    /// Where in them the attention was highest.
+    std::size_t peak = 0;
+};
 
 /// A word with the tokens that spell it, which are whole characters.
 struct TimedWord {

@@ -1,102 +1,77 @@
 #pragma once
 
-#include <atomic>
-#include <chrono>
-#include <condition_variable>
-#include <exception>
-#include <functional>
-#include <mutex>
+#include <deque>
 #include <span>
-#include <vector>
 
-#include "platform/process.hpp"
-#include "text/reply_text.hpp"
-#include "vinostream/generation_handle.hpp"
+#include "stream/request_state.hpp"
 
 namespace vinostream {
 
-/// What lies between the maker of a reply and its `GenerationHandle`. The maker is the engine, or a loop around it that
-/// joins many requests into one reply. Whichever side ends it first decides how it ended; later calls do nothing.
-class Channel {
+/// How a consumer ended a request, and how many items it had been given by then.
+struct Cut {
+    GenerationStatus status;
+    std::size_t delivered;
+};
+
+template <class Item>
+struct Settled {
+    std::vector<Item> items;
+    GenerationStatus status;
+    PerfMetrics perf_metrics;
+};
+
+/// Carries what a request makes from its maker, which never waits, to a handle, a stream or a streamer.
+template <class Item>
+class Channel : public RequestState {
 public:
-    /// Hears of each step and then of the end, and returns whether to go on hearing. Tokens are the first sequence's.
-    /// It runs under the channel's lock, often on the engine's thread, so it only passes the news on.
-    using Listener = std::function<bool(std::span<const Token> tokens, bool ended)>;
+    /// Adds the items of one step. The metrics count `count` of them, by default all.
+    void publish(std::vector<Item> step, std::optional<std::size_t> count = {}) {
+        auto guard = lock();
+        if (has_ended()) return;
+        steps_.push_back(std::move(step));
+        announce(std::move(guard), count.value_or(steps_.back().size()));
+    }
 
-    explicit Channel(ReplyFormat format, std::size_t sequences = 1);
+    /// The items since the last `read`.
+    std::vector<Item> read() {
+        const auto guard = lock();
+        return items_from(std::exchange(read_, steps_.size()));
+    }
 
-    // The maker's side.
+    /// Tells of every step from the first, and then of the end, as `listen` does. Reading has no effect on it.
+    void subscribe(std::function<void(std::span<const Item>)> on_step, std::function<void()> on_end) {
+        listen([=, this, heard = std::size_t{0}](bool ended) mutable {
+            while (heard < steps_.size()) on_step(steps_[heard++]);
+            if (ended) on_end();
+            return true;
+        });
+    }
 
-    /// Moves between WAITING, RUNNING and RECYCLED.
-    void set_request_status(RequestStatus status);
-    /// Appends one step's tokens to sequence `news.index`, and takes its score and finish reason. `text` is not read.
-    void publish(const GenerationOutput& news);
-    /// Changes the counts. The channel itself keeps the times and `num_generated_tokens`.
-    void update_metrics(const std::function<void(PerfMetrics&)>& update);
-    /// Ends as FINISHED. `status` is COMPLETED, LENGTH_CAPPED or OVERLENGTH.
-    void finish(RequestStatus status);
-    /// Ends as IGNORED.
-    void refuse(const std::string& reason);
-    /// Ends as FAILED.
-    void fail(std::exception_ptr error);
+    /// Every result is made here. The maker runs ahead, so a consumer's `cut` stands however the maker has fared.
+    /// Without one, the request must have ended, and this throws if it was refused or failed.
+    Settled<Item> settle(std::optional<Cut> cut = {}) {
+        const auto guard = lock();
+        if (!cut && error_) std::rethrow_exception(error_);
+        Settled<Item> settled{items_from(0), cut ? cut->status : status(), metrics_};
+        while (cut && settled.items.size() > cut->delivered) settled.items.pop_back();
+        return settled;
+    }
 
-    // Both sides.
+protected:
+    bool has_unread() const override {
+        for (std::size_t step = read_; step < steps_.size(); ++step)
+            if (!steps_[step].empty()) return true;
+        return false;
+    }
 
-    bool has_ended() const { return status_ != GenerationStatus::RUNNING; }
-    GenerationStatus status() const { return status_; }
-    RequestStatus request_status() const { return request_status_; }
-    const ReplyFormat& format() const { return format_; }
-    std::size_t sequences() const { return sequences_.size(); }
-    /// With `replay`, the listener first hears of the steps so far. It always hears of an end that has come.
-    void subscribe(Listener listener, bool replay = false);
-    /// Ends as STOP or CANCEL.
-    void abort(GenerationStatus status);
+    std::vector<Item> items_from(std::size_t step) const {
+        std::vector<Item> items;
+        for (; step < steps_.size(); ++step) items.insert(items.end(), steps_[step].begin(), steps_[step].end());
+        return items;
+    }
 
-    // The caller's side.
-
-    bool wait_until_ended(Timeout timeout);
-    bool wait_until_readable(Timeout timeout);
-    bool can_read();
-    std::vector<GenerationOutput> read();
-    /// Of a channel that has ended. Throws if it was refused or failed.
-    GenerationResult result();
-    /// The result for a consumer that ended the reply with `status` when it had this many tokens, or this text.
-    GenerationResult result_up_to(std::size_t tokens, GenerationStatus status);
-    GenerationResult result_up_to(const std::string& text, GenerationStatus status);
-
-private:
-    using Clock = std::chrono::steady_clock;
-
-    struct Sequence {
-        GenerationOutput made;
-        std::size_t read = 0;
-        /// Stands at `read`.
-        ReplyText text;
-    };
-
-    std::unique_lock<std::mutex> lock();
-    void end(GenerationStatus status, RequestStatus request_status, std::exception_ptr error = nullptr);
-    void move_to(RequestStatus status);
-    bool is_complete(const Sequence& sequence) const;
-    bool has_unread() const;
-    GenerationResult assemble(std::vector<GenerationOutput> sequences, GenerationStatus status) const;
-    GenerationOutput first_tokens(std::size_t count, GenerationStatus status) const;
-
-    const ReplyFormat format_;
-    const HomeProcess home_;
-    const Clock::time_point submitted_ = Clock::now();
-
-    std::mutex mutex_;
-    /// Two, so that a caller who waits for the end is not woken by every token.
-    std::condition_variable readable_, ended_;
-    std::atomic<GenerationStatus> status_ = GenerationStatus::RUNNING;
-    std::atomic<RequestStatus> request_status_ = RequestStatus::WAITING;
-    std::exception_ptr error_;
-    std::vector<Sequence> sequences_;
-    /// The length of the first sequence after each step.
-    std::vector<std::size_t> steps_;
-    std::vector<Listener> listeners_;
-    PerfMetrics metrics_;
+    std::deque<std::vector<Item>> steps_;
+    std::size_t read_ = 0;
 };
 
 }  // namespace vinostream

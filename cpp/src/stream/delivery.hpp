@@ -1,49 +1,43 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <optional>
-#include <vector>
-
-#include "vinostream/generation_handle.hpp"
-#include "vinostream/stream.hpp"
-#include "vinostream/streamer.hpp"
+#include "stream/channel.hpp"
 #include "vinostream/threaded_streamer_wrapper.hpp"
 
 namespace vinostream {
 
-/// Carries a reply from its handle to a streamer. The maker of the reply runs ahead, so the result is settled here,
-/// from what the streamer had got when it answered.
+/// Carries a request's items from its channel to a streamer, from the first on, however far the request has come.
+template <class Streamed>
 class Delivery {
 public:
-    /// `streamer` may be null. It gets the reply from its first token, however far that has come.
-    Delivery(GenerationHandle handle, std::shared_ptr<StreamerBase> streamer);
-    /// Cancels a reply that has not ended.
-    ~Delivery();
+    /// `convert` gives what the streamer gets of a step's items.
+    template <class Item, class Convert>
+    Delivery(const std::shared_ptr<Channel<Item>>& channel, std::shared_ptr<BasicStreamer<Streamed>> streamer,
+             Convert convert, std::function<void()> on_error = {})
+        : thread(
+              std::move(streamer), [channel](StreamingStatus answer) { channel->abort(status_after(answer)); },
+              std::move(on_error)) {
+        // The maker gets only the queue. If it held the streamer, it might be the one to run the streamer's destructor.
+        const auto pass_on = [queue = thread.queue(), convert](std::span<const Item> step) {
+            if (std::vector<Streamed> items = convert(step); !items.empty()) queue->push(std::move(items));
+        };
+        channel->subscribe(pass_on, [queue = thread.queue()] { queue->close(); });
+        thread.start();
+    }
 
-    const GenerationHandle& handle() const { return handle_; }
-    /// Whether the reply and the streamer have both ended, within the time.
-    bool wait(Timeout timeout = {});
-    /// Waits for both. Throws what the streamer threw, or else what the handle throws.
-    GenerationResult result();
-    /// Cancels the reply. The streamer gets nothing more but its `end`.
-    void cancel();
-    /// Lets the destructor return while the streamer is still busy.
-    void abandon();
+    /// Waits for the request and the streamer, and says where the streamer cut it short. Throws what that threw.
+    std::optional<Cut> finish() {
+        thread.wait({});  // `end` closes the queue, which is the maker's to do
+        thread.end();
+        if (thread.get_status() == StreamingStatus::RUNNING) return std::nullopt;
+        return Cut{status_after(thread.get_status()), thread.delivered()};
+    }
+
+    ThreadedStreamer<Streamed> thread;
 
 private:
-    GenerationHandle handle_;
-    std::shared_ptr<StreamerBase> streamer_;
-    std::optional<ThreadedStreamerWrapper> wrapper_;
+    static GenerationStatus status_after(StreamingStatus answer) {
+        return answer == StreamingStatus::STOP ? GenerationStatus::STOP : GenerationStatus::CANCEL;
+    }
 };
-
-/// The whole of a `generate`: calls `submit`, and delivers each of its `count` replies to its streamer. There is one
-/// streamer for each reply, or none at all. Every streamer is ended once, even if `submit` throws.
-/// `step` drives an engine that has no thread.
-std::vector<GenerationResult> deliver(std::size_t count, const std::function<std::vector<GenerationHandle>()>& submit,
-                                      const std::vector<Streamer>& streamers, const Tokenizer& tokenizer,
-                                      const std::function<void()>& step = {});
-
-TextStream stream_text(GenerationHandle handle);
 
 }  // namespace vinostream

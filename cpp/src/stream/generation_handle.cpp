@@ -1,65 +1,73 @@
 #include "vinostream/generation_handle.hpp"
 
-#include "stream/channel.hpp"
+#include "stream/reply_channel.hpp"
 
 namespace vinostream {
 
-struct GenerationHandle::Owner {
-    std::shared_ptr<Channel> channel;
+RequestHandle::RequestHandle(const std::shared_ptr<RequestState>& request)
+    : request_(request.get(), [request](RequestState*) { request->abort(GenerationStatus::CANCEL); }) {}
 
-    ~Owner() { channel->abort(GenerationStatus::CANCEL); }
-};
-
-GenerationHandle::GenerationHandle(std::shared_ptr<Channel> channel) : owner_(new Owner{std::move(channel)}) {}
-
-const std::shared_ptr<Channel>& GenerationHandle::channel() const {
-    return owner_->channel;
+GenerationStatus RequestHandle::get_status() const {
+    return request_->status();
 }
 
-GenerationStatus GenerationHandle::get_status() const {
-    return channel()->status();
+RequestStatus RequestHandle::request_status() const {
+    return request_->request_status();
 }
 
-RequestStatus GenerationHandle::request_status() const {
-    return channel()->request_status();
+bool RequestHandle::can_read() const {
+    const auto lock = request_->lock();
+    return request_->has_unread();
 }
 
-bool GenerationHandle::can_read() const {
-    return channel()->can_read();
+bool RequestHandle::wait(Timeout timeout) const {
+    auto lock = request_->lock();
+    return wait_until(request_->ended_, lock, timeout, [this] { return is_finished(); });
 }
+
+bool RequestHandle::wait_readable(Timeout timeout) const {
+    auto lock = request_->lock();
+    return wait_until(request_->readable_, lock, timeout, [this] { return is_finished() || request_->has_unread(); });
+}
+
+void RequestHandle::when_finished(std::function<void()> function) const {
+    request_->listen([function = std::move(function)](bool ended) {
+        if (ended) function();
+        return true;
+    });
+}
+
+void RequestHandle::when_readable(std::function<void()> function) const {
+    request_->listen([request = request_.get(), function = std::move(function)](bool ended) {
+        const bool readable = ended || request->has_unread();
+        if (readable) function();
+        return !readable;
+    });
+}
+
+void RequestHandle::stop() {
+    request_->abort(GenerationStatus::STOP);
+}
+
+void RequestHandle::cancel() {
+    request_->abort(GenerationStatus::CANCEL);
+}
+
+GenerationHandle::GenerationHandle(std::shared_ptr<ReplyChannel> channel)
+    : RequestHandle(channel), channel_(std::move(channel)) {}
 
 std::vector<GenerationOutput> GenerationHandle::read(Timeout timeout) {
-    while (true) {  // again only if another thread read first
-        if (!wait_readable(timeout)) throw TimeoutError();
-        const bool ended = is_finished();
-        if (std::vector<GenerationOutput> outputs = channel()->read(); ended || !outputs.empty()) return outputs;
-    }
+    return read_when_ready(timeout, [this] { return channel_->read(); });
 }
 
 std::vector<GenerationOutput> GenerationHandle::read_all() {
     wait();
-    return channel()->read();
+    return channel_->read();
 }
 
 GenerationResult GenerationHandle::result(Timeout timeout) const {
     if (!wait(timeout)) throw TimeoutError();
-    return channel()->result();
-}
-
-bool GenerationHandle::wait(Timeout timeout) const {
-    return channel()->wait_until_ended(timeout);
-}
-
-bool GenerationHandle::wait_readable(Timeout timeout) const {
-    return channel()->wait_until_readable(timeout);
-}
-
-void GenerationHandle::stop() {
-    channel()->abort(GenerationStatus::STOP);
-}
-
-void GenerationHandle::cancel() {
-    channel()->abort(GenerationStatus::CANCEL);
+    return channel_->result();
 }
 
 }  // namespace vinostream

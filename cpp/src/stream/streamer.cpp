@@ -10,12 +10,12 @@ StreamingStatus StreamerBase::write(Token) {
     throw std::logic_error("a streamer must override put or write");
 }
 
-StreamingStatus StreamerBase::write(const std::vector<Token>& tokens) {
-    StreamingStatus answer = StreamingStatus::RUNNING;
-    std::size_t taken = 0;
-    while (taken < tokens.size() && answer == StreamingStatus::RUNNING) answer = put(tokens[taken++]);
-    declined_ = tokens.size() - taken;
-    return status_ = answer;
+StreamingStatus StreamerBase::answer_after_end() {
+    return text_streamer() ? text_streamer()->get_streaming_status() : StreamingStatus::RUNNING;
+}
+
+void StreamerBase::drop_withheld() {
+    if (TextStreamer* text = text_streamer()) text->silenced_ = true;
 }
 
 TextStreamer::TextStreamer(const Tokenizer& tokenizer, TextCallback callback)

@@ -1,10 +1,17 @@
 from __future__ import annotations
 
+import io
 import os
+import select
 import shutil
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
+from contextvars import ContextVar
 from typing import Any
+
+cancellation: ContextVar[Callable[[], bool]] = ContextVar("cancellation", default=lambda: False)
+"""Says whether the request that this thread reads for has ended."""
 
 
 def is_seekable(file: Any) -> bool:
@@ -17,6 +24,24 @@ def is_pipe(source: Any) -> bool:
     return os.path.exists(source) and not os.path.isfile(source) and not os.path.isdir(source)
 
 
+class _Pipe:
+    """Waits for data outside the file's own `read`, whose lock would block `close()` and abort Python's exit."""
+
+    def __init__(self, file: io.BufferedReader | io.FileIO) -> None:
+        self._file = file
+        self._read: Callable[[int], bytes] = getattr(file, "read1", file.read)
+        self._readable = select.poll()
+        self._readable.register(file, select.POLLIN)
+
+    def read(self, size: int) -> bytes:
+        ready = False
+        while not cancellation.get()():
+            if ready or self._file.closed:
+                return self._read(size)
+            ready = bool(self._readable.poll(100))
+        raise OSError("the request has ended")
+
+
 class ByteSource:
     """All that FFmpeg sees of a file. It has no name, so the content alone decides the format."""
 
@@ -27,6 +52,8 @@ class ByteSource:
         """What the file raised. PyAV would print it, or report it as damage."""
         self.size: int | None = None
         if not is_seekable(file):
+            if isinstance(file.raw if type(file) is io.BufferedReader else file, io.FileIO):
+                self._file = file = _Pipe(file)
             while len(self._head) < 8 and (more := file.read(8 - len(self._head))):
                 self._head += more
             if self._head[4:] != b"ftyp":

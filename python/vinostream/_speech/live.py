@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
-from .._streaming.waiting import wait, woken
+from .._streaming.waiting import woken
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -65,7 +65,6 @@ class LiveTranscriber:
             array = check_array(pcm, self._channels)
             self._channels = array.shape[1] if array.shape[1] > 1 else self._channels
             for start in range(0, len(array), _SAMPLES_AT_ONCE):
-                wait(self._core.wait_writable)
                 self._send(self._converter.convert(array[start : start + _SAMPLES_AT_ONCE]))
 
     def finish(self) -> None:
@@ -91,7 +90,6 @@ class LiveTranscriber:
         return self
 
     def __next__(self) -> LiveEvent:
-        wait(self._core.wait_readable)
         if (event := self._read()) is None:
             raise StopIteration
         return event
@@ -100,7 +98,7 @@ class LiveTranscriber:
         return self
 
     async def __anext__(self) -> LiveEvent:
-        while not self._core.wait_readable(0):
+        while not self._core.can_read():
             await woken(self._core.wake_when_readable)
         if (event := self._read()) is None:
             raise StopAsyncIteration

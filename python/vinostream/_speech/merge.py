@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from .._core import GenerationStatus
 from .._options import warn
-from .._streaming.handle import Stream
 from .._streaming.results import PerfMetrics
+from .._streaming.stream import Stream
 from .._transcript.transcript import Segment, Transcript
 
 if TYPE_CHECKING:

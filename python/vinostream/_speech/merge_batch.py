@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .._core import GenerationStatus, StreamingStatus
-from .._streaming.streamers import StreamerBase, _Feed, as_streamer, to_core
+from .._streaming.streamers import StreamerBase, _Feed, end_streamers, one_streamer_each, to_core
 from .._text.tokenizer import Tokenizer
 from .._transcript.transcript import Segment, Transcript
 from .merge import Merge
@@ -43,7 +43,10 @@ def generate_merged(
             delivery.stream.cancel()
 
     try:
-        _check_streamers(streamers, count, tokenizer)
+        streamers = one_streamer_each(streamer, count, tokenizer)
+        for each in streamers:
+            if each is not None:
+                to_core(each)  # which checks it
         sound = {}
         for index in range(count):
             with attempt(index):
@@ -62,23 +65,8 @@ def generate_merged(
             delivery.ended.wait(max(deadline - time.monotonic(), 0))
         raise
     finally:
-        for unfed in {id(each): each for index, each in enumerate(streamers) if index not in running}.values():
-            if isinstance(unfed, StreamerBase):
-                with contextlib.suppress(Exception):  # the first error is the one to report
-                    unfed.end()
+        end_streamers(each for index, each in enumerate(streamers) if index not in running)
     return outcomes
-
-
-def _check_streamers(streamers: list[Any], count: int, tokenizer: Tokenizer) -> None:
-    """Also wraps the functions among them."""
-    if len(streamers) != count:
-        raise ValueError(f"streamer must be a list with one for each of the {count} inputs, not {len(streamers)}")
-    streamers[:] = [None if each is None else as_streamer(each, tokenizer) for each in streamers]
-    given = [each for each in streamers if each is not None]
-    if len(set(map(id, given))) < len(given):
-        raise ValueError("one streamer cannot serve several inputs")
-    for each in given:
-        to_core(each)
 
 
 class _Delivery:
@@ -93,7 +81,7 @@ class _Delivery:
         if streamer is None:
             self.ended.set()
         else:
-            threading.Thread(target=self._run, args=[_Feed(streamer, lambda: None)], daemon=True).start()
+            threading.Thread(target=self._run, args=[_Feed(streamer)], daemon=True).start()
 
     def result(self, tokenizer: Tokenizer) -> Transcript:
         self.ended.wait()

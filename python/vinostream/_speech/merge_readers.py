@@ -9,8 +9,9 @@ from collections.abc import AsyncIterator, Callable, Generator
 from typing import Any
 
 from .._core import GenerationFinishReason, GenerationStatus, RequestStatus
-from .._streaming.handle import GenerationHandle, Stream
+from .._streaming.handle import GenerationHandle
 from .._streaming.results import GenerationOutput
+from .._streaming.stream import Stream
 from .._transcript.transcript import Segment, Transcript
 from .merge import Merge
 

@@ -92,6 +92,7 @@ class WhisperPipeline(SplittingPipeline[AudioInput, WhisperGenerationConfig]):
     (default 16000). It is read as it is needed, so a file must stay open until its request ends.
     """
 
+    _core: _core.WhisperPipeline
     _input_options = ("sample_rate",)
 
     def __init__(
@@ -107,8 +108,8 @@ class WhisperPipeline(SplittingPipeline[AudioInput, WhisperGenerationConfig]):
     ) -> None:
         options = core_options(device, weights, kernels, threads, scheduler_config)
         with loading(model, revision) as folder:
-            self._core = _core.WhisperPipeline.load(folder, *options)
-        super().__init__(self._core, Tokenizer._wrap(self._core.get_tokenizer(), folder), WhisperGenerationConfig())
+            core = _core.WhisperPipeline(folder, *options)
+        super().__init__(core, Tokenizer._wrap(core.get_tokenizer(), folder), WhisperGenerationConfig())
         self._can_translate = can_translate(folder)
         try:
             self.set_generation_config(**default_options(folder, self.get_tokenizer()))
@@ -157,12 +158,7 @@ class WhisperPipeline(SplittingPipeline[AudioInput, WhisperGenerationConfig]):
 
     def _prepare(self, input: AudioInput, config: WhisperGenerationConfig, **input_options: Any) -> Prepared:
         reading = _Reading(self._open_audio(input, config, **input_options), config)
-
-        def submit(streamed: bool) -> tuple[_core.GenerationHandle, Callable[[_core.GenerationResult], Transcript]]:
-            handle = self._core.submit(reading.next_block, config._to_core(), streamed)
-            return handle, lambda reply: reading.transcript(handle.transcript_of(reply))
-
-        return Prepared(submit, lambda: _Segments(self._core.stream(reading.next_block, config._to_core()), reading))
+        return Prepared(_core.AudioInput(reading.next_block), config._to_core(), reading.transcript, reading.item)
 
 
 class _Reading:
@@ -173,7 +169,10 @@ class _Reading:
         self._warned = 0
         self._with_words = bool(config.word_timestamps) or config.return_timestamps == "word"
 
-    def next_block(self) -> bytes:
+    def next_block(self, is_cancelled: Callable[[], bool]) -> bytes:
+        from .._audio.byte_source import cancellation
+
+        cancellation.set(is_cancelled)
         return next((block.tobytes() for block in self._audio.blocks if len(block)), b"")
 
     def report_damage(self) -> None:
@@ -184,6 +183,10 @@ class _Reading:
 
     def segment(self, core: _core.Segment) -> Segment:
         return Segment._from_core(core, self._with_words, self._audio.start)
+
+    def item(self, core: _core.Segment | None) -> Segment | None:
+        self.report_damage()
+        return None if core is None else self.segment(core)
 
     def transcript(self, core: _core.Transcript) -> Transcript:
         finished, end = core.status is _core.GenerationStatus.FINISHED, self._audio.start + core.duration
@@ -201,21 +204,3 @@ class _Reading:
             warnings=list(self._audio.warnings),
             perf_metrics=PerfMetrics._from_core(core.perf_metrics),
         )
-
-
-class _Segments:
-    """The C++ stream of one input, with Python's types."""
-
-    def __init__(self, core: _core.SegmentStream, reading: _Reading) -> None:
-        self._core, self._reading = core, reading
-        self.handle = core.handle
-        self.is_exhausted, self.stop, self.cancel = core.is_exhausted, core.stop, core.cancel
-
-    def poll(self) -> Segment | None:
-        if (segment := self._core.poll()) is not None:
-            return self._reading.segment(segment)
-        self._reading.report_damage()
-        return None
-
-    def result(self) -> Transcript:
-        return self._reading.transcript(self._core.result())

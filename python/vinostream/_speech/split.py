@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._selection import Selection
-from .._streaming.handle import GenerationHandle, Stream
+from .._streaming.handle import GenerationHandle
 from .._streaming.pipeline import Pipeline
+from .._streaming.stream import Stream
 from .._transcript.transcript import Segment, Transcript
 from .merge import Merge
 from .merge_batch import generate_merged
@@ -39,12 +40,18 @@ class SplittingPipeline(Pipeline[Input, Config, Transcript, Segment]):
         return MergedHandle(self._merge(input, generation_config, options).start())
 
     def _generate(
-        self, input: Any, config: object, streamer: object, return_exceptions: bool, options: Mapping[str, Any]
+        self,
+        core: Any,
+        input: Any,
+        config: object,
+        streamer: object,
+        return_exceptions: bool,
+        options: Mapping[str, Any],
     ) -> Any:
         inputs = list(input) if self._is_batch(input) else [input]
         configs = list(config) if isinstance(config, list | tuple) else [config] * len(inputs)
         if len(configs) != len(inputs) or not any(self._splits(each, options) for each in configs):
-            return super()._generate(input, config, streamer, return_exceptions, options)
+            return super()._generate(core, input, config, streamer, return_exceptions, options)
 
         def prepare(index: int) -> Merge:
             return self._merge(inputs[index], configs[index], options)

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, overload
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar, overload
 
 from .. import _core
-from .._core import GenerationStatus
 from .._options import Options, check_option_names
 from .._text.tokenizer import Tokenizer
-from .batch import Batch, ending_on_error
-from .batch import Prepared as Prepared
-from .handle import GenerationHandle, Stream
+from .handle import GenerationHandle
 from .results import PipelineMetrics
-from .streamers import Streamer
+from .stream import Stream
+from .streamers import Streamer, end_streamers, ending_on_error, one_streamer_each, to_core
 
 Input = TypeVar("Input")
 Config = TypeVar("Config", bound=Options)
@@ -22,10 +20,13 @@ Item = TypeVar("Item")
 PipelineT = TypeVar("PipelineT", bound="Pipeline[Any, Any, Any, Any]")
 
 
-class CorePipeline(Protocol):
-    def close(self) -> None: ...
-    def describe(self) -> dict[str, Any]: ...
-    def get_metrics(self) -> _core.PipelineMetrics: ...
+class Prepared(NamedTuple):
+    """An input and its config as C++ takes them, and the functions that bring what it makes back."""
+
+    input: Any
+    config: Any
+    convert_result: Callable[[Any], Any]
+    convert_item: Callable[[Any], Any] = lambda item: item
 
 
 class Pipeline(Generic[Input, Config, Result, Item]):
@@ -34,8 +35,8 @@ class Pipeline(Generic[Input, Config, Result, Item]):
     _input_options: ClassVar[tuple[str, ...]] = ()
     """Keywords that describe the input, and are not fields of the config."""
 
-    def __init__(self, core: CorePipeline, tokenizer: Tokenizer, config: Config) -> None:
-        self._core_pipeline = core
+    def __init__(self, core: _core.Pipeline, tokenizer: Tokenizer, config: Config) -> None:
+        self._core = core
         self._tokenizer = tokenizer
         self._config = config
 
@@ -84,15 +85,16 @@ class Pipeline(Generic[Input, Config, Result, Item]):
         input, and `generation_config` may be one. With `return_exceptions`, a failed input gives its exception in its
         place.
         """
-        return self._generate(input, generation_config, streamer, return_exceptions, options)
+        return self._generate(self._core, input, generation_config, streamer, return_exceptions, options)
 
     def stream(self, input: Input, generation_config: Config | None = None, **options: Any) -> Stream[Item, Result]:
         """Starts a request, and gives its reply to iterate over as it is made."""
-        return self._stream(input, generation_config, options)
+        return self._stream(self._core, input, generation_config, options)
 
     def submit(self, input: Input, generation_config: Config | None = None, **options: Any) -> GenerationHandle[Result]:
         """Starts a request and returns at once. Keep the handle: dropping it cancels the request."""
-        return GenerationHandle(*self._prepare_one(input, generation_config, options).submit(False), self)
+        prepared = self._prepare_one(input, generation_config, options)
+        return GenerationHandle(self._core.submit(prepared.input, prepared.config), prepared.convert_result, self)
 
     def get_tokenizer(self) -> Tokenizer:
         return self._tokenizer
@@ -105,15 +107,15 @@ class Pipeline(Generic[Input, Config, Result, Item]):
         self._config = self._resolve_config(generation_config, options)
 
     def get_metrics(self) -> PipelineMetrics:
-        return PipelineMetrics._from_core(self._core_pipeline.get_metrics())
+        return PipelineMetrics._from_core(self._core.get_metrics())
 
     def describe(self) -> dict[str, Any]:
         """What runs: the model's type, weights, kernels, instruction set, threads, and the cache's size in GB."""
-        return self._core_pipeline.describe()
+        return self._core.describe()
 
     def close(self) -> None:
         """Cancels every request and frees the model."""
-        self._core_pipeline.close()
+        self._core.close()
 
     def __enter__(self: PipelineT) -> PipelineT:
         return self
@@ -127,17 +129,7 @@ class Pipeline(Generic[Input, Config, Result, Item]):
         raise NotImplementedError
 
     def _prepare(self, input: Input, config: Config, **input_options: Any) -> Prepared:
-        """Raises all that can be known to be wrong, and queues nothing."""
         raise NotImplementedError
-
-    def _convert_stream_item(self, item: Any) -> Any:
-        return item
-
-    def _convert_stream_result(self, result: Any) -> Any:
-        return result
-
-    def _drive(self, handle: _core.GenerationHandle) -> None:
-        """Steps an engine that has no thread until the request has ended."""
 
     # The rest is the same for all.
 
@@ -166,24 +158,48 @@ class Pipeline(Generic[Input, Config, Result, Item]):
         of_config, of_input = self._split_options(options)
         return self._prepare(input, self._resolve_config(config, of_config), **of_input)
 
-    def _stream(self, input: Any, config: object, options: Mapping[str, Any]) -> Stream[Item, Result]:
-        core = self._prepare_one(input, config, options).stream()
-        if core.handle.get_status() is GenerationStatus.IGNORED:
-            core.result()
-        return Stream(core, self._convert_stream_item, self._convert_stream_result)  # they keep the engine alive
+    def _stream(self, core: Any, input: Any, config: object, options: Mapping[str, Any]) -> Stream[Item, Result]:
+        """`core` is the pipeline's own, or that of one of its chats."""
+        prepared = self._prepare_one(input, config, options)
+        stream = Stream(core.stream(prepared.input, prepared.config), prepared.convert_item, prepared.convert_result)
+        stream._pipeline = self
+        return stream
 
     def _generate(
-        self, input: Any, config: object, streamer: object, return_exceptions: bool, options: Mapping[str, Any]
+        self,
+        core: Any,
+        input: Any,
+        config: object,
+        streamer: object,
+        return_exceptions: bool,
+        options: Mapping[str, Any],
     ) -> Any:
+        def attempt(call: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+            try:
+                return call(*arguments, **keywords)
+            except Exception as error:
+                if not return_exceptions:
+                    raise
+                return error
+
         with ending_on_error(streamer):
             is_batch = self._is_batch(input)
             inputs = list(input) if is_batch else [input]
             of_config, of_input = self._split_options(options)
             configs = self._one_config_each(config, of_config, len(inputs))
-            if streamer is not None and any(getattr(each, "num_return_sequences", 1) > 1 for each in configs):
-                raise ValueError("a streamer cannot take several sequences: set num_return_sequences to 1, or submit")
-            batch = Batch(len(inputs), streamer, self._tokenizer, return_exceptions)
-        outcomes = batch.run(lambda index: self._prepare(inputs[index], configs[index], **of_input), self._drive)
+            streamers = one_streamer_each(streamer, len(inputs), self._tokenizer)
+            feeds = [None if each is None else to_core(each) for each in streamers]
+            outcomes = [attempt(self._prepare, *pair, **of_input) for pair in zip(inputs, configs, strict=True)]
+        sound = [index for index, each in enumerate(outcomes) if isinstance(each, Prepared)]
+        end_streamers(each for index, each in enumerate(streamers) if isinstance(outcomes[index], Exception))
+
+        columns = [outcomes[i].input for i in sound], [outcomes[i].config for i in sound], [feeds[i] for i in sound]
+        if is_batch:
+            results = core.generate_batch(*columns, bool(return_exceptions))
+        else:
+            results = [attempt(core.generate, *row) for row in zip(*columns, strict=True)]
+        for i, result in zip(sound, results, strict=True):
+            outcomes[i] = result if isinstance(result, Exception) else attempt(outcomes[i].convert_result, result)
         return outcomes if is_batch else outcomes[0]
 
     def _one_config_each(self, config: object, options: Mapping[str, Any], count: int) -> list[Config]:

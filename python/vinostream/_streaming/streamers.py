@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import inspect
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from .. import _core
 from .._core import StreamingStatus
 from .._options import warn
 from .._text.tokenizer import Tokenizer
-from .waiting import wait
 
 Answer: TypeAlias = "StreamingStatus | bool | None"
 Streamer: TypeAlias = "StreamerBase | Callable[[str], object]"
@@ -102,7 +102,7 @@ class ThreadedStreamerWrapper:
         self._core.start()
         self._core.close()
         try:
-            wait(self._core.wait)
+            self._core.wait(None)
         except KeyboardInterrupt:
             self._core.cancel()
             raise
@@ -112,7 +112,37 @@ class ThreadedStreamerWrapper:
         return self._core.get_status()
 
 
-def as_streamer(streamer: object, tokenizer: Tokenizer) -> StreamerBase:
+def one_streamer_each(streamer: object, count: int, tokenizer: Tokenizer) -> list[StreamerBase | None]:
+    given = [None] * count if streamer is None else _listed(streamer)
+    if len(given) != count:
+        raise ValueError(f"streamer must be a list with one for each of the {count} inputs, not {len(given)}")
+    streamers = [None if each is None else _as_streamer(each, tokenizer) for each in given]
+    if len({id(each) for each in streamers if each is not None}) + streamers.count(None) < count:
+        raise ValueError("one streamer cannot serve several inputs")
+    return streamers
+
+
+@contextlib.contextmanager
+def ending_on_error(streamer: object) -> Iterator[None]:
+    """A call that fails before it has begun still ends its streamers, since another thread may be waiting for that."""
+    try:
+        yield
+    except BaseException:
+        end_streamers(_listed(streamer))
+        raise
+
+
+def end_streamers(streamers: Iterable[object]) -> None:
+    for streamer in {id(each): each for each in streamers if isinstance(each, StreamerBase)}.values():
+        with contextlib.suppress(Exception):  # the first error is the one to report
+            streamer.end()
+
+
+def _listed(streamer: object) -> Sequence[object]:
+    return streamer if isinstance(streamer, list | tuple) else [streamer]
+
+
+def _as_streamer(streamer: object, tokenizer: Tokenizer) -> StreamerBase:
     if isinstance(streamer, StreamerBase):
         return streamer
     if callable(streamer) and not isinstance(streamer, type):
@@ -120,7 +150,7 @@ def as_streamer(streamer: object, tokenizer: Tokenizer) -> StreamerBase:
     raise TypeError(f"streamer must be a function of a piece of text or a StreamerBase object, not {streamer!r}")
 
 
-def to_core(streamer: StreamerBase, on_error: Callable[[], None] = lambda: None) -> _core.Streamer:
+def to_core(streamer: StreamerBase) -> _core.Streamer:
     """Checks a streamer, and makes it ready for one reply."""
     if isinstance(streamer, ChunkStreamerBase):
         _warn_of_chunk_streamer()
@@ -129,16 +159,15 @@ def to_core(streamer: StreamerBase, on_error: Callable[[], None] = lambda: None)
     for method in (streamer.put, streamer.write, streamer.end):
         _refuse_async(method)
     streamer._streaming_status = StreamingStatus.RUNNING
-    feed = _Feed(streamer, on_error)
+    feed = _Feed(streamer)
     return _core.Streamer(feed.put, feed.end, getattr(streamer, "_text_core", None))
 
 
 class _Feed:
     """The calls that C++ makes to a streamer."""
 
-    def __init__(self, streamer: StreamerBase, on_error: Callable[[], None]) -> None:
+    def __init__(self, streamer: StreamerBase) -> None:
         self.streamer = streamer
-        self.on_error = on_error
         self.busy = threading.Lock()
         self.muted = False
         _feeds.add(weakref.ref(self, _feeds.discard))
@@ -155,12 +184,8 @@ class _Feed:
         self._call(self.streamer.end)
 
     def _call(self, method: Callable[..., object], *arguments: object) -> object:
-        try:
-            with self.busy:
-                return None if self.muted else method(*arguments)
-        except BaseException:
-            self.on_error()
-            raise
+        with self.busy:
+            return None if self.muted else method(*arguments)
 
 
 _feeds: set[weakref.ref[_Feed]] = set()

@@ -1,11 +1,8 @@
-"""Waiting for C++: on a thread that must see Ctrl-C, and in an asyncio loop."""
+"""Waiting for C++ in an asyncio loop."""
 
 from __future__ import annotations
 
 import itertools
-import math
-import threading
-import time
 import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -14,22 +11,6 @@ from .. import _core
 
 if TYPE_CHECKING:
     import asyncio
-
-_SPELL = 0.05  # seconds; each wake-up takes a core from the model for a moment
-
-
-def wait(done_within: Callable[[float | None], bool], timeout: float | None = None) -> bool:
-    """Waits by a function that blocks in C++, and says whether that was done in time."""
-    if timeout is not None and not timeout >= 0:
-        raise ValueError(f"timeout must be 0 or more, not {timeout}")
-    if threading.current_thread() is not threading.main_thread():
-        return done_within(timeout)
-    # Python runs signal handlers only on this thread, and only between calls.
-    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    while not done_within(min(_SPELL, max(deadline - time.monotonic(), 0))):
-        if time.monotonic() >= deadline:
-            return False
-    return True
 
 
 class _Waiters:
@@ -51,7 +32,7 @@ _loops: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, _Waiters] = weakref
 _waiter_ids = itertools.count()
 
 
-async def woken(arrange: Callable[[_core.Waker, int], None]) -> None:
+async def woken(arrange: Callable[[_core.Waker, int], None], on_cancel: Callable[[], None] = lambda: None) -> None:
     """Sleeps until C++ calls `waker.wake(waiter)`, which `arrange(waker, waiter)` has told it to do."""
     import asyncio
 
@@ -63,5 +44,8 @@ async def woken(arrange: Callable[[_core.Waker, int], None]) -> None:
     try:
         arrange(waiters.waker, waiter)
         await waiters.futures[waiter]
+    except BaseException:
+        on_cancel()
+        raise
     finally:
         del waiters.futures[waiter]

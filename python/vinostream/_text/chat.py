@@ -1,16 +1,14 @@
 from __future__ import annotations
 
-import threading
-import weakref
+import copy
 from typing import TYPE_CHECKING, Any
 
-from .._core import Error, GenerationStatus
-from .._streaming.batch import ending_on_error
-from .._streaming.handle import Stream
-from .._streaming.pipeline import Pipeline
 from .._streaming.results import GenerationResult
-from .._streaming.streamers import Streamer
+from .._streaming.stream import Stream
+from .._streaming.streamers import Streamer, ending_on_error
 from .config import GenerationConfig
+from .prompts import system_text
+from .tokenizer import to_utf8
 
 if TYPE_CHECKING:
     from .llm import ChatPipeline
@@ -22,16 +20,23 @@ class Chat:
     A turn joins the history with exactly the text that was delivered, unless it is cancelled or fails.
     """
 
-    history: list[dict[str, Any]]
-    """The messages so far. Between turns you may change them, for instance to drop old ones."""
-
     def __init__(self, pipeline: ChatPipeline, system: str | None = None) -> None:
-        if not isinstance(system, str | None):
-            raise TypeError(f"system must be a str, not {type(system).__name__}")
-        self.history = [] if system is None else [{"role": "system", "content": system}]
-        self._pipeline = pipeline  # its turns go to `Pipeline`'s methods, past the chat that `start_chat` sets
-        self._turn = threading.Lock()
-        self._last_stream: weakref.ref[Stream[str, GenerationResult]] | None = None
+        self._pipeline = pipeline
+        self._core = pipeline._core.chat(system_text(system))
+        # The list that the caller may change, and what C++ held when it was made.
+        self._history: list[dict[str, Any]] = []
+        self._origin: list[dict[str, Any]] | None = None
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """The messages so far. Between turns you may change them, for instance to drop old ones."""
+        if (settled := self._core.history()) != self._origin:
+            self._origin, self._history = settled, copy.deepcopy(settled)
+        return self._history
+
+    @history.setter
+    def history(self, messages: list[dict[str, Any]]) -> None:
+        self._origin, self._history = self._core.history(), messages
 
     def generate(
         self,
@@ -41,57 +46,33 @@ class Chat:
         **options: Any,
     ) -> GenerationResult:
         with ending_on_error(streamer):
-            messages = self._open_turn(input, options)
-        reply = None
-        try:
-            reply = Pipeline._generate(self._pipeline, messages, generation_config, streamer, False, options)
-        finally:
-            self._close_turn(messages, reply)
-        assert isinstance(reply, GenerationResult)
+            self._begin_turn(input)
+        reply: GenerationResult = self._pipeline._generate(
+            self._core, input, generation_config, streamer, False, options
+        )
         return reply
 
     def stream(
         self, input: str, generation_config: GenerationConfig | None = None, **options: Any
     ) -> Stream[str, GenerationResult]:
         """The turn is open until the stream is read to its end, stopped, cancelled or dropped."""
-        messages = self._open_turn(input, options)
-        try:
-            stream = Pipeline._stream(self._pipeline, messages, generation_config, options)
-        except BaseException:
-            self._close_turn(messages, None)
-            raise
-        stream._on_end.append(lambda reply: self._close_turn(messages, reply))
-        self._last_stream = weakref.ref(stream)
-        return stream
+        self._begin_turn(input)
+        return self._pipeline._stream(self._core, input, generation_config, options)
 
     def keep(self, text: str) -> None:
-        """Cuts the last reply to `text`, the start of it that the listener really got. An open stream is stopped."""
-        if self._last_stream and (stream := self._last_stream()):
-            stream.stop()
-        self._acquire()
-        try:
-            if not self.history or self.history[-1]["role"] != "assistant":
-                raise ValueError("the chat has no reply to keep a part of")
-            if not self.history[-1]["content"].startswith(text):
-                raise ValueError(f"the text to keep is not the start of the last reply: {text!r}")
-            self.history = [*self.history[:-1], {"role": "assistant", "content": text}]
-        finally:
-            self._turn.release()
+        """Cuts the reply of the last turn to `text`, the start of it that the listener really got.
 
-    def _acquire(self) -> None:
-        if not self._turn.acquire(blocking=False):
-            raise Error("the chat's last turn is still open: read it to its end, or stop or cancel it")
+        An open stream is stopped first, and a turn that was cancelled or dropped joins the history after all.
+        """
+        self._send_edits()
+        self._core.keep(to_utf8(text))
 
-    def _open_turn(self, text: object, options: dict[str, Any]) -> list[dict[str, Any]]:
-        """Takes the options that belong to the message out of `options`."""
+    def _begin_turn(self, text: object) -> None:
         if not isinstance(text, str):
             raise ValueError(f"a turn of a chat is one str, not a {type(text).__name__}")
-        of_input = {name: options.pop(name) for name in self._pipeline._input_options if name in options}
-        message = self._pipeline._user_message(text, **of_input)
-        self._acquire()
-        return [*self.history, message]
+        self._send_edits()
 
-    def _close_turn(self, messages: list[dict[str, Any]], reply: Any) -> None:
-        if reply is not None and reply.status is not GenerationStatus.CANCEL:
-            self.history = [*messages, {"role": "assistant", "content": reply.text}]
-        self._turn.release()
+    def _send_edits(self) -> None:
+        if self._origin is not None and (history := self.history) != self._origin:
+            self._core.set_history(self._pipeline._messages(history) if history else [])
+            self._origin = None

@@ -71,6 +71,7 @@ class GenerationConfig(Options):
         if not isinstance(self.chat_template_kwargs or {}, Mapping):
             raise ValueError(f"chat_template_kwargs cannot be {self.chat_template_kwargs!r}")
         fields = vars(self) | {name: _as_list(getattr(self, name)) for name in _LIST_FIELDS}
+        fields["chat_template_kwargs"] = self.chat_template_kwargs or None
         fields["logit_bias"] = dict(self.logit_bias) if isinstance(self.logit_bias, Mapping) else self.logit_bias or {}
         if isinstance(self.rng_seed, SupportsIndex):
             fields["rng_seed"] = operator.index(self.rng_seed) % 2**64

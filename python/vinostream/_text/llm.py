@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
 from .. import _core
+from .._core import Message
 from .._hub import ModelName, loading, resolve_model
 from .._options import check_option_names, warn
-from .._streaming.handle import GenerationHandle, Stream
+from .._streaming.handle import GenerationHandle
 from .._streaming.pipeline import Pipeline, Prepared
 from .._streaming.results import GenerationResult
-from .._streaming.waiting import wait
 from .chat import Chat
 from .config import GenerationConfig, SchedulerConfig, core_options
-from .prompts import Prompt, as_token_ids, prompt_tokens, user_message
+from .prompts import CorePrompt, Prompt, as_token_ids, render, system_text, to_messages, to_prompt
 from .tokenizer import Tokenizer
 
 _SAMPLING_OPTIONS = {"temperature": (0, 1), "top_k": (0, 1), "top_p": (1,), "min_p": (0,)}
@@ -27,9 +27,15 @@ _SAMPLING_OPTIONS = {"temperature": (0, 1), "top_k": (0, 1), "top_p": (1,), "min
 class TextPipeline(Pipeline[Prompt, GenerationConfig, GenerationResult, str]):
     """An input is a `str`, a list of `{"role", "content"}` messages, or a list of token ids."""
 
-    def __init__(self, core: _core.TextGenerator, folder: Path) -> None:
-        self._core = core
-        super().__init__(core, Tokenizer._wrap(core.get_tokenizer(), folder), GenerationConfig(**core.default_config()))
+    _core: _core.TextPipeline
+    _render = staticmethod(render)
+
+    def __init__(self, kind: Callable[..., Any], folder: Path, *arguments: Any) -> None:
+        tokenizer: Tokenizer
+        render = self._render  # a template that held the pipeline would make a cycle through C++
+        core = kind(folder, lambda messages, keywords: render(tokenizer, messages, keywords), *arguments)
+        tokenizer = Tokenizer._wrap(core.get_tokenizer(), folder)
+        super().__init__(core, tokenizer, GenerationConfig(**core.default_config()))
 
     def _is_batch(self, input: Any) -> bool:
         if isinstance(input, list | tuple):
@@ -37,20 +43,13 @@ class TextPipeline(Pipeline[Prompt, GenerationConfig, GenerationResult, str]):
         return getattr(input, "ndim", 0) == 2
 
     def _prepare(self, input: Prompt, config: GenerationConfig, **input_options: Any) -> Prepared:
-        request = self._make_request(input, config, **input_options)
-        return Prepared(
-            lambda streamed: (self._core.submit(request), GenerationResult._from_core),
-            lambda: _core.stream_text(self._core.submit(request)),
-        )
+        return Prepared(self._prompt(input, **input_options), config._to_core(), GenerationResult._from_core)
 
-    def _make_request(self, input: Prompt, config: GenerationConfig, **input_options: Any) -> _core.Request:
-        return self._core.prepare(prompt_tokens(self._tokenizer, input, config), config._to_core())
+    def _prompt(self, input: Any, **input_options: Any) -> CorePrompt:
+        return to_prompt(input)
 
-    def _user_message(self, text: str, **input_options: Any) -> dict[str, Any]:
-        return user_message(text)
-
-    def _convert_stream_result(self, result: _core.GenerationResult) -> GenerationResult:
-        return GenerationResult._from_core(result)
+    def _messages(self, messages: Sequence[Mapping[str, Any]]) -> list[Message]:
+        return to_messages(messages)
 
     def _resolve_config(self, config: object, options: Mapping[str, Any]) -> GenerationConfig:
         if config is None and options.get("num_beams", 1) != 1:
@@ -68,10 +67,7 @@ class TextPipeline(Pipeline[Prompt, GenerationConfig, GenerationResult, str]):
 class ChatPipeline(TextPipeline):
     """A text pipeline with a thread of its own, and chats."""
 
-    def __init__(self, core: _core.TextGenerator, folder: Path) -> None:
-        super().__init__(core, folder)
-        self._chat: Chat | None = None
-        core.start()
+    _core: _core.LLMPipeline
 
     def chat(self, system: str | None = None) -> Chat:
         """A new conversation. Any number may share the pipeline."""
@@ -79,33 +75,10 @@ class ChatPipeline(TextPipeline):
 
     def start_chat(self, system: str | None = None, *, system_message: str | None = None) -> None:
         """Until `finish_chat`, `generate` and `stream` are turns of one chat. `system_message` is an alias."""
-        self._chat = self.chat(system or system_message or None)
+        self._core.start_chat(system_text(system or system_message))
 
     def finish_chat(self) -> None:
-        self._chat = None
-
-    def submit(
-        self, input: Prompt, generation_config: GenerationConfig | None = None, **options: Any
-    ) -> GenerationHandle[GenerationResult]:
-        if self._chat is not None:
-            raise ValueError("submit cannot be a turn of a chat: use generate or stream, or call finish_chat first")
-        return super().submit(input, generation_config, **options)
-
-    def _generate(
-        self, input: Any, config: Any, streamer: Any, return_exceptions: bool, options: Mapping[str, Any]
-    ) -> Any:
-        if (chat := self._chat) is None:
-            return super()._generate(input, config, streamer, return_exceptions, options)
-        try:
-            return chat.generate(input, config, streamer, **options)
-        except Exception as error:
-            if return_exceptions:
-                return error
-            raise
-
-    def _stream(self, input: Any, config: Any, options: Mapping[str, Any]) -> Stream[str, GenerationResult]:
-        chat = self._chat
-        return super()._stream(input, config, options) if chat is None else chat.stream(input, config, **options)
+        self._core.finish_chat()
 
 
 class LLMPipeline(ChatPipeline):
@@ -129,7 +102,8 @@ class LLMPipeline(ChatPipeline):
         revision: str | None = None,
     ) -> None:
         options = core_options(device, weights, kernels, threads, scheduler_config)
-        super().__init__(*_load(model, revision, options, draft_model))
+        with loading(model, revision) as folder:
+            super().__init__(_core.LLMPipeline, folder, *options, _resolve_draft(draft_model))
         _warn_of_fixed_weights(self, weights)
         self._config.prompt_lookup = prompt_lookup
 
@@ -142,16 +116,13 @@ class LLMPipeline(ChatPipeline):
         if unused := sorted(options.keys() - {"dola_layers", "dola_relative_top"}):
             raise ValueError(f"score takes only the DoLa options, not {unused[0]}")
         config = GenerationConfig(**options)._to_core()
-        scoring = self._core.submit_scoring(as_token_ids(token_ids), config, max(start, 0))
-        try:
-            wait(scoring.handle.wait)
-        finally:
-            scoring.handle.cancel()
-        return scoring.scores()
+        return self._core.score(as_token_ids(token_ids), config, max(start, 0))
 
 
 class ContinuousBatchingPipeline(TextPipeline):
     """The engine of `LLMPipeline` with no thread of its own: requests move only within `step` and `generate`."""
+
+    _core: _core.ContinuousBatchingPipeline
 
     def __init__(
         self,
@@ -166,7 +137,8 @@ class ContinuousBatchingPipeline(TextPipeline):
         revision: str | None = None,
     ) -> None:
         options = core_options(device, weights, kernels, threads, scheduler_config)
-        super().__init__(*_load(model, revision, options, draft_model))
+        with loading(model, revision) as folder:
+            super().__init__(_core.ContinuousBatchingPipeline, folder, *options, _resolve_draft(draft_model))
         self._handles: WeakValueDictionary[Hashable, GenerationHandle[GenerationResult]] = WeakValueDictionary()
         _warn_of_fixed_weights(self, weights)
         self._adding = threading.Lock()
@@ -186,11 +158,7 @@ class ContinuousBatchingPipeline(TextPipeline):
 
     def has_non_finished_requests(self) -> bool:
         """Whether a `step` has anything to do."""
-        return self._core.has_requests()
-
-    def _drive(self, handle: _core.GenerationHandle) -> None:
-        while not handle.is_finished():
-            self.step()
+        return self._core.has_non_finished_requests()
 
 
 def _warn_of_fixed_weights(pipeline: TextPipeline, weights: str) -> None:
@@ -198,12 +166,5 @@ def _warn_of_fixed_weights(pipeline: TextPipeline, weights: str) -> None:
         warn(f"the model was exported with {stored} weights, which weights={weights!r} does not change")
 
 
-def _load(
-    model: ModelName,
-    revision: str | None,
-    options: tuple[_core.ModelOptions, _core.SchedulerConfig],
-    draft_model: ModelName | None,
-) -> tuple[_core.TextGenerator, Path]:
-    with loading(model, revision) as folder:
-        draft_folder = None if draft_model is None else resolve_model(draft_model)
-        return _core.TextGenerator.load(folder, *options, draft_folder), folder
+def _resolve_draft(model: ModelName | None) -> Path | None:
+    return None if model is None else resolve_model(model)

@@ -1,32 +1,54 @@
-"""From the input of a text pipeline to token ids."""
+"""From the input of a text pipeline to the prompt that C++ takes."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
+from .. import _core
 from .config import GenerationConfig
-from .tokenizer import Tokenizer
+from .tokenizer import Tokenizer, check_messages, to_utf8
 
 Prompt: TypeAlias = str | Sequence[Mapping[str, Any]] | Sequence[int]
+CorePrompt: TypeAlias = "_core.Prompt"
+
+
+def to_prompt(input: Any) -> CorePrompt:
+    if isinstance(input, str):
+        return _core.Message(b"user", to_utf8(input), [], None, [])
+    return to_messages(input) if is_messages(input) else as_token_ids(input)
+
+
+def is_messages(input: Any) -> bool:
+    return isinstance(input, list | tuple) and len(input) > 0 and isinstance(input[0], Mapping)
+
+
+def to_messages(messages: Sequence[Mapping[str, Any]]) -> list[_core.Message]:
+    check_messages(messages)
+    return [to_message(each, each["content"] if isinstance(each.get("content"), str) else "") for each in messages]
+
+
+def to_message(message: Mapping[str, Any], text: str, pictures: Sequence[_core.Picture] = ()) -> _core.Message:
+    """The chat template gets the message back, with whatever else it holds."""
+    return _core.Message(to_utf8(message["role"]), to_utf8(text), pictures, dict(message), [])
+
+
+def render(tokenizer: Tokenizer, messages: list[dict[str, Any]], arguments: Mapping[str, Any] | None) -> bytes:
+    """What C++ calls for the chat template."""
+    return to_utf8(tokenizer.apply_chat_template(messages, **(arguments or {})))
 
 
 def prompt_tokens(tokenizer: Tokenizer, input: Any, config: GenerationConfig) -> list[int]:
-    if isinstance(input, str):
-        if not (config.apply_chat_template and tokenizer.chat_template):
-            return tokenizer.encode(_not_empty(input))
-        input = [user_message(input)]
-    if not isinstance(input, list | tuple) or not input or not isinstance(input[0], Mapping):
-        return as_token_ids(input)
-    if not config.apply_chat_template:
-        raise ValueError("messages need apply_chat_template")
-    text = tokenizer.apply_chat_template(input, **(config.chat_template_kwargs or {}))
-    return tokenizer.encode(text, add_special_tokens=False)  # the template writes them itself
+    """For a caller who has no pipeline."""
+    return _core.encode_prompt(tokenizer._core, partial(render, tokenizer), to_prompt(input), config._to_core())
 
 
-def user_message(text: str) -> dict[str, Any]:
-    return {"role": "user", "content": _not_empty(text)}
+def system_text(system: str | None) -> bytes | None:
+    if not isinstance(system, str | None):
+        raise TypeError(f"system must be a str, not {type(system).__name__}")
+    return None if system is None else to_utf8(system)
 
 
 def as_token_ids(tokens: Any) -> list[int]:
@@ -40,9 +62,3 @@ def as_token_ids(tokens: Any) -> list[int]:
         if abs(token) >= 2**63:
             raise ValueError(f"the prompt holds the token id {token}, which is outside the vocabulary")
     return ids
-
-
-def _not_empty(text: str) -> str:
-    if not text:
-        raise ValueError("the prompt is empty")
-    return text

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import json
 import operator
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .. import _core
-from .._core import PICTURE_MARK
+from .._core import PICTURE_MARK, Message, Picture
 from .._hub import ModelName, loading, resolve_model
-from .._streaming.batch import ending_on_error
-from .config import GenerationConfig, SchedulerConfig, core_options
+from .._streaming.streamers import ending_on_error
+from .config import SchedulerConfig, core_options
 from .llm import ChatPipeline
-from .prompts import prompt_tokens
-from .tokenizer import check_messages, to_utf8
+from .prompts import CorePrompt, as_token_ids, is_messages, render, to_message, to_prompt
+from .tokenizer import Tokenizer, check_messages
 
 Part = dict[str, Any]
 
@@ -34,9 +34,10 @@ class VLMPipeline(ChatPipeline):
     `{"type": "image", "image": picture}`.
 
     `longest_edge` is the size to which a picture is scaled before it is cut into tiles, by default the processor's.
-    The time to the first token grows with its square.
+    The time to the first token grows with its square. `describe()` counts the `encoded_tiles`.
     """
 
+    _core: _core.VLMPipeline
     _input_options = ("images", "image")
 
     def __init__(
@@ -54,14 +55,16 @@ class VLMPipeline(ChatPipeline):
         options = core_options(device, weights, kernels, threads, scheduler_config)
         edge = None if longest_edge is None else min(max(operator.index(longest_edge), 0), 2**31)
         with loading(model, revision) as folder:
-            super().__init__(_core.load_vision_generator(folder, *options, edge), folder)
-
-    def describe(self) -> dict[str, Any]:
-        """Also gives `encoded_tiles`, the number of tiles that have gone through the vision tower."""
-        return super().describe() | {"encoded_tiles": _core.encoded_tiles(self._core)}
+            super().__init__(_core.VLMPipeline, folder, *options, edge)
 
     def _generate(
-        self, input: Any, config: object, streamer: object, return_exceptions: bool, options: Mapping[str, Any]
+        self,
+        core: Any,
+        input: Any,
+        config: object,
+        streamer: object,
+        return_exceptions: bool,
+        options: Mapping[str, Any],
     ) -> Any:
         with ending_on_error(streamer):
             images = _listed(options.get("images"))
@@ -69,65 +72,47 @@ class VLMPipeline(ChatPipeline):
                 if len(images) != len(input):
                     raise ValueError(f"for {len(input)} inputs, images must have an entry for each, not {len(images)}")
                 input, options = list(map(_Illustrated, input, images)), {**options, "images": None}
-        return super()._generate(input, config, streamer, return_exceptions, options)
+        return super()._generate(core, input, config, streamer, return_exceptions, options)
 
-    def _user_message(self, text: str, **input_options: Any) -> dict[str, Any]:
-        message = super()._user_message(text)
-        pictures = self._given_pictures(**input_options)
-        return _with_pictures([message], pictures)[0] if pictures else message
+    @staticmethod
+    def _render(tokenizer: Tokenizer, messages: list[dict[str, Any]], arguments: Mapping[str, Any] | None) -> bytes:
+        return render(tokenizer, _with_pictures(messages, []), arguments)
 
-    def _make_request(self, input: Any, config: GenerationConfig, **input_options: Any) -> _core.Request:
+    def _prompt(self, input: Any, **input_options: Any) -> CorePrompt:
         if isinstance(input, _Illustrated):
             input, input_options = input.input, input_options | {"images": input.images}
-        pictures = self._given_pictures(**input_options)
-        if isinstance(input, str) and config.apply_chat_template and self._tokenizer.chat_template:
-            input = [self._user_message(input)]
+        pictures = self._pictures(_listed(input_options.get("image")) + _listed(input_options.get("images")))
+        if is_messages(input):
+            return self._messages(input, pictures)
+        if not pictures or (isinstance(input, str) and not input):
+            return to_prompt(input)
+        if isinstance(input, str):
+            return self._messages([{"role": "user", "content": input}], pictures)[0]
+        return Message(b"user", b"", pictures, None, as_token_ids(input))
 
-        if isinstance(input, list | tuple) and input and isinstance(input[0], Mapping):
-            if not config.apply_chat_template:
-                raise ValueError("messages need apply_chat_template")
-            messages = _with_pictures(input, pictures)
-            parts = [part for message in messages for part in message["content"]]
-            pictures = self._pictures([part["image"] for part in parts if part["type"] == "image"])
-            text = self._tokenizer.apply_chat_template(messages, **(config.chat_template_kwargs or {}))
-            tokens = self._encode(text, pictures, add_special_tokens=False)
-        elif isinstance(input, str) and pictures:
-            text = input if PICTURE_MARK in input else PICTURE_MARK * len(pictures) + input
-            tokens = self._encode(text, pictures, add_special_tokens=True)
-        else:
-            tokens = prompt_tokens(self._tokenizer, input, config)
-        request = self._core.prepare(tokens, config._to_core())
-        _core.attach_pictures(self._core, request, pictures)
-        return request
+    def _messages(self, messages: Sequence[Mapping[str, Any]], pictures: Sequence[Picture] = ()) -> list[Message]:
+        placed = _with_pictures(messages, pictures)
+        places = [part for message in placed for part in message["content"] if part["type"] == "image"]
+        for place, picture in zip(places, self._pictures([place["image"] for place in places]), strict=True):
+            place["image"] = picture
+        result = []
+        for given, message in zip(messages, placed, strict=True):
+            own = [part["image"] for part in message["content"] if part["type"] == "image"]
+            text = "".join(part.get("text", PICTURE_MARK) for part in message["content"])
+            result.append(to_message(message if own else given, text, own))
+        return result
 
-    def _encode(self, text: str, pictures: list[_core.Picture], add_special_tokens: bool) -> list[int]:
-        return self._tokenizer.encode(
-            _core.expand_image_tokens(self._core, to_utf8(text), pictures), add_special_tokens
-        )
-
-    def _given_pictures(self, images: Any = None, image: Any = None) -> list[_core.Picture]:
-        return self._pictures(_listed(image) + _listed(images))
-
-    def _pictures(self, sources: list[Any]) -> list[_core.Picture]:
-        """Gives up as soon as they cannot fit, because even a tiny file becomes megabytes of tiles."""
-        pictures, tokens, context = [], 0, self._core.describe()["context_length"]
+    def _pictures(self, sources: list[Any]) -> list[Picture]:
+        pictures = []
         for source in sources:
-            pictures.append(self._picture(source))
-            tokens += _core.expand_image_tokens(self._core, PICTURE_MARK.encode(), pictures[-1:]).count(PICTURE_MARK)
-            if tokens > context:
-                raise ValueError(
-                    f"the first {len(pictures)} pictures need {tokens} tokens, but the context has {context}: "
-                    "give fewer, or set a smaller longest_edge"
-                )
+            if not isinstance(source, Picture):
+                from .image import read_image
+
+                pixels = read_image(source)
+                source = self._core.prepare(pixels.shape[0], pixels.shape[1], pixels.tobytes())
+            pictures.append(source)
+            self._core.require_room(pictures)
         return pictures
-
-    def _picture(self, source: Any) -> _core.Picture:
-        if isinstance(source, _core.Picture):
-            return source
-        from .image import read_image
-
-        pixels = read_image(source)
-        return _core.prepare_picture(self._core, pixels.shape[0], pixels.shape[1], pixels.tobytes())
 
 
 def sees_pictures(model: ModelName, revision: str | None = None) -> bool:
@@ -145,7 +130,7 @@ def _listed(images: Any) -> list[Any]:
     return list(images) if isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 4 else [images]
 
 
-def _with_pictures(messages: Any, pictures: list[_core.Picture]) -> list[dict[str, Any]]:
+def _with_pictures(messages: Any, pictures: Sequence[Picture]) -> list[dict[str, Any]]:
     """Gives every message a list of parts, and the pictures their places: the open ones, or else the last user turn."""
     check_messages(messages)
     result = [{**message, "content": _parts(message.get("content") or "", bool(pictures))} for message in messages]

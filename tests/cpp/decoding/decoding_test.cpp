@@ -102,7 +102,7 @@ TEST(Sampler, KeepsItsDistributionUnderADrafter) {
     };
     const auto draft_model = plain();
     draft_model->facts.parameters = 1;
-    Engine engine(plain(), fake_tokenizer(), {}, draft_model);
+    TokenEngine engine(plain(), fake_tokenizer(), {}, draft_model);
     const GenerationConfig config{.max_new_tokens = 60, .do_sample = true, .rng_seed = 5, .num_return_sequences = 200};
     const auto handle = engine.add({{'a'}, config});
     drain(engine);

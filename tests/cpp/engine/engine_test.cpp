@@ -1,9 +1,8 @@
 #include <random>
 #include <thread>
 
-#include "engine/doorbell.hpp"
 #include "fake_model.hpp"
-#include "stream/delivery.hpp"
+#include "stream/replies.hpp"
 
 namespace vinostream::testing {
 namespace {
@@ -31,7 +30,7 @@ struct Rig {
     explicit Rig(const SchedulerConfig& config = {.num_kv_blocks = 64}) : engine(model, fake_tokenizer(), config) {}
 
     std::shared_ptr<FakeModel> model = std::make_shared<FakeModel>();
-    Engine engine;
+    TokenEngine engine;
 };
 
 TEST(Engine, ReachesEveryEnd) {
@@ -228,10 +227,10 @@ TEST(Engine, SurvivesAFailingModelAndAFailingRequest) {
 TEST(Engine, ClosingCancelsAndRefuses) {
     Rig rig;
     const auto handle = rig.engine.add({{1}});
-    Doorbell bell;
-    bell.watch(*handle.channel());
+    bool told = false;
+    handle.when_finished([&] { told = true; });
     rig.engine.close();
-    bell.wait();
+    EXPECT_TRUE(told);
     EXPECT_TRUE(handle.is_cancelled());
     EXPECT_EQ(rig.model.use_count(), 1);
     EXPECT_CONTAINS(message_of<Error>([&] { rig.engine.add({{1}}); }), "closed");
@@ -274,18 +273,18 @@ public:
         for (const auto& caller : callers_) check(*caller);
     }
 
-    std::optional<Engine> engine;
+    std::optional<TokenEngine> engine;
     std::size_t accepted_tokens = 0, cached_tokens = 0, cut_replies = 0;
 
 private:
     struct Caller {
         RequestSpec spec;
-        std::shared_ptr<Channel> channel;
+        std::shared_ptr<ReplyChannel> channel;
         std::optional<GenerationHandle> handle;
         RequestStatus last_status = RequestStatus::WAITING;
         std::map<std::size_t, std::string> texts;
         std::shared_ptr<Recorder> recorder;
-        std::optional<Delivery> delivery;
+        std::optional<ReplyDelivery> delivery;
     };
 
     std::size_t between(std::size_t low, std::size_t high) { return low + random_() % (high - low + 1); }

@@ -9,6 +9,7 @@
 #include "media/log_mel.hpp"
 #include "media/signals.hpp"
 #include "models/speech/whisper/recognizer.hpp"
+#include "speech/transcriber.hpp"
 
 namespace vinostream::testing {
 
@@ -71,7 +72,7 @@ public:
         return {logits_.data(), info_.vocabulary, info_.vocabulary};
     }
 
-    static std::shared_ptr<Recognizer> recognizer(const std::shared_ptr<FakeSpeechModel>& model) {
+    static std::shared_ptr<Transcriber> transcriber(const std::shared_ptr<FakeSpeechModel>& model) {
         const auto folder = std::filesystem::temp_directory_path() / ("vinostream-beeps-" + std::to_string(getpid()));
         std::filesystem::create_directories(folder);
         std::ofstream file(folder / "tokenizer.json");
@@ -87,9 +88,9 @@ public:
         for (id = 0; id < kLetters; ++id)
             file << (id ? ", " : "") << "\"Ġ" << static_cast<char>('a' + id) << "\": " << id;
         file << "}}}" << std::flush;
-        WhisperVocabulary vocabulary(folder, Tokenizer(folder), model->info());
+        auto recognizer = make_whisper_recognizer(model, folder, {.num_kv_blocks = 256});
         std::filesystem::remove_all(folder);
-        return std::make_shared<Recognizer>(model, std::move(vocabulary), SchedulerConfig{.num_kv_blocks = 256});
+        return std::make_shared<Transcriber>(std::move(recognizer));
     }
 
 private:

@@ -1,11 +1,10 @@
 #include <gtest/gtest.h>
 
+#include <future>
 #include <thread>
 
 #include "models/speech/whisper/rules.hpp"
 #include "speech/fake_speech_model.hpp"
-#include "speech/live_session.hpp"
-#include "speech/long_audio.hpp"
 
 namespace vinostream::testing {
 namespace {
@@ -28,10 +27,13 @@ std::string random_letters(std::size_t count, std::size_t pause_every, unsigned 
 
 class Speech : public ::testing::Test {
 protected:
-    void TearDown() override { recognizer_->close(); }
+    void TearDown() override {
+        transcriber_->requests.cancel();
+        transcriber_->recognizer->engine().close();
+    }
 
     std::shared_ptr<Transcription> start(std::shared_ptr<AudioSource> source, Pace pace = Pace::kWhole) {
-        return start_transcription(recognizer_, std::move(source), config_, pace);
+        return transcriber_->transcribe(std::move(source), config_, pace);
     }
     static Transcript finish(const std::shared_ptr<Transcription>& transcription) {
         return transcription->transcript(GenerationHandle(transcription->channel()).result());
@@ -41,7 +43,7 @@ protected:
     }
 
     std::shared_ptr<FakeSpeechModel> model_ = std::make_shared<FakeSpeechModel>();
-    std::shared_ptr<Recognizer> recognizer_ = FakeSpeechModel::recognizer(model_);
+    std::shared_ptr<Transcriber> transcriber_ = FakeSpeechModel::transcriber(model_);
     WhisperGenerationConfig config_{.word_timestamps = true};
 };
 
@@ -106,10 +108,53 @@ TEST_F(Speech, ASourceThatThrowsFailsItsRequest) {
     EXPECT_EQ(text_of("abc"), "abc");
 }
 
+TEST_F(Speech, AStalledSourceHoldsUpNothingButItself) {
+    struct Stalled : AudioSource {
+        std::shared_future<void> goes_on;
+        std::shared_ptr<AudioSource> audio = make_audio_source(speak("de"));
+        std::atomic<bool> cancelled = false;
+
+        std::size_t read(std::span<float> samples) override {
+            goes_on.wait();
+            return audio->read(samples);
+        }
+        void cancel() override { cancelled = true; }
+    };
+    std::promise<void> go_on;
+    const std::shared_future<void> goes_on = go_on.get_future();
+    std::vector<std::shared_ptr<Stalled>> sources;
+    std::vector<std::shared_ptr<Transcription>> stalled;
+    for (std::size_t i = 0; i < Transcriber::kMaxRecordings + 2; ++i) {
+        sources.emplace_back(new Stalled)->goes_on = goes_on;
+        stalled.push_back(start(sources.back()));
+    }
+    EXPECT_EQ(text_of("abc"), "abc");
+
+    for (std::size_t i = 1; i < stalled.size(); ++i) {
+        stalled[i]->channel()->abort(GenerationStatus::CANCEL);
+        EXPECT_TRUE(sources[i]->cancelled);
+    }
+    EXPECT_EQ(text_of("abc"), "abc");
+    EXPECT_EQ(transcriber_->requests.count_open(), 1U);
+    go_on.set_value();
+    EXPECT_EQ(without_spaces(finish(stalled[0]).text), "de");
+}
+
+TEST_F(Speech, AnInfiniteTimeoutWaitsForALiveEvent) {
+    LiveTranscriber live = transcriber_->listen(config_, {});
+    const std::jthread feeder([&] {
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+        live.feed(speak("abc"));
+        live.finish();
+    });
+    EXPECT_TRUE(live.wait_readable(std::chrono::duration<double>(INFINITY)));
+    EXPECT_TRUE(live.read());
+}
+
 TEST_F(Speech, AStopAtAnyMomentLeavesAPrefixAndFreesEverything) {
     const std::string script = random_letters(20, 7, 5);
     const Samples audio = speak(script);
-    for (std::size_t reads = 0; reads < 2 * Recognizer::kMaxWindows; ++reads) {
+    for (std::size_t reads = 0; reads < 2 * Transcriber::kMaxWindows; ++reads) {
         const auto transcription = start(make_audio_source(audio), Pace::kTokens);
         GenerationHandle handle(transcription->channel());
         for (std::size_t i = 0; i < reads % 4; ++i) handle.read();
@@ -121,14 +166,14 @@ TEST_F(Speech, AStopAtAnyMomentLeavesAPrefixAndFreesEverything) {
         EXPECT_EQ(joined, transcript.text);
     }
     EXPECT_EQ(text_of("abc"), "abc");
-    EXPECT_EQ(recognizer_->metrics().requests, 0U);
+    EXPECT_EQ(transcriber_->requests.count_open(), 0U);
 }
 
 TEST_F(Speech, LiveTextIsCompleteAtAnyPace) {
     const std::string first = random_letters(110, 23, 6), second = random_letters(9, 100, 7);
     const Samples audio = speak(first) + silence(3) + speak(second);
     for (const std::size_t chunk : {kSampleRate, audio.size()}) {
-        LiveTranscriber live(LiveSession::start(recognizer_, config_, {}));
+        LiveTranscriber live = transcriber_->listen(config_, {});
         std::jthread feeder([&] {
             for (std::size_t at = 0; at < audio.size(); at += chunk) {
                 live.feed(std::span(audio).subspan(at, std::min(chunk, audio.size() - at)));

@@ -4,9 +4,9 @@
 
 #include "fake_model.hpp"
 #include "pipelines/text_generator.hpp"
-#include "stream/delivery.hpp"
 #include "text/reply_text.hpp"
 #include "vinostream/continuous_batching_pipeline.hpp"
+#include "vinostream/threaded_streamer_wrapper.hpp"
 
 namespace vinostream::testing {
 namespace {
@@ -208,6 +208,55 @@ TEST(Stream, StopKeepsWhatWasYieldedAndDroppingCancels) {
     chat.keep("one");
     EXPECT_THROW(chat.keep("two"), std::invalid_argument);
     EXPECT_EQ(chat.history().back().content, "one");
+}
+
+TEST(Chat, KeepActsOnTheInterruptedTurnOrRefuses) {
+    LLMPipeline llm = saying(bytes("one two"));
+    Chat chat = llm.chat();
+    chat.generate("first");
+    chat.stream("dropped").next();
+    EXPECT_THROW(chat.keep("one"), std::invalid_argument);  // only "o" was delivered
+    chat.keep("");
+    TextStream open = chat.stream("open");
+    open.next();
+    chat.keep("o");
+    EXPECT_FALSE(open.next());
+    const std::vector<Message> history = {{"user", "first"}, {"assistant", "one two"}, {"user", "dropped"},
+                                          {"assistant", ""}, {"user", "open"},         {"assistant", "o"}};
+    EXPECT_EQ(chat.history(), history);
+
+    EXPECT_THROW(chat.generate(std::string(600, 'q')), std::invalid_argument);
+    EXPECT_THROW(chat.keep(""), std::invalid_argument);
+    chat.stream("dropped").next();
+    chat.set_history({history[0], history[1]});
+    EXPECT_THROW(chat.keep(""), std::invalid_argument);
+    EXPECT_EQ(chat.history().back().content, "one two");
+}
+
+TEST(Chat, AnEmptySystemMessageIsNoneForStartChat) {
+    LLMPipeline llm = saying(bytes("ok"));
+    llm.start_chat("");
+    EXPECT_EQ(llm.generate("q").perf_metrics.num_input_tokens, std::string("user:q;>").size());
+}
+
+TEST(Batch, AStreamersExceptionCancelsTheRestUnlessExceptionsAreReturned) {
+    ContinuousBatchingPipeline pipeline(generator(scripted(bytes("abc"))));
+    const auto fail = [](const std::string&) { throw std::range_error("in put"); };
+    const auto refused = std::make_shared<Recorder>();
+    const auto outcomes = pipeline.generate_batch({"x", "", "y"}, {}, {nullptr, refused, fail}, true);
+    EXPECT_EQ(std::get<GenerationResult>(outcomes[0]).text, "abc");
+    EXPECT_THROW(std::rethrow_exception(std::get<1>(outcomes[1])), std::invalid_argument);
+    EXPECT_THROW(std::rethrow_exception(std::get<1>(outcomes[2])), std::range_error);
+    EXPECT_EQ(refused->ends, 1);
+
+    const auto model = scripted(bytes("abc"));
+    LLMPipeline llm(generator(model));
+    model->on_forward = [&](std::span<const Chunk> chunks) {
+        if (chunks.back().position > 12) wait_until_idle(llm);  // so the first reply can end only by being cancelled
+    };
+    EXPECT_THROW(llm.generate(std::vector<Prompt>{"x", "y"}, GenerationConfig{.ignore_eos = true}, {nullptr, fail}),
+                 std::range_error);
+    llm.close();
 }
 
 TEST(Chat, ReusesItsPrefixAndSurvivesOutgrowingTheContext) {

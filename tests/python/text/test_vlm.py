@@ -233,8 +233,10 @@ def test_misuse(vlm, tiny_folder, smollm_folder):
         vs.LLMPipeline(tiny_folder)
     with pytest.raises(vs.ModelError, match="supports only idefics3"):
         vs.VLMPipeline(smollm_folder)
+    chat = vlm.chat()
+    chat.generate("Hi", images=picture, max_new_tokens=1)
     with pytest.raises(ValueError, match="another pipeline"), vs.VLMPipeline(tiny_folder) as other:
-        other.generate([vlm._user_message("Hi", images=picture)])
+        other.generate(chat.history[:1])
     good, bad = vlm.generate(["a", "b"], images=[picture, b"no"], max_new_tokens=1, return_exceptions=True)
     assert good.status is vs.GenerationStatus.FINISHED
     assert isinstance(bad, vs.ImageError)

@@ -4,20 +4,13 @@
 #include <span>
 #include <vector>
 
-#include "media/clip.hpp"
+#include "speech/words.hpp"
 
 // When each token was spoken, from the decoder's cross-attention.
 namespace vinostream {
 
 /// The encoder halves the frame rate.
 inline constexpr std::size_t kFramesPerEncoderFrame = 2;
-
-/// In a clip's frames of 10 ms.
-struct TokenTime {
-    FrameRange frames;
-    /// Where in them the attention was highest.
-    std::size_t peak = 0;
-};
 
 /// One token's attention over the first `frames` encoder frames: the mean over the heads of `scores`, which is
 /// `[heads, padded frames]` before the softmax.

@@ -28,10 +28,6 @@ std::vector<Token> hint_tokens(const WhisperVocabulary& vocabulary, const std::s
 
 }  // namespace
 
-std::size_t Detection::likeliest_language() const {
-    return static_cast<std::size_t>(std::ranges::max_element(languages) - languages.begin());
-}
-
 WhisperVocabulary::WhisperVocabulary(const std::filesystem::path& folder, Tokenizer model_tokenizer,
                                      const ModelInfo& model)
     : tokenizer(std::move(model_tokenizer)), context(model.context) {
@@ -60,29 +56,18 @@ WhisperVocabulary::WhisperVocabulary(const std::filesystem::path& folder, Tokeni
 
     multilingual = generation["is_multilingual"].value_or(model.vocabulary >= kMultilingualVocabulary);
     if (!multilingual) {
-        languages = {{"en"}};
+        languages = {"en"};
+        language_tokens = {0};
         return;
     }
     transcribe = special("transcribe");
     translate = special("translate");
     for (const LanguageName& language : whisper_languages()) {
         const std::string code(language.code);
-        if (code == "en" || tokenizer.find_token("<|" + code + "|>")) languages.push_back({code, special(code)});
+        if (code != "en" && !tokenizer.find_token("<|" + code + "|>")) continue;
+        languages.push_back(code);
+        language_tokens.push_back(special(code));
     }
-}
-
-std::size_t WhisperVocabulary::find_language(const std::string& name) const {
-    const auto found = std::ranges::find(languages, language_code(name), &Language::code);
-    if (found != languages.end()) return static_cast<std::size_t>(found - languages.begin());
-    throw std::invalid_argument("language \"" + name + "\" is not one that this model knows" +
-                                (multilingual ? "" : ": it is for English only"));
-}
-
-void WhisperVocabulary::validate(const WhisperGenerationConfig& config) const {
-    config.validate();
-    if (config.task == "translate" && !multilingual)
-        throw std::invalid_argument("task \"translate\" needs a multilingual model, and this one is for English only");
-    prompt(config, config.language ? find_language(*config.language) : 0);
 }
 
 std::vector<Token> WhisperVocabulary::prompt(const WhisperGenerationConfig& config, std::size_t language) const {
@@ -98,7 +83,7 @@ std::vector<Token> WhisperVocabulary::prompt(const WhisperGenerationConfig& conf
 
     tokens.push_back(start_of_transcript);
     if (multilingual) {
-        tokens.push_back(languages[language].token);
+        tokens.push_back(language_tokens[language]);
         tokens.push_back(config.task == "translate" ? translate : transcribe);
     }
     tokens.push_back(no_timestamps);
@@ -107,7 +92,7 @@ std::vector<Token> WhisperVocabulary::prompt(const WhisperGenerationConfig& conf
 
 Detection WhisperVocabulary::detection(std::span<const float> logits) const {
     Detection result{std::exp(logits[no_speech] - kernels::log_sum_exp(logits))};
-    for (const Language& language : languages) result.languages.push_back(logits[language.token]);
+    for (const Token token : language_tokens) result.languages.push_back(logits[token]);
     const float total = kernels::log_sum_exp(result.languages);
     for (float& value : result.languages) value = std::exp(value - total);
     return result;

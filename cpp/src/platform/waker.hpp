@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-namespace vinostream::bindings {
+namespace vinostream {
 
 /// Wakes an asyncio loop from a thread that must not take the GIL. The loop watches `fileno`. Copies share it.
 class Waker {
@@ -46,4 +46,4 @@ private:
     std::shared_ptr<State> state_ = std::make_shared<State>();
 };
 
-}  // namespace vinostream::bindings
+}  // namespace vinostream

@@ -1,4 +1,4 @@
-#include "engine/request.hpp"
+#include "decoding/reply.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -7,36 +7,38 @@
 
 namespace vinostream {
 
-Request::Request(Ticket ticket, BlockPool& pool, Drafter* drafter)
-    : spec_(std::move(ticket.spec)),
-      channel_(std::move(ticket.channel)),
-      pool_(pool),
-      drafter_(drafter),
+Reply::Reply(RequestSpec spec, const std::shared_ptr<ReplyChannel>& channel, std::shared_ptr<ReplyContext> context,
+             std::size_t room, std::vector<std::size_t> early_layers)
+    : Task(channel, spec.priority),
+      spec_(std::move(spec)),
+      channel_(*channel),
+      context_(std::move(context)),
       prompt_size_(spec_.prompt.size()),
-      room_is_the_limit_(spec_.config.max_new_tokens.value_or(SIZE_MAX) > ticket.room),
-      early_layers_(std::move(ticket.early_layers)),
-      long_above_(ticket.long_above),
+      room_is_the_limit_(spec_.config.max_new_tokens.value_or(SIZE_MAX) > room),
+      early_layers_(std::move(early_layers)),
+      long_above_(context_->model.long_above > 0 ? context_->model.long_above : SIZE_MAX),
       scope_{spec_.conditioning.get(), prompt_size_ > long_above_},
       sampler_(spec_.config, spec_.processors),
       next_observed_(spec_.observe_from) {
-    const StopCheck stop(end_tokens(spec_.config), channel_->format(),
-                         room_is_the_limit_ ? ticket.room : *spec_.config.max_new_tokens);
+    const StopCheck stop(end_tokens(spec_.config), channel_.format(),
+                         room_is_the_limit_ ? room : *spec_.config.max_new_tokens);
     if (spec_.config.num_beams > 1) beams_.emplace(spec_.config, stop);
-    branches_.push_back({Sequence(pool, std::move(spec_.prompt)), stop});
+    branches_.push_back({Sequence(context_->pool, std::move(spec_.prompt)), stop});
 }
 
-bool Request::try_admit() {
+bool Reply::admit() {
+    const BlockPool& pool = context_->pool;
     Sequence& leader = branches_[0].sequence;
     adopt_cached();
-    std::size_t needed = pool_.blocks_for(leader.size()) - leader.blocks().size();
+    std::size_t needed = pool.blocks_for(leader.size()) - leader.blocks().size();
     for (const Branch& branch : branches().subspan(1))
-        needed += pool_.blocks_for(branch.sequence.size()) - shared_with_leader(branch) / pool_.block_size();
-    if (needed <= pool_.available() && reserve()) return true;
+        needed += pool.blocks_for(branch.sequence.size()) - shared_with_leader(branch) / pool.block_size();
+    if (needed <= pool.available() && reserve()) return true;
     preempt();
     return false;
 }
 
-bool Request::reserve() {
+bool Reply::reserve() {
     adopt_cached();  // each step, since another request may be computing the same prompt
     for (Branch& branch : branches_) {
         if (is_waiting_for_leader(branch)) {
@@ -52,12 +54,12 @@ bool Request::reserve() {
     return true;
 }
 
-void Request::preempt() {
+void Reply::preempt() {
     for (Branch& branch : branches_) branch.sequence.release_blocks();
     if (!has_started_) cached_tokens_ = 0;
 }
 
-void Request::adopt_cached() {
+void Reply::adopt_cached() {
     if (!spec_.use_prefix_cache) return;
     Sequence& leader = branches_[0].sequence;
     // The cache holds no logits, so a token whose logits are wanted must be computed.
@@ -66,21 +68,21 @@ void Request::adopt_cached() {
     if (!has_started_) cached_tokens_ += skipped;
 }
 
-bool Request::is_waiting_for_leader(const Branch& branch) const {
+bool Reply::is_waiting_for_leader(const Branch& branch) const {
     return &branch != branches_.data() && branch.sequence.blocks().empty();
 }
 
-std::size_t Request::shared_with_leader(const Branch& branch) const {
+std::size_t Reply::shared_with_leader(const Branch& branch) const {
     const auto own = branch.sequence.tokens(), leader = branches_[0].sequence.tokens();
     return std::ranges::mismatch(own.first(own.size() - 1), leader.first(leader.size() - 1)).in1 - own.begin();
 }
 
-bool Request::is_decoding() const {
+bool Reply::is_decoding() const {
     return std::ranges::all_of(branches_,
                                [](const Branch& branch) { return branch.sequence.pending() == 1 + branch.drafted; });
 }
 
-std::size_t Request::demand(const Branch& branch, bool decoding) const {
+std::size_t Reply::demand(const Branch& branch, bool decoding) const {
     if (decoding) return branch.sequence.pending();
     if (is_waiting_for_leader(branch)) return 0;
     const std::size_t tokens = branch.sequence.pending() - (branches_.size() > 1 ? 1 : 0);
@@ -88,18 +90,21 @@ std::size_t Request::demand(const Branch& branch, bool decoding) const {
                               : tokens;
 }
 
-std::size_t Request::demand() const {
+std::size_t Reply::demand() const {
     const bool decoding = is_decoding();
     std::size_t tokens = 0;
     for (const Branch& branch : branches_) tokens += demand(branch, decoding);
     return tokens;
 }
 
-std::size_t Request::rows_per_token() const {
-    return is_observing() ? 1 + early_layers_.size() : 0;
+std::size_t Reply::unit_cost() const {
+    // Rows of logits take time and much memory. At this depth, attention costs a token as much as the weights do.
+    constexpr std::size_t kDoublingDepth = 4096;
+    const std::size_t depth = context_->limits.step_is_timed ? branches_[0].sequence.computed() : 0;
+    return 1 + (is_observing() ? early_layers_.size() : 0) + depth / kDoublingDepth;
 }
 
-std::size_t Request::longest_draft(const Branch& branch) const {
+std::size_t Reply::longest_draft(const Branch& branch) const {
     if (!has_started_) return 0;
     const std::size_t limit = std::min(spec_.config.num_assistant_tokens, branch.stop.tokens_left() - 1);
     if (scope_.is_long || long_above_ == SIZE_MAX) return limit;
@@ -108,12 +113,12 @@ std::size_t Request::longest_draft(const Branch& branch) const {
     return width() > 1 ? 0 : std::min(limit, long_above_ - branch.sequence.size());
 }
 
-std::size_t Request::first_output(const Branch& branch) const {
+std::size_t Reply::first_output(const Branch& branch) const {
     if (is_observing()) return next_observed_;
     return branch.sequence.size() - (spec_.prefill_only ? 0 : 1 + branch.drafted);
 }
 
-std::size_t Request::plan(std::size_t budget, std::vector<Chunk>& chunks) {
+std::size_t Reply::plan(std::size_t budget, std::vector<Chunk>& chunks) {
     const bool decoding = is_decoding();
     std::size_t outputs = 0;
     for (Branch& branch : branches_) {
@@ -133,33 +138,33 @@ std::size_t Request::plan(std::size_t budget, std::vector<Chunk>& chunks) {
     return outputs * (1 + early_layers_.size());
 }
 
-std::optional<RequestStatus> Request::outcome() const {
+std::optional<RequestStatus> Reply::outcome() const {
     if (!branches_.empty()) return std::nullopt;
     if (!hit_length_limit_) return RequestStatus::COMPLETED;
     return room_is_the_limit_ ? RequestStatus::OVERLENGTH : RequestStatus::LENGTH_CAPPED;
 }
 
-Logits Request::skip(Logits logits, std::size_t outputs) const {
+Logits Reply::skip(Logits logits, std::size_t outputs) const {
     logits.data += outputs * (1 + early_layers_.size()) * logits.stride;
     return logits;
 }
 
-std::vector<std::span<float>> Request::early_rows(Logits logits) const {
+std::vector<std::span<float>> Reply::early_rows(Logits logits) const {
     std::vector<std::span<float>> rows;
     for (std::size_t layer = 0; layer < early_layers_.size(); ++layer) rows.push_back(logits[1 + layer]);
     return rows;
 }
 
-void Request::advance(Logits logits) {
+void Reply::advance(std::size_t) {
     for (Branch& branch : branches_) branch.sequence.mark_computed(std::exchange(branch.scheduled, 0));
-    if (is_observing()) logits = observe(logits);
+    const Logits logits = is_observing() ? observe(logits_) : logits_;
     if (branches_[0].sequence.pending() > 0) {
         for (Branch& branch : branches_) remember_blocks(branch);
         return;
     }
 
     if (!has_started_)
-        channel_->update_metrics([&](PerfMetrics& metrics) { metrics.num_cached_tokens = cached_tokens_; });
+        channel_.update_metrics([&](PerfMetrics& metrics) { metrics.num_cached_tokens = cached_tokens_; });
     if (spec_.prefill_only) {
         remember_blocks(branches_[0]);
         branches_.clear();
@@ -175,12 +180,12 @@ void Request::advance(Logits logits) {
     }
 }
 
-void Request::remember_blocks(Branch& branch) const {
+void Reply::remember_blocks(Branch& branch) const {
     if (spec_.use_prefix_cache) branch.sequence.remember_blocks(scope_);
 }
 
 /// Gives the logits of the last token that it showed.
-Logits Request::observe(Logits logits) {
+Logits Reply::observe(Logits logits) {
     Logits last = logits;
     for (; next_observed_ < branches_[0].sequence.computed(); logits = skip(logits, 1)) {
         last = logits;
@@ -191,7 +196,7 @@ Logits Request::observe(Logits logits) {
     return last;
 }
 
-void Request::advance_branches(Logits logits) {
+void Reply::advance_branches(Logits logits) {
     std::vector<Branch> running;
     if (!has_started_) {
         // The prompt is computed once. Each further sequence forks it, and picks from its own copy of the logits.
@@ -214,7 +219,7 @@ void Request::advance_branches(Logits logits) {
 
 /// Picks one token after another for as long as the draft had guessed them, and says whether the sequence goes on.
 /// Only picked tokens meet the stop check, so there is never a finish to take back.
-bool Request::advance_branch(Branch& branch, Logits logits) {
+bool Reply::advance_branch(Branch& branch, Logits logits) {
     Sequence& sequence = branch.sequence;
     const std::size_t drafted = std::exchange(branch.drafted, 0);
     const std::size_t known = sequence.size() - drafted;
@@ -230,7 +235,7 @@ bool Request::advance_branch(Branch& branch, Logits logits) {
 
     if (drafted > 0) {
         branch.draft_length.record(drafted, size - known);
-        channel_->update_metrics([&](PerfMetrics& metrics) {
+        channel_.update_metrics([&](PerfMetrics& metrics) {
             metrics.num_draft_tokens += drafted;
             metrics.num_accepted_tokens += size - known;
         });
@@ -244,7 +249,7 @@ bool Request::advance_branch(Branch& branch, Logits logits) {
     return true;
 }
 
-void Request::advance_beams(Logits logits) {
+void Reply::advance_beams(Logits logits) {
     std::vector<std::vector<Choice>> shortlists;
     for (Branch& branch : branches_) {
         remember_blocks(branch);
@@ -262,9 +267,9 @@ void Request::advance_beams(Logits logits) {
     for (const GenerationOutput& news : beams_->take_news()) publish(news);
 }
 
-void Request::publish(const GenerationOutput& news) {
+void Reply::publish(const GenerationOutput& news) {
     hit_length_limit_ |= news.finish_reason == GenerationFinishReason::LENGTH;
-    channel_->publish(news);
+    channel_.publish(news);
 }
 
 }  // namespace vinostream

@@ -6,13 +6,26 @@
 
 #include "decoding/beam_search.hpp"
 #include "decoding/drafter.hpp"
+#include "decoding/limits.hpp"
+#include "decoding/request_spec.hpp"
 #include "decoding/sequence.hpp"
-#include "engine/ticket.hpp"
+#include "engine/task.hpp"
+#include "stream/reply_channel.hpp"
 
 namespace vinostream {
 
-/// A request inside the engine: its sequences, what they still need computed, and what becomes of their logits.
-class Request {
+/// What the replies of one engine share. Only its steps touch the pool.
+struct ReplyContext {
+    ModelInfo model;
+    Limits limits;
+    Tokenizer tokenizer;
+    BlockPool pool;
+};
+
+/// The task that makes tokens: its sequences, what they still need computed, and what becomes of their logits. A
+/// sequence knows some tokens and has computed some of them, so prefill, decoding, resuming and checking a draft are
+/// one case.
+class Reply final : public Task {
 public:
     /// A sequence with the state of its decoding.
     struct Branch {
@@ -26,40 +39,32 @@ public:
         std::size_t scheduled = 0;
     };
 
-    Request(Ticket ticket, BlockPool& pool, Drafter* drafter);
+    /// Each sequence has `room` to generate so many tokens.
+    Reply(RequestSpec spec, const std::shared_ptr<ReplyChannel>& channel, std::shared_ptr<ReplyContext> context,
+          std::size_t room, std::vector<std::size_t> early_layers);
 
-    const std::shared_ptr<Channel>& channel() const { return channel_; }
+    std::size_t demand() const override;
+    /// Picks tokens from its logits, and publishes them.
+    void advance(std::size_t units) override;
+    std::optional<RequestStatus> outcome() const override;
+    /// Whether each sequence lacks only its last token. Sequences pick together, so that beams can be compared.
+    bool is_decoding() const override;
+    std::size_t unit_cost() const override;
+    bool is_exclusive() const override { return spec_.conditioning && spec_.conditioning->needs_encoding(); }
+    std::size_t width() const override { return spec_.width(); }
+    bool admit() override;
+    bool reserve() override;
+    void preempt() override;
+
+    // For the executor.
+
     const RequestSpec& spec() const { return spec_; }
     std::span<Branch> branches() { return branches_; }
-    Drafter* drafter() const { return drafter_; }
-    /// The most sequences that it will have.
-    std::size_t width() const { return spec_.width(); }
-
-    // The cache.
-
-    /// Takes the blocks to start or resume. False, and it holds none, if there are too few.
-    bool try_admit();
-    /// Takes the blocks for the next step. False if there are too few.
-    bool reserve();
-    void preempt();
-
-    // A step.
-
-    /// Whether each sequence lacks only its last token. Sequences pick together, so that beams can be compared.
-    bool is_decoding() const;
-    /// The tokens that the next step could compute.
-    std::size_t demand() const;
-    /// Rows of logits for each of them, but for the last.
-    std::size_t rows_per_token() const;
     /// The most tokens that may be drafted for one of its sequences.
     std::size_t longest_draft(const Branch& branch) const;
     /// Adds chunks of up to `budget` tokens, and says how many rows of logits they ask for.
     std::size_t plan(std::size_t budget, std::vector<Chunk>& chunks);
-    /// Takes those rows, picks tokens and publishes them.
-    void advance(Logits logits);
-
-    /// How it ends, once all its sequences have.
-    std::optional<RequestStatus> outcome() const;
+    void set_logits(Logits logits) { logits_ = logits; }
 
 private:
     bool is_observing() const { return spec_.observer && next_observed_ < prompt_size_; }
@@ -79,9 +84,9 @@ private:
     void publish(const GenerationOutput& news);
 
     RequestSpec spec_;
-    std::shared_ptr<Channel> channel_;
-    BlockPool& pool_;
-    Drafter* drafter_;
+    ReplyChannel& channel_;
+    std::shared_ptr<ReplyContext> context_;
+    Logits logits_;
     std::size_t prompt_size_;
     bool room_is_the_limit_;
     std::vector<std::size_t> early_layers_;

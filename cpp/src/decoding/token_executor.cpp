@@ -1,0 +1,76 @@
+#include "decoding/token_executor.hpp"
+
+#include <stdexcept>
+
+#include "decoding/model_drafter.hpp"
+
+namespace vinostream {
+
+TokenExecutor::TokenExecutor(std::shared_ptr<ReplyContext> context, std::shared_ptr<Model> model,
+                             std::shared_ptr<Model> draft_model)
+    : context_(std::move(context)), model_(std::move(model)) {
+    model_->reserve_cache(context_->limits.blocks, context_->limits.block_size);
+    if (draft_model)
+        model_drafter_ = std::make_unique<ModelDrafter>(std::move(draft_model), context_->model, context_->limits);
+}
+
+void TokenExecutor::run(std::span<const Grant> grants) {
+    std::vector<Chunk> chunks;
+    std::vector<std::size_t> rows;
+    for (const auto& [task, tokens] : grants) rows.push_back(static_cast<Reply*>(task)->plan(tokens, chunks));
+    Logits logits = model_->forward(chunks);
+    for (std::size_t i = 0; i < grants.size(); logits.data += rows[i++] * logits.stride)
+        static_cast<Reply*>(grants[i].task)->set_logits(logits);
+}
+
+void TokenExecutor::speculate(std::span<Grant> decoding, std::size_t spare_units) {
+    draft(decoding, prompt_lookup_, spare_units);
+    if (model_drafter_) draft(decoding, *model_drafter_, spare_units);
+}
+
+/// Drafts get only the budget and the blocks that nobody else needs.
+void TokenExecutor::draft(std::span<Grant> decoding, Drafter& drafter, std::size_t& budget) {
+    // A small step waits for the weights to be read, so a further token adds little. In a full one it adds its share.
+    const double check_cost = std::min(0.12 * static_cast<double>(decoding.size()), 0.7);
+
+    std::vector<Draft> drafts;
+    std::vector<std::pair<Grant*, Reply::Branch*>> owners;
+    for (Grant& grant : decoding) {
+        Reply& reply = static_cast<Reply&>(*grant.task);
+        const GenerationConfig& config = reply.spec().config;
+        if (config.num_beams > 1 || reply.spec().prefill_only || config.prompt_lookup != (&drafter == &prompt_lookup_))
+            continue;
+        for (Reply::Branch& branch : reply.branches()) {
+            const std::size_t limit = std::min(reply.longest_draft(branch), budget);
+            const std::size_t length = branch.draft_length.next(limit, drafter.cost() + check_cost);
+            if (length == 0 || !branch.sequence.reserve(length)) continue;
+            budget -= length;
+            drafts.push_back({branch.sequence.tokens(), branch.sequence.blocks(), &config, length});
+            owners.emplace_back(&grant, &branch);
+        }
+    }
+    drafter.propose(drafts);
+    for (std::size_t i = 0; i < drafts.size(); ++i) {
+        const auto [grant, branch] = owners[i];
+        branch->sequence.append(drafts[i].tokens);
+        branch->drafted = drafts[i].tokens.size();
+        grant->units += branch->drafted;
+    }
+}
+
+void TokenExecutor::check_invariants(std::span<const std::unique_ptr<Task>> running) const {
+    const BlockPool& pool = context_->pool;
+    std::vector<BlockId> holds;  // a block that a waiting reply holds shows up as a leak
+    for (const auto& task : running) {
+        for (const Reply::Branch& branch : static_cast<Reply&>(*task).branches()) {
+            const Sequence& sequence = branch.sequence;
+            if (sequence.pending() == 0 || sequence.blocks().size() < pool.blocks_for(sequence.computed()) ||
+                sequence.blocks().size() > pool.blocks_for(sequence.size()))
+                throw std::logic_error("a sequence's blocks do not match its tokens");
+            holds.insert(holds.end(), sequence.blocks().begin(), sequence.blocks().end());
+        }
+    }
+    pool.check_invariants(holds);
+}
+
+}  // namespace vinostream

@@ -1,0 +1,147 @@
+#include <algorithm>
+
+#include "speech/captioner.hpp"
+#include "speech/transcriber.hpp"
+
+namespace vinostream {
+namespace {
+
+constexpr std::size_t kLongestBacklog = 120 * kSampleRate;
+/// A backlog is worked off in parts, so that `feed` can go on meanwhile.
+constexpr std::size_t kLargestPart = 10 * kSampleRate;
+
+void require_seconds(const char* name, double value, double least) {
+    if (!(value >= least && value <= 20))
+        throw std::invalid_argument(std::string(name) + " must be from " + std::to_string(least).substr(0, 3) +
+                                    " to 20 seconds, not " + std::to_string(value));
+}
+
+}  // namespace
+
+/// A channel of events, with the audio that waits to become them. It has no end in sight, so it keeps nothing that was
+/// read.
+class LiveSession final : public Channel<LiveEvent> {
+public:
+    explicit LiveSession(std::shared_ptr<EventLoop> loop) : fed_(std::move(loop)) {
+        listen([this](bool ended) {
+            if (!ended) return true;
+            backlog_ = {};
+            writable_.notify_all();
+            return false;
+        });
+    }
+
+    Async<> run(Recognizer& recognizer, WhisperGenerationConfig config, LiveOptions options) {
+        Captioner captioner(recognizer, config, options, stop_token(),
+                            [this](LiveEvent event) { push(std::move(event)); });
+        set_request_status(RequestStatus::RUNNING);
+        for (Part part; !part.is_last;) {
+            while (!take(part)) co_await fed_.wait(stop_token());
+            const Claim claim;
+            co_await captioner.hear(part.samples);
+            if (part.is_last)
+                co_await captioner.end_turn();
+            else if (part.caught_up)
+                co_await captioner.update();
+        }
+        finish(RequestStatus::COMPLETED);
+    }
+
+private:
+    friend class LiveTranscriber;
+
+    struct Part {
+        std::vector<float> samples;
+        bool caught_up = false, is_last = false;
+    };
+
+    bool take(Part& part) {
+        const auto guard = lock();
+        if (has_ended() || (!finished_ && backlog_.size() < kFrameSamples)) return false;
+        part.caught_up = backlog_.size() <= kLargestPart;
+        part.is_last = part.caught_up && finished_;
+        const std::size_t count =
+            part.is_last ? backlog_.size() : std::min(backlog_.size(), kLargestPart) / kFrameSamples * kFrameSamples;
+        part.samples.assign(backlog_.begin(), backlog_.begin() + count);
+        backlog_.erase(backlog_.begin(), backlog_.begin() + count);
+        writable_.notify_all();
+        return true;
+    }
+
+    void push(LiveEvent event) {
+        auto guard = lock();
+        if (has_ended()) return;
+        // An unread guess is out of date now, so a reader who stays away costs no more memory than the text.
+        if (!steps_.empty() && steps_.back()[0].stable.empty() && !steps_.back()[0].end_of_turn) steps_.pop_back();
+        steps_.push_back({std::move(event)});
+        announce(std::move(guard), 1);
+    }
+
+    bool wait_writable(std::unique_lock<std::mutex>& guard, Timeout timeout) {
+        return wait_until(writable_, guard, timeout,
+                          [this] { return has_ended() || finished_ || backlog_.size() < kLongestBacklog; });
+    }
+
+    const Event fed_;
+    std::condition_variable writable_;
+    std::deque<float> backlog_;
+    bool finished_ = false;
+};
+
+LiveTranscriber Transcriber::listen(const WhisperGenerationConfig& config, const LiveOptions& options) {
+    require_seconds("end_of_turn_pause", options.end_of_turn_pause, 0.1);
+    require_seconds("update_interval", options.update_interval, 0.1);
+    recognizer->engine().require_open();
+    const auto session = std::make_shared<LiveSession>(loop_);
+    requests.add(session);
+    loop_->spawn(
+        [=, self = shared_from_this()] { return run_for(*session, session->run(*self->recognizer, config, options)); });
+    return LiveTranscriber(session);
+}
+
+LiveTranscriber::LiveTranscriber(std::shared_ptr<LiveSession> session)
+    : handle_(session), session_(std::move(session)) {}
+
+void LiveTranscriber::feed(std::span<const float> samples) {
+    require_finite(samples);
+    LiveSession& session = *session_;
+    std::unique_lock lock = session.lock();
+    do {
+        session.wait_writable(lock, {});
+        if (session.error_) std::rethrow_exception(session.error_);
+        if (session.finished_) throw Error("audio cannot be fed after finish()");
+        if (session.has_ended()) throw Error("the live transcriber or its pipeline is closed");
+        const std::span<const float> part = samples.first(std::min(samples.size(), kLargestPart));
+        session.backlog_.insert(session.backlog_.end(), part.begin(), part.end());
+        samples = samples.subspan(part.size());
+        session.fed_.notify();
+    } while (!samples.empty());
+}
+
+bool LiveTranscriber::wait_writable(Timeout timeout) const {
+    std::unique_lock lock = session_->lock();
+    return session_->wait_writable(lock, timeout);
+}
+
+void LiveTranscriber::finish() {
+    const std::unique_lock lock = session_->lock();
+    session_->finished_ = true;
+    session_->writable_.notify_all();
+    session_->fed_.notify();
+}
+
+std::optional<LiveEvent> LiveTranscriber::read() {
+    for (LiveSession& session = *session_;;) {  // again only if another thread read first
+        wait_readable();
+        const std::unique_lock lock = session.lock();
+        if (!session.steps_.empty()) {
+            LiveEvent event = std::move(session.steps_.front()[0]);
+            session.steps_.pop_front();
+            return event;
+        }
+        if (session.error_) std::rethrow_exception(session.error_);
+        if (session.has_ended()) return std::nullopt;
+    }
+}
+
+}  // namespace vinostream

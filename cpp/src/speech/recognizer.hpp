@@ -1,0 +1,95 @@
+#pragma once
+
+#include <functional>
+#include <stop_token>
+
+#include "engine/engine.hpp"
+#include "platform/async.hpp"
+#include "speech/words.hpp"
+#include "vinostream/model_options.hpp"
+#include "vinostream/whisper_generation_config.hpp"
+
+// All that cutting, guards, words and live captions know of a model.
+
+namespace vinostream {
+
+/// What the model makes of a clip before it writes anything.
+struct Detection {
+    float no_speech = 0;
+    /// The probability of each of the recogniser's languages.
+    std::vector<float> languages;
+
+    std::size_t likeliest_language() const;
+};
+
+/// One attempt at a clip's text.
+struct Attempt {
+    std::vector<Token> tokens;
+    std::vector<float> log_probs;
+    double temperature = 0;
+    /// If it ended in a loop, how many tokens are left without the repeats.
+    std::optional<std::size_t> loop;
+    bool capped = false;
+
+    float mean_log_prob() const;
+    void keep_first(std::size_t count);
+};
+
+using TokenSink = std::function<void(Token token, float log_prob)>;
+
+struct DecodeOptions {
+    const WhisperGenerationConfig& config;
+    std::size_t language;
+    double temperature = 0;
+    /// The forced start of the text.
+    Attempt prefix;
+    /// If set, it gets the new tokens as they come.
+    TokenSink sink;
+};
+
+/// The request that a clip belongs to. Once `stop` is requested, work for it throws `Interrupted`.
+struct ClipContext {
+    std::stop_token stop;
+    Priority priority;
+};
+
+/// Up to 30 s of audio that has been through the encoder, and can be decoded any number of times.
+class EncodedClip {
+public:
+    virtual ~EncodedClip() = default;
+
+    virtual Async<Attempt> decode(DecodeOptions options) = 0;
+    /// When each token of an attempt with these options was spoken. This works after a stop too.
+    virtual Async<std::vector<TokenTime>> align(const DecodeOptions& options, const Attempt& attempt) = 0;
+
+    Clip clip;
+    ClipContext context;
+    Detection detection;
+};
+
+/// A model that turns speech into tokens. Its coroutines run on one event loop; any thread may call the rest.
+class Recognizer {
+public:
+    Recognizer(Tokenizer tokenizer, std::vector<std::string> languages, bool multilingual)
+        : tokenizer(std::move(tokenizer)), languages(std::move(languages)), multilingual(multilingual) {}
+    virtual ~Recognizer() = default;
+
+    virtual Async<std::unique_ptr<EncodedClip>> encode(Clip clip, ClipContext context) = 0;
+    /// Throws `std::invalid_argument` if the model cannot honour a config that is sound in itself.
+    virtual void validate(const WhisperGenerationConfig& config) const = 0;
+    /// The tokens that the model reads before each clip's text.
+    virtual std::size_t prompt_size(const WhisperGenerationConfig&) const { return 0; }
+    virtual Engine& engine() = 0;
+    virtual Description describe() const = 0;
+
+    /// The index of a language in any spelling. Throws `std::invalid_argument` if the model lacks it.
+    std::size_t find_language(const std::string& name) const;
+
+    const Tokenizer tokenizer;
+    /// Their codes.
+    const std::vector<std::string> languages;
+    /// Whether a detection tells languages apart.
+    const bool multilingual;
+};
+
+}  // namespace vinostream

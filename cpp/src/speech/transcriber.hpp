@@ -1,0 +1,56 @@
+#pragma once
+
+#include "platform/event_loop.hpp"
+#include "speech/recognizer.hpp"
+#include "speech/transcription.hpp"
+#include "vinostream/live_transcriber.hpp"
+
+namespace vinostream {
+
+/// How soon the caller wants text.
+enum class Pace {
+    /// Only the end counts, so windows batch from the start.
+    kWhole,
+    /// The first window is decoded before any other is encoded.
+    kWindows,
+    /// As `kWindows`, and a recording that fits one window comes token by token.
+    kTokens,
+};
+
+/// What all the recordings and live sessions of one pipeline share: a recogniser, and their turns on it. Each is a
+/// coroutine of one event loop.
+class Transcriber : public std::enable_shared_from_this<Transcriber> {
+public:
+    /// Enough for the decoder's steps to batch well. Each holds a cross-attention cache of 10 MB or more.
+    static constexpr std::size_t kMaxWindows = 8;
+    /// Recordings that are open at once, not counting those whose source has stalled. Each takes a few megabytes.
+    static constexpr std::size_t kMaxRecordings = 32;
+
+    explicit Transcriber(std::unique_ptr<Recognizer> recognizer) : recognizer(std::move(recognizer)) {}
+
+    /// Queues a recording. It is cut into windows, of which a few are in the engine at a time, each with its own
+    /// guards. It is bulk work if `priority` says so, or if it needs several windows.
+    std::shared_ptr<Transcription> transcribe(std::shared_ptr<AudioSource> source,
+                                              const WhisperGenerationConfig& config, Pace pace,
+                                              Priority priority = Priority::interactive);
+    LiveTranscriber listen(const WhisperGenerationConfig& config, const LiveOptions& options);
+
+    const std::unique_ptr<Recognizer> recognizer;
+    RequestGroup requests;
+
+private:
+    class Recording;
+    /// Each priority has its own, so that a clip never queues behind bulk work.
+    struct Turns {
+        Semaphore recordings{kMaxRecordings}, windows{kMaxWindows};
+    };
+    Turns& turns(Priority priority) { return priority == Priority::bulk ? bulk_ : interactive_; }
+
+    const std::shared_ptr<EventLoop> loop_ = std::make_shared<EventLoop>();
+    Turns interactive_, bulk_;
+};
+
+/// Awaits `work`, and ends `request` as it should if that throws.
+Async<> run_for(RequestState& request, Async<> work);
+
+}  // namespace vinostream
