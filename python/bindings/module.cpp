@@ -8,5 +8,5 @@ PYBIND11_MODULE(_core, module) {
     bind_streaming(module);
     bind_text_generation(module);
     bind_speech(module);
-    module.def("usable_cores", &vinostream::usable_cores);
+    module.def("usable_cores", [] { return vinostream::usable_cores(); });
 }

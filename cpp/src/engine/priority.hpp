@@ -10,8 +10,7 @@ enum class Priority { interactive, bulk };
 /// Bulk work gets one turn for this many of interactive work: in time on the cores, and in admissions.
 inline constexpr std::size_t kInteractiveTurns = 3;
 
-/// Says that interactive work is under way. While there is a claim, every engine of the process holds its bulk work
-/// back.
+/// Says that interactive work is under way. While there is one, every engine of the process holds bulk work back.
 struct Claim {
     Claim();
     Claim(const Claim&) = delete;

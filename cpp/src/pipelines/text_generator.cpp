@@ -26,7 +26,7 @@ TextGenerator::TextGenerator(std::shared_ptr<Model> model, Tokenizer tokenizer, 
       tokenizer_(std::move(tokenizer)),
       chat_template_(tokenizer_.has_chat_template() ? options.chat_template : nullptr),
       eos_tokens_(defaults.eos_token_id),
-      engine_(std::move(model), tokenizer_, options.scheduler_config, std::move(draft_model)),
+      engine_(model, tokenizer_, options.scheduler_config, draft_model),
       defaults_(std::move(defaults)) {
     if (options.chat_formatter && options.chat_template)
         throw std::invalid_argument("give chat_formatter or chat_template, not both");

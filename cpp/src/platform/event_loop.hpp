@@ -35,8 +35,7 @@ private:
     bool has_thread_ = false;
 };
 
-/// Wakes a coroutine from any thread: it looks, waits and looks again, and no `notify` in between is lost. Copies
-/// share.
+/// Wakes a coroutine from any thread. It looks, waits and looks again, and no `notify` is lost. Copies share it.
 class Event {
 public:
     /// By default, of the loop that is running on this thread.

@@ -18,8 +18,7 @@ void require_seconds(const char* name, double value, double least) {
 
 }  // namespace
 
-/// A channel of events, with the audio that waits to become them. It has no end in sight, so it keeps nothing that was
-/// read.
+/// A channel of events, with the audio that waits to become them. It may never end, so it drops what was read.
 class LiveSession final : public Channel<LiveEvent> {
 public:
     explicit LiveSession(std::shared_ptr<EventLoop> loop) : fed_(std::move(loop)) {

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <span>
+#include <utility>
 
 #include "stream/request_state.hpp"
 

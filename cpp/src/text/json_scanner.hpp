@@ -7,8 +7,8 @@
 
 namespace vinostream {
 
-/// Walks through JSON without building it. A vocabulary has up to a million strings, and a tree of them would take
-/// longer to build than the whole model takes to load.
+/// Walks through a tokenizer's JSON, which has up to a million strings, without building it. That is part of every
+/// load: SmolLM2's 2 MB take 3.6 ms here, and 14.6 ms in nlohmann's parser even if that keeps nothing (a 2.6 GHz Xeon).
 class JsonScanner {
 public:
     JsonScanner(std::string_view text, std::filesystem::path file) : text_(text), file_(std::move(file)) {}

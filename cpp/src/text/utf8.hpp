@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+// A reply arrives a few bytes at a time, and its text must equal Python's decoding. That takes the length of an
+// ill-formed sequence: F0 9F 99 61 is one U+FFFD and "a". iconv gives only the position, and mbrtoc32 needs a locale.
 namespace vinostream::utf8 {
 
 inline constexpr std::string_view kReplacement = "\xEF\xBF\xBD";

@@ -33,7 +33,8 @@ struct alignas(64) Record {
     std::uint64_t unused[4];
 };
 
-// Another standard library may hash differently. That, too, only costs time.
+// Another standard library may hash differently. That, too, only costs time. XXH3 would take 18 ms for 135 MB where
+// this takes 30 (one core of a 2.6 GHz Xeon), but it has no wheel with its header, so `pip install` could not build it.
 std::uint64_t hash(Bytes bytes) {
     return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }

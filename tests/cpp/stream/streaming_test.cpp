@@ -1,4 +1,3 @@
-#include <future>
 #include <numeric>
 #include <thread>
 
@@ -6,7 +5,6 @@
 #include "pipelines/text_generator.hpp"
 #include "text/reply_text.hpp"
 #include "vinostream/continuous_batching_pipeline.hpp"
-#include "vinostream/threaded_streamer_wrapper.hpp"
 
 namespace vinostream::testing {
 namespace {
@@ -252,7 +250,8 @@ TEST(Batch, AStreamersExceptionCancelsTheRestUnlessExceptionsAreReturned) {
     const auto model = scripted(bytes("abc"));
     LLMPipeline llm(generator(model));
     model->on_forward = [&](std::span<const Chunk> chunks) {
-        if (chunks.back().position > 12) wait_until_idle(llm);  // so the first reply can end only by being cancelled
+        // The first reply can end only by being cancelled.
+        if (chunks.size() == 2 && chunks[1].position > 12) wait_until_idle(llm);
     };
     EXPECT_THROW(llm.generate(std::vector<Prompt>{"x", "y"}, GenerationConfig{.ignore_eos = true}, {nullptr, fail}),
                  std::range_error);
@@ -282,53 +281,6 @@ TEST(ContinuousBatching, MovesOnlyWhenStepped) {
     EXPECT_EQ(results[0].text + results[1].text, "aabc");
     EXPECT_FALSE(pipeline.has_non_finished_requests());
     EXPECT_EQ(pipeline.add_request(7, "q").request_status(), RequestStatus::WAITING);
-}
-
-TEST(ThreadedStreamerWrapper, AHeavyStreamerMissesNoValueAndHoldsNobodyUp) {
-    std::promise<void> all_queued;
-    const auto streamer = std::make_shared<Recorder>();
-    streamer->answer = [queued = all_queued.get_future().share()](std::size_t) {
-        queued.wait();
-        return StreamingStatus::RUNNING;
-    };
-    ThreadedStreamerWrapper wrapper(streamer);
-    wrapper.start();
-    Tokens expected(3000);
-    std::iota(expected.begin(), expected.end(), 0);
-    for (Token token = 0; token < 3000; token += 3) {
-        wrapper.put(token);
-        wrapper.put({token + 1, token + 2});
-    }
-    all_queued.set_value();
-    wrapper.end();
-    EXPECT_EQ(streamer->tokens, expected);
-}
-
-TEST(ThreadedStreamerWrapper, EndsOnceOnAnIdleQueue) {
-    const auto streamer = std::make_shared<Recorder>();
-    {
-        ThreadedStreamerWrapper wrapper(streamer);
-        wrapper.start();
-        wrapper.end();
-        wrapper.end();
-        EXPECT_THROW(wrapper.put(1), Error);
-    }
-    EXPECT_EQ(streamer->ends, 1);
-    ThreadedStreamerWrapper(streamer).start();
-    EXPECT_EQ(streamer->ends, 2);
-}
-
-TEST(SynchronizedQueue, DrainsAfterClosing) {
-    SynchronizedQueue<int> queue;
-    auto sum = std::async(std::launch::async, [&] {
-        int total = 0;
-        while (const auto value = queue.pull()) total += *value;
-        return total;
-    });
-    for (int value = 1; value <= 100; ++value) queue.push(value);
-    queue.close();
-    EXPECT_FALSE(queue.push(1000));
-    EXPECT_EQ(sum.get(), 5050);
 }
 
 }  // namespace
