@@ -23,7 +23,9 @@ PEER_PACKAGES = ("faster-whisper", "ctranslate2", "pywhispercpp", "llama-cpp-pyt
 def cpu_name() -> str:
     lines = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
     cpu = {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
-    widest = next((flag for flag in ("avx512_vnni", "avx2") if flag in cpu.get("flags", "").split()), "no AVX2")
+    widest = next(
+        (flag for flag in ("avx512_vnni", "avx_vnni", "avx2") if flag in cpu.get("flags", "").split()), "no AVX2"
+    )
     return f"{cpu.get('model name')} (family {cpu.get('cpu family')}, model {cpu.get('model')}, {widest})"
 
 
@@ -34,7 +36,7 @@ def _result(row: Row, settings: Namespace) -> dict:
     figures = {name: statistics.median(samples) for name, samples in measurement.samples.items()}
     peers = [name for name in figures if name != US]
     best = (max if measurement.higher_is_better else min)(peers, key=figures.get, default=None)
-    result = {"title": row.title, "bar": row.bar, "figures": figures, "best_peer": best, "ratio": None}
+    result = {"title": row.title, "bar": row.bar_on(cpu_name()), "figures": figures, "best_peer": best, "ratio": None}
     if row.bar and best and US in figures:
         result["ratio"] = (figures[US] / figures[best]) ** (1 if measurement.higher_is_better else -1)
     if before and US in figures:

@@ -8,6 +8,7 @@ PEERS = [
     "faster-whisper==1.2.1",
     "ctranslate2==4.9.4",
     "pywhispercpp==1.5.1",
+    "--no-binary=pywhispercpp",  # its wheel is built for AVX2 alone
     "llama-cpp-python==0.3.38",  # published as source, and so built for this CPU
     "openvino-genai==2026.4.1.0",
     "gguf==0.19.0",

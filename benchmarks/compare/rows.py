@@ -1,11 +1,11 @@
-"""What is measured. The default sizes let every speed row finish in about a quarter of an hour on two cores."""
+"""What is measured. The default sizes let the speed rows finish in about 40 minutes on two cores."""
 
 from dataclasses import dataclass
 
 from .contenders import COMPILE_CACHE, EXPORTED, LLAMA_CPP, OUR_TEXT, SHORT_CONTEXT, SPEECH, TEXT, Contender
 
-BASE, SMALL = "openai/whisper-base", "openai/whisper-small"
-LM_135M, LM_360M = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"
+BASE, SMALL, TURBO = (f"openai/whisper-{size}" for size in ("base", "small", "large-v3-turbo"))
+LM_135M, LM_360M, LM_1_7B = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +16,10 @@ class Row:
     weights: str = "int8"
     rounds: int = 1
     bar: float | None = None  # the least ratio to the best peer that the project accepts
+    vnni_bar: float | None = None  # where that differs on a CPU with VNNI
+
+    def bar_on(self, cpu: str) -> float | None:
+        return self.vnni_bar if self.vnni_bar and "vnni" in cpu else self.bar
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,21 +65,47 @@ def _generation(title: str, bar: float, model: str = LM_135M, **sizes) -> Genera
 
 
 _BASE_LONG = {"model": BASE, "contenders": SPEECH, "recordings": 1, "rounds": 3}
+_LARGE_STREAM = {"new_tokens": 48, "rounds": 3}
+_LARGE_PROMPT = {"prompt_tokens": 512, "new_tokens": 1, "rounds": 3}
 
 SPEED_ROWS: dict[str, Row] = {
-    "base-long": LongAudio(title="whisper-base, long files", bar=2, **_BASE_LONG),
+    "base-long": LongAudio(title="whisper-base, long files", bar=2, vnni_bar=4, **_BASE_LONG),
     "small-long": LongAudio(
-        title="whisper-small, long files", bar=1.7, model=SMALL, contenders=SPEECH, recordings=1, rounds=2
+        title="whisper-small, long files", bar=1.7, vnni_bar=3.2, model=SMALL, contenders=SPEECH, recordings=1, rounds=2
     ),
     "base-clip": Clip(
-        title="whisper-base, a 6 s clip", bar=2.5, model=BASE, contenders=(*SPEECH, SHORT_CONTEXT), seconds=6, rounds=5
+        title="whisper-base, a 6 s clip",
+        bar=2.5,
+        vnni_bar=5,
+        model=BASE,
+        contenders=(*SPEECH, SHORT_CONTEXT),
+        seconds=6,
+        rounds=5,
+    ),
+    "turbo-long": LongAudio(
+        title="whisper-large-v3-turbo, long files", bar=2, model=TURBO, contenders=SPEECH, recordings=1, rounds=2
+    ),
+    "turbo-clip": Clip(
+        title="whisper-large-v3-turbo, a 6 s clip",
+        bar=2,
+        model=TURBO,
+        contenders=(*SPEECH, SHORT_CONTEXT),
+        seconds=6,
+        rounds=3,
     ),
     "base-memory": PeakMemory(title="whisper-base, peak memory", bar=1, **_BASE_LONG),
     "135m": _generation("SmolLM2-135M, one stream", 1.6),
     "360m": _generation("SmolLM2-360M, one stream", 1.5, LM_360M, rounds=3),
     "135m-int4": _generation("SmolLM2-135M int4, one stream", 1.8, weights="int4"),
+    "1.7b": _generation("SmolLM2-1.7B, one stream", 1, LM_1_7B, **_LARGE_STREAM),
+    "1.7b-int4": _generation("SmolLM2-1.7B int4, one stream", 1.6, LM_1_7B, weights="int4", **_LARGE_STREAM),
     "streams": _generation("SmolLM2-135M, 16 streams", 1.6, streams=16, new_tokens=96, rounds=3),
-    "prompt": _generation("SmolLM2-135M, a 512-token prompt", 1.4, prompt_tokens=512, new_tokens=1),
+    "1.7b-streams": _generation("SmolLM2-1.7B, 16 streams", 2.1, LM_1_7B, streams=16, new_tokens=48, rounds=2),
+    "prompt": _generation("SmolLM2-135M, a 512-token prompt", 1.4, vnni_bar=1.5, prompt_tokens=512, new_tokens=1),
+    "1.7b-prompt": _generation("SmolLM2-1.7B, a 512-token prompt", 2, LM_1_7B, **_LARGE_PROMPT),
+    "1.7b-int4-prompt": _generation(
+        "SmolLM2-1.7B int4, a 512-token prompt", 1.5, LM_1_7B, weights="int4", **_LARGE_PROMPT
+    ),
     "context": _generation("SmolLM2-135M, 4,000 tokens of context", 1.3, prompt_tokens=4000, new_tokens=64, rounds=2),
     "exported": _generation("SmolLM2-135M, an exported folder", 0.9, contenders=EXPORTED),
     "exported-streams": _generation(

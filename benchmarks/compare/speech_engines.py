@@ -3,6 +3,9 @@
 An engine's package is imported when it is built: it exists in only one environment, and the import is timed.
 """
 
+import ctypes
+import sysconfig
+
 
 class Vinostream:
     def __init__(self, path: str, weights: str, threads: int) -> None:
@@ -31,6 +34,9 @@ class FasterWhisper:
 
 class WhisperCpp:
     def __init__(self, path: str, weights: str, threads: int, audio_ctx: int = 0) -> None:
+        # Built from source, the module looks for these in the folder that it was built in.
+        for library in ("ggml-base", "ggml-cpu", "ggml", "whisper"):
+            ctypes.CDLL(f"{sysconfig.get_path('platlib')}/lib{library}.so")
         from pywhispercpp.model import Model
 
         options = {"language": "en", "greedy": {"best_of": 1}, "audio_ctx": audio_ctx, "print_progress": False}
