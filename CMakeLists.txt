@@ -5,6 +5,7 @@ option(VINOSTREAM_PYTHON "Build the Python module" OFF)
 option(VINOSTREAM_TESTS "Build the C++ tests" OFF)
 option(VINOSTREAM_SAMPLES "Build the C++ samples" OFF)
 option(VINOSTREAM_MODELS "Build the parts that need OpenVINO; off is for ThreadSanitizer" ON)
+set(VINOSTREAM_KERNEL_OPTIMIZATION -O3 CACHE STRING "Less builds much faster under a sanitizer")
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release)
@@ -52,15 +53,18 @@ foreach(source ${sources})
 endforeach()
 
 # Contraction would let the compiler round a row differently in tiles of different heights.
-set(kernel_flags -O3 -ffp-contract=off -Wno-psabi)
+set(kernel_flags ${VINOSTREAM_KERNEL_OPTIMIZATION} -ffp-contract=off -Wno-psabi)
 set_source_files_properties(cpp/src/kernels/portable.cpp PROPERTIES COMPILE_OPTIONS "${kernel_flags}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set(avx2_flags ${kernel_flags} -mavx2 -mfma -mf16c)
     set_source_files_properties(cpp/src/kernels/avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2_flags}")
+    set_source_files_properties(cpp/src/kernels/avx_vnni.cpp PROPERTIES COMPILE_OPTIONS "${avx2_flags}")
     # GCC 12 takes its own AVX-512 header for a use of uninitialised values.
     set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni
         -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
     set_source_files_properties(cpp/src/kernels/avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512_flags}")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    set_source_files_properties(cpp/src/kernels/sdot.cpp PROPERTIES COMPILE_OPTIONS "${kernel_flags};-march=armv8.2-a+dotprod")
 endif()
 
 if(VINOSTREAM_PYTHON)

@@ -111,6 +111,7 @@ int main() {
         report(shape, Format::Int8, 1, memory);
         report(shape, Format::Int4, 1, memory);
         report(shape, Format::Int8, 256, memory);
+        report(shape, Format::Int4, 256, memory);
     }
     report({"whisper-base's encoder", 512, 1536, 2048, false}, Format::Int8, 1500, memory);
     report({"whisper-large-v3-turbo's encoder", 1280, 3840, 5120, false}, Format::Int8, 1500, memory);

@@ -1,9 +1,9 @@
 find_package(GTest REQUIRED)
 
-# Tests under graph/ and models/ need OpenVINO. The rest also run under ThreadSanitizer, without it.
+# Tests under graph/ and models/ need OpenVINO, and the kernels have no threads. The rest also run under ThreadSanitizer.
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS *.cpp)
 if(NOT VINOSTREAM_MODELS)
-    list(FILTER tests EXCLUDE REGEX "tests/cpp/(graph|models)/")
+    list(FILTER tests EXCLUDE REGEX "tests/cpp/(graph|kernels|models)/")
 endif()
 
 add_executable(vinostream_tests ${tests})
@@ -12,7 +12,7 @@ target_compile_options(vinostream_tests PRIVATE -O0) # the library does the work
 target_link_libraries(vinostream_tests PRIVATE vinostream GTest::gtest_main)
 set_target_properties(vinostream_tests PROPERTIES UNITY_BUILD OFF)
 add_test(NAME vinostream_tests COMMAND vinostream_tests)
-set_source_files_properties(graph/emulated_avx512.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+set_source_files_properties(kernels/emulated_avx512.cpp kernels/emulated_avx_vnni.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 
 if(VINOSTREAM_PYTHON)
     # The task that makes no tokens, for Python's tests of it.

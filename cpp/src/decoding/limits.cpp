@@ -10,10 +10,10 @@ namespace vinostream {
 namespace {
 
 std::size_t short_step(const ModelInfo& model) {
-    constexpr double kOperationsPerThread = 125e9 * 0.28;  // what a core does in 0.28 s
+    constexpr double kStepSeconds = 0.28;
     const auto entry = model.description.find("threads");
     const std::size_t* threads = entry == model.description.end() ? nullptr : std::get_if<std::size_t>(&entry->second);
-    const double tokens = kOperationsPerThread * static_cast<double>(threads ? *threads : 2) /
+    const double tokens = kStepSeconds * model.operations_per_thread * static_cast<double>(threads ? *threads : 2) /
                           (2 * static_cast<double>(std::max<std::size_t>(model.parameters, 1)));
     // Below 32 tokens, a step's time goes into reading the weights.
     return static_cast<std::size_t>(std::clamp(tokens, 32.0, 1024.0)) / 16 * 16;

@@ -60,6 +60,8 @@ struct ModelInfo {
     std::size_t fixed_block_size = 0;
     /// Weights that a token passes through. It tells the scheduler how long a step of so many tokens takes.
     std::size_t parameters = 0;
+    /// Roughly what one thread does in a second.
+    double operations_per_thread = 125e9;
     Description description;
     /// Above this length, if it is not 0, the model computes every position of a sequence in another way (LongRoPE).
     std::size_t long_above = 0;

@@ -26,6 +26,8 @@ public:
     const std::string& device() const { return options_.device; }
     /// Whether this is the reference precision, which takes no shortcut.
     bool exact() const { return options_.weights == "f32"; }
+    /// Whether `graph_on_device` gives our ops, and not stock ones.
+    bool fused() const { return options_.kernels == "auto" && options_.device == "CPU"; }
     /// How a layer's weights are stored. Sensitive ones keep at least 8 bits.
     kernels::Format format(bool sensitive) const;
     Description describe() const;
@@ -35,8 +37,13 @@ public:
     /// Starts a graph of `Layers` alone, which can run on any device.
     std::unique_ptr<Layers> graph_on_device();
 
-    /// The tensors, one below the other, in the kernels' layout. It lives as long as this.
-    kernels::Matrix packed(const std::vector<Tensor>& tensors, kernels::Format format);
+    /// By what to multiply the input that these tensors share, and to divide their columns. Empty where the format
+    /// needs no such help. It lives as long as this, like the next.
+    std::span<const float> input_scales(const std::vector<Tensor>& tensors, const std::optional<Norm>& norm,
+                                        kernels::Format format);
+    /// The tensors, one below the other, in the kernels' layout.
+    kernels::Matrix packed(const std::vector<Tensor>& tensors, kernels::Format format,
+                           std::span<const float> input_scales);
     /// Call it once all graphs are built.
     void save_packed_weights() { cache_.save(); }
 

@@ -19,6 +19,12 @@ std::vector<Value> with_optional(const Value& first, const std::optional<Value>&
     return second ? std::vector{first, *second} : std::vector{first};
 }
 
+std::vector<Tensor> tensors_of(const std::vector<Dense>& parts) {
+    std::vector<Tensor> tensors;
+    for (const Dense& part : parts) tensors.push_back(part.weight);
+    return tensors;
+}
+
 class FusedLayers final : public Layers {
 public:
     explicit FusedLayers(Backend& backend)
@@ -26,8 +32,15 @@ public:
 
     Value build_linear(const Value& x, const Linear& linear) override {
         const kernels::Format format = backend_.format(linear.sensitive);
-        FusedLinear fused(linear.norm, pack(linear.weights, format), linear.activation,
-                          linear.gated ? std::optional(pack({*linear.gated}, format)) : std::nullopt);
+        std::vector<Tensor> tensors = tensors_of(linear.weights);
+        if (linear.gated) tensors.push_back(linear.gated->weight);
+        const std::span<const float> scales =
+            backend_.input_scales(tensors, linear.norm ? linear.norm : linear.earlier_norm, format);
+        const auto pack = [&](const std::vector<Dense>& parts) {
+            return FusedLinear::Weights{backend_.packed(tensors_of(parts), format, scales), joined_bias(parts)};
+        };
+        FusedLinear fused(linear.norm, pack(linear.weights), linear.activation,
+                          linear.gated ? std::optional(pack({*linear.gated})) : std::nullopt, scales);
         const std::size_t width = fused.outputs(), next = weights_in_order_.size() + 1;
         weights_in_order_.push_back(fused.first_weights());
         return op(linear.weights[0].weight.name, with_optional(x, linear.residual), *x.rows, width,
@@ -48,24 +61,14 @@ public:
                   });
     }
 
-    Value full_attention(const Value& qkv, std::size_t heads) override {
+    Value full_attention(const Value& qkv, std::size_t heads, const kernels::Tail* tail) override {
         const std::size_t width = qkv.width / 3;
-        return op("attention", {qkv}, *qkv.rows, width, [this, heads, width, rows = qkv.rows](auto in, float* out) {
-            constexpr std::size_t kQueries = 96;
-            const std::size_t head_dim = width / heads, blocks = kernels::divide_up(rows->count, kQueries);
-            FullAttention attention(backend_.exact(), head_dim, rows->count);
-            std::byte* packed = packed_heads_.at_least<std::byte>(heads * attention.head_bytes());
-            parallel_for(threads_, heads, [&](std::size_t head) {
-                const float* keys = in[0] + width + head * head_dim;
-                attention.pack(keys, keys + width, 3 * width, packed + head * attention.head_bytes());
-            });
-            parallel_for(threads_, heads * blocks, [&](std::size_t task) {
-                const std::size_t head = task / blocks, row = task % blocks * kQueries;
-                attention.attend(packed + head * attention.head_bytes(), std::min(kQueries, rows->count - row),
-                                 {in[0] + row * 3 * width + head * head_dim, 3 * width},
-                                 {out + row * width + head * head_dim, width});
-            });
-        });
+        return op("attention", {qkv}, *qkv.rows, width,
+                  [this, heads, width, tail, rows = qkv.rows](auto in, float* out) {
+                      const kernels::HeadShape shape{width / heads, rows->count, tail ? *tail : kernels::Tail()};
+                      attend_to_all(threads_, FullAttention(backend_.exact(), shape, FullAttention::Queries::Many),
+                                    heads, in[0], out);
+                  });
     }
 
     Value unfold(const Value& x, std::size_t stride, const Rows& rows) override {
@@ -96,16 +99,9 @@ public:
     }
 
 private:
-    FusedLinear::Weights pack(const std::vector<Dense>& parts, kernels::Format format) {
-        std::vector<Tensor> tensors;
-        for (const Dense& part : parts) tensors.push_back(part.weight);
-        return {backend_.packed(tensors, format), joined_bias(parts)};
-    }
-
     Backend& backend_;
     const std::size_t threads_;
     std::vector<std::span<const std::byte>> weights_in_order_;
-    Memory packed_heads_;  ///< shared by the attention of all layers
 };
 
 }  // namespace

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "graph/layers.hpp"
-#include "platform/parallel.hpp"
 #include "weights/matrix.hpp"
 
 namespace vinostream {
@@ -18,19 +18,19 @@ public:
         std::vector<float> bias;
     };
 
-    /// A task is a block of rows by this many outputs: the widest tile of any instruction set.
-    static constexpr std::size_t kTaskOutputs = 2 * kernels::kStripRows;
-
+    /// A task is a block of rows by a few outputs.
     struct Partition {
         std::size_t block_rows;
+        std::size_t task_outputs;
         std::size_t tasks_per_block;
         std::size_t tasks;
         std::size_t shortest_run;
         std::size_t longest_run;
     };
 
-    FusedLinear(std::optional<Norm> norm, Weights weights, Activation activation, std::optional<Weights> gated)
-        : norm_(std::move(norm)), weights_(std::move(weights)), activation_(activation), gated_(std::move(gated)) {}
+    /// The matrices' columns were divided by `input_scales`, unless that is empty.
+    FusedLinear(std::optional<Norm> norm, Weights weights, Activation activation, std::optional<Weights> gated,
+                std::span<const float> input_scales = {});
 
     std::size_t outputs() const { return weights_.matrix.rows; }
     std::span<const std::byte> first_weights() const { return {weights_.matrix.strips, packed_bytes(weights_.matrix)}; }
@@ -39,10 +39,9 @@ public:
 
 private:
     const std::byte* pack_block(const float* x, std::size_t rows) const;
-    void multiply_block(const std::byte* block, std::size_t rows, TaskRange columns, const float* residual,
-                        float* out) const;
 
     std::optional<Norm> norm_;
+    std::span<const float> input_scales_;  ///< unless the norm has taken them in
     Weights weights_;
     Activation activation_;
     std::optional<Weights> gated_;

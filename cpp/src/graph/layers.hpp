@@ -43,6 +43,8 @@ struct Linear {
     std::optional<Value> residual;
     /// Keeps 8 bits in a model of 4.
     bool sensitive = false;
+    /// A norm that `x` has been through already. It tells which inputs are large.
+    std::optional<Norm> earlier_norm;
 };
 
 /// A graph with the layers that networks are made of. Each exists as a fused op of ours and as stock ops.
@@ -57,8 +59,9 @@ public:
         return y;
     }
     virtual Value norm(const Value& x, const Norm& norm, const std::optional<Value>& residual = {}) = 0;
-    /// Every row attends to every row. `qkv` is `[queries | keys | values]`.
-    virtual Value full_attention(const Value& qkv, std::size_t heads) = 0;
+    /// Every row attends to every row. `qkv` is `[queries | keys | values]`. Only our own op takes a `tail`, which it
+    /// reads in each run.
+    virtual Value full_attention(const Value& qkv, std::size_t heads, const kernels::Tail* tail = nullptr) = 0;
     /// Sets every `stride`th row beside its two neighbours, channel by channel, with zeros beyond the ends. A linear
     /// layer on that is a convolution of width 3.
     virtual Value unfold(const Value& x, std::size_t stride, const Rows& rows) = 0;

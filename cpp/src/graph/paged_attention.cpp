@@ -1,6 +1,9 @@
 #include "graph/paged_attention.hpp"
 
 #include <bit>
+#include <utility>
+
+#include "platform/work_stealing.hpp"
 
 namespace vinostream {
 
@@ -63,41 +66,57 @@ void PagedAttention::write(const Tile& tile, const float* qkv) const {
 }
 
 void PagedAttention::attend_by_tile(const float* qkv, float* out) const {
-    parallel_for(threads_, tiles_.size(), [&](std::size_t index) {
+    StealingQueue queue(tiles_.size(), threads_, 1, 1);
+    const auto work = [&] {
         thread_local Memory memory;
-        const Tile& tile = tiles_[index];
-        float* totals = memory.at_least<float>(2 * partials_size(tile));
-        float* partials = totals + partials_size(tile);
-        const float* queries = prepare_queries(tile, qkv);
-        attend_span(tile, tile.spans.begin, queries, totals);
-        for (std::size_t span = tile.spans.begin + 1; span < tile.spans.end; ++span) {
-            attend_span(tile, span, queries, partials);
-            merge(tile, partials, totals);
+        Lookahead lookahead;
+        for (const std::size_t rank = queue.join(); const TaskRange run = queue.claim(rank);) {
+            const Tile& tile = tiles_[run.begin];
+            float* totals = memory.at_least<float>(2 * partials_size(tile));
+            float* partials = totals + partials_size(tile);
+            const float* queries = prepare_queries(tile, qkv);
+            for (std::size_t span = tile.spans.begin; span < tile.spans.end; ++span) {
+                Step next{&tile, span + 1};
+                if (next.span == tile.spans.end) {
+                    const TaskRange left = queue.peek(rank);
+                    next = left ? Step{&tiles_[left.begin], tiles_[left.begin].spans.begin} : Step();
+                }
+                attend_span({&tile, span}, next, lookahead, queries, span == tile.spans.begin ? totals : partials);
+                if (span != tile.spans.begin) merge(tile, partials, totals);
+            }
+            finish(tile, totals, out);
         }
-        finish(tile, totals, out);
-    });
+    };
+    on_threads(queue.threads(), std::ref(work));
 }
 
 // The same sums in the same order, for few tiles with long contexts: the threads share each tile's spans.
 void PagedAttention::attend_by_span(const float* qkv, float* out) const {
     struct Task {
-        const Tile* tile;
-        std::size_t span;
+        Step step;
         std::size_t offset;
     };
     std::vector<Task> tasks;
     std::size_t size = 0;
     for (const Tile& tile : tiles_)
         for (std::size_t span = tile.spans.begin; span < tile.spans.end; ++span, size += partials_size(tile))
-            tasks.push_back({&tile, span, size});
+            tasks.push_back({{&tile, span}, size});
     thread_local Memory memory;
     float* partials = memory.at_least<float>(std::bit_ceil(size));
-    parallel_for(threads_, tasks.size(), [&](std::size_t index) {
-        const Task& task = tasks[index];
-        attend_span(*task.tile, task.span, prepare_queries(*task.tile, qkv), partials + task.offset);
-    });
+    StealingQueue queue(tasks.size(), threads_, 1, 1);
+    const auto work = [&] {
+        Lookahead lookahead;
+        for (const std::size_t rank = queue.join(); const TaskRange run = queue.claim(rank);) {
+            const auto& [step, offset] = tasks[run.begin];
+            const TaskRange left = queue.peek(rank);
+            attend_span(step, left ? tasks[left.begin].step : Step(), lookahead, prepare_queries(*step.tile, qkv),
+                        partials + offset);
+        }
+    };
+    on_threads(queue.threads(), std::ref(work));
     float* totals = nullptr;
-    for (const auto& [tile, span, offset] : tasks) {
+    for (const auto& [step, offset] : tasks) {
+        const auto [tile, span] = step;
         if (span == tile->spans.begin)
             totals = partials + offset;
         else
@@ -118,27 +137,38 @@ const float* PagedAttention::prepare_queries(const Tile& tile, const float* qkv)
     return queries;
 }
 
-void PagedAttention::attend_span(const Tile& tile, std::size_t span, const float* queries, float* partials) const {
-    const std::size_t origin = span * kSpanTokens;
-    const auto relative = [&](std::size_t position) { return static_cast<int>(position - origin); };
-    const auto within = [&](std::size_t position) { return std::clamp(position, origin, origin + kSpanTokens); };
-
-    Page pages[kSpanTokens];
-    std::size_t page_count = 0;
-    const std::size_t end = within(tile.run.position + tile.run.rows);
-    for (std::size_t position = within(first_seen(tile.run.position)); position < end;) {
-        const KvCache::Place place = cache_.find(tile.run.blocks, layer_, tile.head, position);
-        pages[page_count++] = {place.page, relative(place.begin), relative(place.end)};
+Span PagedAttention::find_pages(Step step, Page* pages) const {
+    if (!step.tile) return {};
+    const Run& run = step.tile->run;
+    const std::size_t origin = step.span * kSpanTokens, end = std::min(run.position + run.rows, origin + kSpanTokens);
+    std::size_t count = 0;
+    for (std::size_t position = std::max(first_seen(run.position), origin); position < end;) {
+        const KvCache::Place place = cache_.find(run.blocks, layer_, step.tile->head, position);
+        pages[count++] = {place.page, static_cast<int>(place.begin - origin), static_cast<int>(place.end - origin)};
         position = place.end;
     }
+    return {pages, count};
+}
+
+void PagedAttention::attend_span(Step step, Step next, Lookahead& lookahead, const float* queries,
+                                 float* partials) const {
+    if (step != lookahead.step) {
+        lookahead.span = find_pages(step, lookahead.pages[lookahead.turn]);
+        active().fetch_span(cache_.layout(), lookahead.span);
+    }
+    const Span span = std::exchange(lookahead.span, find_pages(next, lookahead.pages[lookahead.turn ^= 1]));
+    lookahead.step = next;
+
+    const Run& run = step.tile->run;
+    const auto relative = [origin = step.span * kSpanTokens](std::size_t position) {
+        return static_cast<int>(std::clamp(position, origin, origin + kSpanTokens) - origin);
+    };
     thread_local std::vector<Query> rows;
     rows.clear();
-    for (std::size_t i = 0; i < tile.run.rows * group_; ++i) {
-        const std::size_t position = tile.run.position + i / group_;
-        rows.push_back({queries + i * head_dim_, relative(within(first_seen(position))), relative(within(position + 1)),
-                        partials + i * partial_size()});
-    }
-    active().attend_span(cache_.layout(), rows.data(), rows.size(), pages, page_count);
+    for (std::size_t position = run.position; position < run.position + run.rows; ++position)
+        for (std::size_t i = 0; i < group_; ++i, partials += partial_size())
+            rows.push_back({relative(first_seen(position)), relative(position + 1), partials});
+    active().attend_span(cache_.layout(), queries, rows.data(), rows.size(), span, lookahead.span);
 }
 
 // A span that a query doesn't see has a largest score of minus infinity, and leaves the other side as it is.

@@ -39,13 +39,30 @@ private:
         TaskRange spans;
     };
 
+    /// One span of a tile.
+    struct Step {
+        const Tile* tile = nullptr;
+        std::size_t span = 0;
+
+        bool operator==(const Step&) const = default;
+    };
+
+    /// A thread's pages for two steps: the next one's are fetched during this one.
+    struct Lookahead {
+        kernels::Page pages[2][kernels::kSpanTokens];
+        std::size_t turn = 0;
+        Step step;
+        kernels::Span span;
+    };
+
     void plan(const Pass& pass);
     void write(const Tile& tile, const float* qkv) const;
     void attend_by_tile(const float* qkv, float* out) const;
     void attend_by_span(const float* qkv, float* out) const;
 
     const float* prepare_queries(const Tile& tile, const float* qkv) const;
-    void attend_span(const Tile& tile, std::size_t span, const float* queries, float* partials) const;
+    kernels::Span find_pages(Step step, kernels::Page* pages) const;
+    void attend_span(Step step, Step next, Lookahead& lookahead, const float* queries, float* partials) const;
     void merge(const Tile& tile, const float* partials, float* totals) const;
     void finish(const Tile& tile, const float* totals, float* out) const;
 

@@ -18,6 +18,7 @@
 #include <openvino/op/split.hpp>
 #include <openvino/op/swish.hpp>
 #include <openvino/op/transpose.hpp>
+#include <stdexcept>
 
 #include "graph/backend.hpp"
 #include "platform/parallel.hpp"
@@ -141,7 +142,8 @@ public:
         return {add(normalize(x.node, norm), residual), x.rows, x.width};
     }
 
-    Value full_attention(const Value& qkv, std::size_t heads) override {
+    Value full_attention(const Value& qkv, std::size_t heads, const kernels::Tail* tail) override {
+        if (tail) throw std::logic_error("stock attention weighs all positions alike");
         const std::size_t width = qkv.width / 3;
         const Node split = make<op::v1::Split>(qkv.node, axis(1), 3);
         const auto swap_rows_and_heads = [](const Node& x) {

@@ -10,7 +10,10 @@ namespace vinostream::kernels {
 namespace {
 
 constexpr const char* kName = "avx512";
+constexpr bool kDotProducts = true;
+constexpr bool kSignedWeights = false;
 constexpr int kLanes = 16;
+constexpr int kRegisters = 32;
 // 12 integer sums hide the latency of two multipliers, and leave room in the registers for their 12 totals.
 constexpr int kTileRows = 6;
 constexpr int kTileStrips = 2;
@@ -61,17 +64,18 @@ void store_halves(std::uint16_t* out, Floats x) {
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 
-// VNNI sums in 32 bits at once, so there is nothing to widen.
-Ints dot_narrow(Ints sums, Ints unsigned_bytes, Ints signed_bytes) {
+Ints dot(Ints sums, Ints unsigned_bytes, Ints signed_bytes) {
+#ifdef SIMDE_VERSION
     return (Ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)unsigned_bytes, (__m512i)signed_bytes);
+#else
+    // Around the intrinsic, GCC 12 copies every sum to another register and back.
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(unsigned_bytes), "v"(signed_bytes));
+    return sums;
+#endif
 }
 
 Ints widen(Ints sums) {
     return sums;
-}
-
-Ints narrow(Ints first, Ints second) {
-    return first + second;
 }
 
 }  // namespace

@@ -9,16 +9,26 @@ namespace vinostream::kernels {
 
 /// A matrix is packed in strips of this many rows, so that one vector holds the same columns of neighbouring rows.
 constexpr std::size_t kStripRows = 16;
-/// Columns are padded to whole groups. At 8 bits, the activations of a group share a scale.
+/// Columns are padded to whole groups, which are turned by a Hadamard matrix before they are rounded.
 constexpr std::size_t kGroupColumns = 64;
 
 /// How the two sides of a product are stored. generic/layout.hpp has the bytes.
 enum class Format : std::uint8_t {
     F32,
+    /// A linear layer's weights, in the `packing` of the instruction set.
     Int8,
     Int4,
-    /// Int8, for a product with probabilities.
+    /// Attention's keys, and its values for a product with probabilities. Both have a scale for each group.
+    Int8Keys,
     Int8Values,
+};
+
+template <class T>
+struct Strided {
+    T* data = nullptr;
+    std::size_t stride = 0;
+
+    [[gnu::always_inline]] T* operator[](std::size_t row) const { return data + row * stride; }
 };
 
 struct Matrix {
@@ -57,6 +67,56 @@ struct Epilogue {
     const float* residual = nullptr;
 };
 
+/// A linear layer: `activation(weights x + bias) * (gated x + gated_bias)`. All but `weights` may be null.
+struct Projection {
+    const Matrix* weights;
+    const float* bias = nullptr;
+    Activation activation = Activation::None;
+    const Matrix* gated = nullptr;
+    const float* gated_bias = nullptr;
+};
+
+/// Many rows are best multiplied by whole panels of this many outputs.
+constexpr std::size_t kPanelOutputs = 8 * kStripRows;
+constexpr std::size_t kScratchFloats = 80 << 10;
+
+/// Some packed rows, by a range of a projection's outputs that begins at a whole strip.
+struct Block {
+    const std::byte* activations;
+    std::size_t rows;
+    std::size_t begin;
+    std::size_t end;
+    const float* residual;  ///< or null. Its rows, like those of `out`, hold all outputs.
+    float* out;
+    float* scratch;  ///< of `kScratchFloats`, aligned to 64 bytes
+    /// With `dot_products`, the range's integer sums may come from elsewhere. They are then only finished.
+    Strided<const float> sums = {};
+    Strided<const float> gated_sums = {};
+};
+
+/// The last positions of a sequence, where each stands for several alike: token merging's proportional attention.
+struct Tail {
+    std::size_t begin = SIZE_MAX;  ///< a multiple of `kGroupColumns`
+    float weight = 1;
+};
+
+/// A head of attention in which every query sees every position.
+struct HeadShape {
+    std::size_t head_dim;
+    std::size_t positions;
+    Tail tail = {};
+};
+
+/// FlashAttention in 8 bits, for as many queries as an encoder has.
+struct EncoderAttention {
+    static constexpr std::size_t kMaxHeadDim = 128;
+
+    std::size_t (*head_bytes)(const HeadShape&);
+    void (*pack)(const HeadShape&, Strided<const float> keys, Strided<const float> values, std::byte* head);
+    void (*attend)(const HeadShape&, const std::byte* head, std::size_t count, Strided<const float> queries,
+                   Strided<float> out);
+};
+
 /// A page holds one head's keys `[head_dim, kPageTokens]`, then its values `[kPageTokens, value_dim]`.
 constexpr std::size_t kPageTokens = 16;
 /// Attention is computed over spans of this many positions, which are then merged in order. Threads can thus share
@@ -76,8 +136,13 @@ struct Page {
     int end;
 };
 
+/// The pages that cover what some queries see of one span, in order.
+struct Span {
+    const Page* pages = nullptr;
+    std::size_t count = 0;
+};
+
 struct Query {
-    const float* values;
     int begin;  ///< of the positions that it sees
     int end;
     /// Receives the weighted sum `[value_dim]`, the largest score, and the sum of the weights.
@@ -86,15 +151,30 @@ struct Query {
 
 struct Kernels {
     const char* name;
+    /// Names the bytes of Int8 and Int4. Instruction sets with the same packing can share their packed weights.
+    const char* packing;
+    /// Whether bytes are multiplied and summed in 32 bits by one instruction. A row then has a single scale.
+    bool dot_products;
 
     std::size_t (*strip_bytes)(Format, std::size_t columns);
     /// Packs `[columns padded with zeros to whole groups, kStripRows]`, which it overwrites.
     void (*pack_strip)(Format, float* transposed, std::size_t columns, std::byte* strip);
     std::size_t (*activation_bytes)(Format, std::size_t columns);
-    void (*pack_activations)(Format, const float* row, std::size_t columns, std::byte* out);
+    /// `scratch` has room for whole groups, and may be `row`. It is needed for Int8 and Int4, as is the `next`
+    /// row, which is fetched meanwhile.
+    void (*pack_activations)(Format, const float* row, std::size_t columns, float* scratch, const float* next,
+                             std::byte* out);
     /// Packs the softmax of `scores`, which it overwrites, for F32 or Int8Values. They have room for whole groups.
     void (*pack_softmax)(Format, float* scores, std::size_t columns, std::byte* out);
+    /// For F32, Int8Keys and Int8Values.
     void (*multiply)(const Matrix&, const Product&);
+    /// The most rows that a block may have.
+    std::size_t (*block_rows)(Format, std::size_t columns);
+    /// For F32, Int8 and Int4.
+    void (*project)(const Projection&, const Block&);
+    /// Only with `dot_products`, like the next. Gives rows of signed bytes, padded with zeros to `activation_bytes`.
+    void (*unpack_strips)(const Matrix&, std::size_t first_strip, std::size_t strips, std::byte* out);
+    EncoderAttention encoder_attention;
 
     void (*normalize)(const Normalization&, const float* row, std::size_t size, float* out);
     void (*finish)(const Epilogue&, std::size_t size, float* out);
@@ -102,11 +182,17 @@ struct Kernels {
     void (*rotate)(float* row, const float* turn, std::size_t pairs);
     /// `out = a * a_scale + b * b_scale`
     void (*blend)(const float* a, float a_scale, const float* b, float b_scale, std::size_t size, float* out);
+    /// Writes `[columns, kStripRows]`, with zeros for the rows that are missing.
+    void (*transpose_strip)(Strided<const float> source, std::size_t rows, std::size_t columns, float* out);
+    /// The source may be the second half of `out`.
     void (*widen_halves)(const std::uint16_t* halves, std::size_t size, float* out);
+    void (*widen_bfloats)(const std::uint16_t* bfloats, std::size_t size, float* out);
+    bool (*all_finite)(const float* values, std::size_t size);
 
     void (*write_page)(const PageLayout&, const float* key, const float* value, std::size_t slot, std::byte* page);
-    /// The pages are in order and cover what the queries see of one span.
-    void (*attend_span)(const PageLayout&, const Query*, std::size_t queries, const Page*, std::size_t pages);
+    /// `heads` is `[queries, head_dim]`. The `next` span is fetched meanwhile.
+    void (*attend_span)(const PageLayout&, const float* heads, const Query*, std::size_t queries, Span, Span next);
+    void (*fetch_span)(const PageLayout&, Span);
 
     float (*maximum)(const float* values, std::size_t size);
     std::size_t (*argmax)(const float* values, std::size_t size);
@@ -117,10 +203,14 @@ struct Kernels {
 extern const Kernels kPortable;
 #ifdef __x86_64__
 extern const Kernels kAvx2;
+extern const Kernels kAvxVnni;
 extern const Kernels kAvx512;
+#elif defined(__aarch64__)
+extern const Kernels kSdot;
 #endif
 
 bool cpu_runs(const Kernels& kernels);
+bool cpu_has_amx();
 /// The best that this CPU runs, but no better than the environment variable VINOSTREAM_ISA names.
 const Kernels& active();
 

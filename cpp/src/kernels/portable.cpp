@@ -6,7 +6,10 @@ namespace vinostream::kernels {
 namespace {
 
 constexpr const char* kName = "portable";
+constexpr bool kDotProducts = false;
+constexpr bool kSignedWeights = false;
 constexpr int kLanes = 4;
+constexpr int kRegisters = 16;
 constexpr int kTileRows = 2;
 constexpr int kTileStrips = 1;
 
@@ -70,7 +73,7 @@ void store_halves(std::uint16_t* out, Floats x) {
     for (int lane = 0; lane < kLanes; ++lane) out[lane] = halves[lane];
 }
 
-Ints dot_narrow(Ints sums, Ints unsigned_bytes, Ints signed_bytes) {
+Ints dot(Ints sums, Ints unsigned_bytes, Ints signed_bytes) {
     const Words left = (Words)unsigned_bytes;
     const Shorts even = (Shorts)((Words)signed_bytes << 8) >> 8, odd = (Shorts)signed_bytes >> 8;
     return (Ints)((Words)sums + (left & 255) * (Words)even + (left >> 8) * (Words)odd);
@@ -78,10 +81,6 @@ Ints dot_narrow(Ints sums, Ints unsigned_bytes, Ints signed_bytes) {
 
 Ints widen(Ints sums) {
     return ((sums << 16) >> 16) + (sums >> 16);
-}
-
-Ints narrow(Ints first, Ints second) {
-    return (first & 0xffff) | second << 16;
 }
 
 }  // namespace

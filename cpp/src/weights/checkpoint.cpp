@@ -31,16 +31,14 @@ void read_run(const Tensor& tensor, std::size_t first, std::size_t count, float*
     } else if (tensor.type == Tensor::Type::F32) {
         tensor.file->read(offset, count * sizeof(float), out);
     } else {
-        std::vector<std::uint16_t> narrow(count);
-        tensor.file->read(offset, count * sizeof(std::uint16_t), narrow.data());
-        if (tensor.type == Tensor::Type::F16)
-            kernels::active().widen_halves(narrow.data(), count, out);
-        else
-            for (std::size_t i = 0; i < count; ++i) out[i] = std::bit_cast<float>(std::uint32_t{narrow[i]} << 16);
+        // Into the second half of `out`, from where widening overwrites only what it has read.
+        auto* narrow = reinterpret_cast<std::uint16_t*>(out) + count;
+        tensor.file->read(offset, count * sizeof(std::uint16_t), narrow);
+        const kernels::Kernels& kernels = kernels::active();
+        (tensor.type == Tensor::Type::F16 ? kernels.widen_halves : kernels.widen_bfloats)(narrow, count, out);
     }
-    std::uint32_t damaged = 0;
-    for (std::size_t i = 0; i < count; ++i) damaged |= (~std::bit_cast<std::uint32_t>(out[i]) & 0x7f800000) == 0;
-    if (damaged) throw ModelError(tensor.file->path(), tensor.name + " holds values that are not finite");
+    if (!kernels::active().all_finite(out, count))
+        throw ModelError(tensor.file->path(), tensor.name + " holds values that are not finite");
 }
 
 }  // namespace

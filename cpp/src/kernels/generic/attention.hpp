@@ -1,14 +1,15 @@
 #pragma once
 
-#include "kernels/generic/vectors.hpp"
+#include "kernels/generic/dot_tile.hpp"
 
 // Attention over the paged cache. A position that a query doesn't see gets a weight of exactly 0, and every sum runs
 // in the order of positions, so neither the other queries nor the size of the blocks can change a result.
 namespace vinostream::kernels {
 namespace {
 
-/// Each query sums into two vectors at a time, and 12 sums keep the multipliers busy.
-constexpr int kTileQueries = 6;
+/// The sums take three quarters of the registers, and each query has two at least.
+constexpr int kAttentionSums = kRegisters * 3 / 4;
+constexpr int kTileQueries = kLanes < 8 ? 6 : kAttentionSums / 2;
 constexpr int kPageVectors = kPageTokens / kLanes;
 
 using Half = std::uint16_t;
@@ -47,11 +48,41 @@ void write_page(const PageLayout& layout, const float* key, const float* value, 
     write_page_as(layout, key, value, slot, reinterpret_cast<float*>(page));
 }
 
+/// Fetches a span a line of every page at a time, since memory is read fastest as many streams.
+class SpanLookahead {
+public:
+    SpanLookahead(const PageLayout& layout, Span span)
+        : span_(span), bytes_(kPageTokens * (layout.head_dim + layout.value_dim) * (layout.halves ? 2 : 4)) {}
+
+    /// The step that fetches the span in so many parts.
+    size_t step(size_t parts) const { return bytes_ / (parts ? parts : 1); }
+    void advance(size_t step) {
+        for (due_ = least(due_ + step, bytes_); fetched_ < due_; fetched_ += kCacheLine)
+            for (size_t i = 0; i < span_.count; ++i) __builtin_prefetch(span_.pages[i].data + fetched_, 0, 2);
+    }
+
+private:
+    Span span_;
+    size_t bytes_;
+    size_t due_ = 0;
+    size_t fetched_ = 0;
+};
+
+void fetch_span(const PageLayout& layout, Span span) {
+    SpanLookahead lookahead(layout, span);
+    lookahead.advance(lookahead.step(1));
+}
+
 template <class Cached, int Queries>
 class SpanTile {
 public:
-    SpanTile(const PageLayout& layout, const Query* queries, const Page* pages, size_t page_count)
-        : layout_(layout), queries_(queries), pages_(pages), pages_end_(pages + page_count) {
+    SpanTile(const PageLayout& layout, const float* heads, const Query* queries, Span span, Span next)
+        : layout_(layout),
+          heads_(heads),
+          queries_(queries),
+          pages_(span.pages),
+          pages_end_(span.pages + span.count),
+          lookahead_(layout, next) {
         for (int q = 0; q < Queries; ++q) {
             if (queries[q].begin >= queries[q].end) continue;
             if (queries[q].begin < begin_) begin_ = queries[q].begin;
@@ -63,12 +94,20 @@ public:
 
     void attend() {
         for (const Page* page = pages_; page < pages_end_; page += kScoredPages) score(page);
-        for (int q = 0; q < Queries; ++q) weigh(q);
-        for (size_t first = 0; first < layout_.value_dim; first += 2 * kLanes) sum_values(first);
+        for (int q = 0; q < Queries; ++q) {
+            lookahead_.advance(lookahead_.step(8 * Queries));
+            weigh(q);
+        }
+        size_t first = 0;
+        if constexpr (4 * Queries <= kAttentionSums)
+            for (; first + 4 * kLanes <= layout_.value_dim; first += 4 * kLanes) sum_values<4>(first);
+        for (; first < layout_.value_dim; first += 2 * kLanes) sum_values<2>(first);
     }
 
 private:
-    static constexpr int kScoredPages = kPageVectors > 1 ? 1 : 2;
+    /// Enough to keep the multipliers busy.
+    static constexpr int kFittingPages = kAttentionSums / Queries / kPageVectors;
+    static constexpr int kScoredPages = kFittingPages >= 8 ? 8 : kFittingPages >= 4 ? 4 : kFittingPages >= 2 ? 2 : 1;
     static constexpr int kScoredVectors = kScoredPages * kPageVectors;
 
     float* weights(int q) { return weights_[q] + kPageTokens; }
@@ -76,21 +115,29 @@ private:
     static const Cached* keys_of(const Page* page) { return reinterpret_cast<const Cached*>(page->data); }
 
     // All slots of a page are scored. The next page overwrites those that lie beyond its end.
-    void score(const Page* first) {
-        const Cached *keys[kScoredPages], *next[kScoredPages];
-        for (int p = 0; p < kScoredPages; ++p) {
-            keys[p] = keys_of(or_last(first + p));
-            next[p] = keys_of(or_last(first + p + kScoredPages));
-        }
+    [[gnu::noinline]] void score(const Page* first) {
+        constexpr size_t kDimsPerFetch = 8;
+        const size_t dims = layout_.head_dim;
+        const size_t step =
+            lookahead_.step(2 * divide_up(pages_end_ - pages_, kScoredPages) * divide_up(dims, kDimsPerFetch));
+        const Cached* keys[kScoredPages];
+        for (int p = 0; p < kScoredPages; ++p) keys[p] = keys_of(or_last(first + p));
         Floats sums[Queries][kScoredVectors] = {};
-        for (size_t d = 0; d < layout_.head_dim; ++d) {
+        RowCursor<Queries> heads({reinterpret_cast<const std::byte*>(heads_), dims * sizeof(float)});
+        for (size_t d = 0; d < dims; ++d, heads.advance(sizeof(float))) {
+            if (d % kDimsPerFetch == 0) lookahead_.advance(step);
+            const auto key = [&](int v) {
+                return load_cached(keys[v / kPageVectors] + d * kPageTokens + v % kPageVectors * kLanes);
+            };
+            // The shorter side of the tile stays in registers.
+            constexpr bool kKeysStay = kScoredVectors < Queries;
             VINOSTREAM_UNROLL
-            for (int v = 0; v < kScoredVectors; ++v) {
-                // At twice the pace, to fetch the next page's values along with its keys.
-                if (v % kPageVectors == 0) __builtin_prefetch(next[v / kPageVectors] + 2 * d * kPageTokens);
-                const Floats key = load_cached(keys[v / kPageVectors] + d * kPageTokens + v % kPageVectors * kLanes);
+            for (int i = 0; i < (kKeysStay ? Queries : kScoredVectors); ++i) {
                 VINOSTREAM_UNROLL
-                for (int q = 0; q < Queries; ++q) sums[q][v] = fma(splat(queries_[q].values[d]), key, sums[q][v]);
+                for (int j = 0; j < (kKeysStay ? kScoredVectors : Queries); ++j) {
+                    const int q = kKeysStay ? i : j, v = kKeysStay ? j : i;
+                    sums[q][v] = fma(splat(load<float>(heads[q])), key(v), sums[q][v]);
+                }
             }
         }
         VINOSTREAM_UNROLL
@@ -124,48 +171,59 @@ private:
         query.partial[layout_.value_dim + 1] = sum_of(sums);
     }
 
-    void sum_values(size_t first) {
+    template <int Vectors>
+    [[gnu::noinline]] void sum_values(size_t first) {
         const size_t value_dim = layout_.value_dim;
-        Floats sums[Queries][2] = {};
+        const size_t step = lookahead_.step(2 * (pages_end_ - pages_) * divide_up(value_dim, Vectors * kLanes));
+        Floats sums[Queries][Vectors] = {};
         for (const Page* page = pages_; page < pages_end_; ++page) {
+            lookahead_.advance(step);
             const int begin = page->begin > begin_ ? page->begin : begin_, end = page->end < end_ ? page->end : end_;
             const Cached* row =
                 keys_of(page) + layout_.head_dim * kPageTokens + (begin - page->begin) * value_dim + first;
             for (int position = begin; position < end; ++position, row += value_dim) {
-                const Floats low = load_cached(row), high = load_cached(row + kLanes);
+                Floats values[Vectors];
+                VINOSTREAM_UNROLL
+                for (int v = 0; v < Vectors; ++v) values[v] = load_cached(row + v * kLanes);
                 VINOSTREAM_UNROLL
                 for (int q = 0; q < Queries; ++q) {
                     const Floats weight = splat(weights(q)[position]);
-                    sums[q][0] = fma(weight, low, sums[q][0]);
-                    sums[q][1] = fma(weight, high, sums[q][1]);
+                    VINOSTREAM_UNROLL
+                    for (int v = 0; v < Vectors; ++v) sums[q][v] = fma(weight, values[v], sums[q][v]);
                 }
             }
         }
         VINOSTREAM_UNROLL
         for (int q = 0; q < Queries; ++q) {
-            store(queries_[q].partial + first, sums[q][0]);
-            store(queries_[q].partial + first + kLanes, sums[q][1]);
+            VINOSTREAM_UNROLL
+            for (int v = 0; v < Vectors; ++v) store(queries_[q].partial + first + v * kLanes, sums[q][v]);
         }
     }
 
     const PageLayout layout_;
+    const float* heads_;
     const Query* queries_;
     const Page* pages_;
     const Page* pages_end_;
+    SpanLookahead lookahead_;
     int begin_ = kSpanTokens;  ///< of what any of the queries sees
     int end_ = 0;
     /// Scores, then weights, by position. A page may stick out at either end.
     alignas(kCacheLine) float weights_[Queries][kSpanTokens + 2 * kPageTokens];
 };
 
-void attend_span(const PageLayout& layout, const Query* queries, size_t count, const Page* pages, size_t page_count) {
-    for (size_t first = 0; first < count; first += kTileQueries) {
-        with_count<kTileQueries>(count - first, [&](auto tile) {
+void attend_span(const PageLayout& layout, const float* heads, const Query* queries, size_t count, Span span,
+                 Span next) {
+    for (size_t first = 0, height = 0; first < count; first += height, heads += height * layout.head_dim, next = {}) {
+        // Tiles between 6 and the largest are left out, to keep the code small.
+        height = count - first >= kTileQueries ? kTileQueries : least(count - first, 6);
+        const auto attend = [&](auto tile) {
             if (layout.halves)
-                SpanTile<Half, tile.value>(layout, queries + first, pages, page_count).attend();
+                SpanTile<Half, tile.value>(layout, heads, queries + first, span, next).attend();
             else
-                SpanTile<float, tile.value>(layout, queries + first, pages, page_count).attend();
-        });
+                SpanTile<float, tile.value>(layout, heads, queries + first, span, next).attend();
+        };
+        height == kTileQueries ? attend(Count<kTileQueries>{}) : with_count<6>(height, attend);
     }
 }
 

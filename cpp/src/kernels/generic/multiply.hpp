@@ -1,8 +1,10 @@
 #pragma once
 
 #include "kernels/generic/layout.hpp"
+#include "kernels/generic/rows.hpp"
 
-// Matrix products, a tile of a few rows by a few strips at a time. A tile's sums stay in registers.
+// Products of floats, and of integers with a scale for each group. They go a tile of a few rows by a few strips at a
+// time, whose sums stay in registers.
 namespace vinostream::kernels {
 namespace {
 
@@ -61,12 +63,11 @@ struct Tile {
         for (size_t i = 0; i < kGroupColumns; i += 4) {
             const size_t line = kInt8ScaleBytes + i / 4 * kLineBytes;
             each_sum([&](int row, int v) {
-                sums[row][v] =
-                    dot_narrow(sums[row][v], load<Ints>(field(v, line)), splat_bytes(activation(row, first + i)));
+                sums[row][v] = dot(sums[row][v], load<Ints>(field(v, line)), splat_bytes(activation(row, first + i)));
             });
         }
         each_sum([&](int row, int v) {
-            const Floats scale = (Floats)(load_words(field(v, 0, sizeof(std::uint16_t))) << 16);
+            const Floats scale = load_bfloats(field(v, 0, sizeof(std::uint16_t)));
             const Floats scales = scale * load<float>(activation(row, scale_and_sum));
             totals[row][v] = fma(to_floats(widen(sums[row][v])), scales, totals[row][v]);
         });
@@ -79,8 +80,7 @@ struct Tile {
         for (size_t i = 0; i < kInt4Columns; i += 4) {
             each_sum([&](int row, int v) {
                 const Ints both = load<Ints>(field(v, offset + 2 * kStripRows + i / 8 * kLineBytes));
-                sums[row][v] =
-                    dot_narrow(sums[row][v], (both >> i % 8) & 0x0f0f0f0f, splat_bytes(activation(row, first + i)));
+                sums[row][v] = dot(sums[row][v], (both >> i % 8) & 0x0f0f0f0f, splat_bytes(activation(row, first + i)));
             });
         }
         each_sum([&](int row, int v) {
@@ -98,7 +98,7 @@ struct Tile {
         for (size_t first = 0; first < columns; first += kGroupColumns, weights += group_bytes(format)) {
             lookahead.advance();
             if constexpr (format == Format::F32) add_f32(first);
-            if constexpr (format == Format::Int8) add_int8(first);
+            if constexpr (format == Format::Int8Keys) add_int8(first);
             if constexpr (format == Format::Int4)
                 for (size_t half = 0; half < 2; ++half) add_int4(first + half * kInt4Columns, half * kInt4Bytes);
         }
@@ -168,8 +168,45 @@ void multiply_as(const Matrix& matrix, const Product& product) {
 
 void multiply(const Matrix& matrix, const Product& product) {
     if (matrix.format == Format::F32) return multiply_as<Format::F32>(matrix, product);
-    if (matrix.format == Format::Int4) return multiply_as<Format::Int4>(matrix, product);
-    multiply_as<Format::Int8>(matrix, product);
+    if constexpr (!kDotProducts)
+        if (matrix.format == Format::Int4) return multiply_as<Format::Int4>(matrix, product);
+    multiply_as<Format::Int8Keys>(matrix, product);  // the others are stored alike
+}
+
+constexpr size_t kMostGroupedRows = 96;
+
+/// A block is read once for every strip, so it has to stay in the second-level cache, which may be small.
+size_t grouped_block_rows(Format format, size_t columns) {
+    const size_t fitting = (192 << 10) / activation_bytes(format, columns);
+    return fitting < 36 ? 36 : least(fitting, kMostGroupedRows);
+}
+
+/// Multiplies as many outputs as the scratch holds, and finishes them while they are in the cache.
+void project_grouped(const Projection& projection, const Block& block) {
+    constexpr size_t kBuffered = 24 << 10, kRowsAhead = 2;
+    static_assert(2 * (kBuffered + kMostGroupedRows * kStripRows) <= kScratchFloats);
+    const size_t outputs = projection.weights->rows,
+                 piece = kBuffered / block.rows / (2 * kStripRows) * (2 * kStripRows);
+    for (size_t begin = block.begin; begin < block.end; begin += piece) {
+        const size_t width = least(piece, block.end - begin), strips = divide_up(width, kStripRows);
+        // An odd number of cache lines, so that the rows don't all fall into the same sets.
+        const size_t stride = (strips | 1) * kStripRows;
+        float *products = block.scratch, *gated = projection.gated ? products + block.rows * stride : nullptr;
+        multiply(*projection.weights, {block.activations, block.rows, begin / kStripRows, strips, products, stride});
+        if (gated)
+            multiply(*projection.gated, {block.activations, block.rows, begin / kStripRows, strips, gated, stride});
+        for (size_t row = 0; row < block.rows; ++row) {
+            const size_t place = row * outputs + begin;
+            if (row + kRowsAhead < block.rows) {
+                prefetch(block.out + place + kRowsAhead * outputs, width);
+                if (block.residual) prefetch(block.residual + place + kRowsAhead * outputs, width);
+            }
+            finish({products + row * stride, advanced(projection.bias, begin), projection.activation,
+                    advanced(gated, row * stride), advanced(projection.gated_bias, begin),
+                    advanced(block.residual, place)},
+                   width, block.out + place);
+        }
+    }
 }
 
 }  // namespace

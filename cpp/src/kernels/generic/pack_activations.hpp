@@ -47,7 +47,7 @@ Floats squares_of(const Floats* group) {
     return even + odd;
 }
 
-/// Sums each of the two halves of a group that `dot_narrow` keeps apart.
+/// Sums each of the two halves of a group that `dot` keeps apart.
 Floats sum_halves(Floats x) {
     return across_lanes<2>(x, [](Floats a, Floats b) { return a + b; });
 }
@@ -65,10 +65,11 @@ Floats round_values(const Floats* values, float scale, Ints* out) {
 /// A product's sums start from minus what the weights' offset will add.
 void store_int8_group(const Floats* group, float scale, std::byte* bytes, float* scale_and_sum) {
     Ints integers[kGroupVectors];
-    const Floats offsets = sum_halves(round_values<kGroupVectors>(group, scale, integers)) * -kInt8Reach;
+    const Floats offsets = sum_halves(round_values<kGroupVectors>(group, scale, integers)) * -kInt8Offset;
     store_group(bytes, integers);
     scale_and_sum[0] = scale;
-    store(scale_and_sum + 1, narrow(nearest(offsets), nearest(partners(offsets, 2)))[0]);
+    const Ints first = nearest(offsets), second = nearest(partners(offsets, 2));
+    store(scale_and_sum + 1, (kDotProducts ? first + second : (first & 0xffff) | second << 16)[0]);
 }
 
 float int8_scale_of(const Floats* group) {
@@ -88,13 +89,47 @@ void store_int4_group(const Floats* group, std::byte* bytes, float* scales_and_s
     store_group(bytes, integers);
 }
 
-[[gnu::flatten]] void pack_activations(Format format, const float* row, size_t columns, std::byte* out) {
+/// The group that begins at `column`, in `padded` if the row ends within it.
+const float* whole_group(const float* row, size_t column, size_t columns, float* padded) {
+    if (column + kGroupColumns <= columns) return row + column;
+    for (size_t i = 0; i < kGroupColumns; ++i) padded[i] = column + i < columns ? row[column + i] : 0;
+    return padded;
+}
+
+/// Full bytes, with one scale.
+[[gnu::flatten]] RowScale pack_row(const float* row, size_t columns, float* turned, const float* next, std::byte* out) {
+    Floats peaks = splat(kSmallestPeak);
+    for (size_t column = 0; column < columns; column += kGroupColumns) {
+        if (next) prefetch(next + column, kGroupColumns);
+        Floats group[kGroupVectors];
+        load_turned(whole_group(row, column, columns, turned + column), group);
+        VINOSTREAM_UNROLL
+        for (int v = 0; v < kGroupVectors; ++v) store(turned + column + v * kLanes, group[v]);
+        peaks = max(peaks_of<kGroupVectors>(group), peaks);
+    }
+    const float peak = largest_of(peaks), inverse = 127 / peak;
+    Ints sums{};
+    for (size_t column = 0; column < columns; column += kGroupColumns) {
+        Ints integers[kGroupVectors];
+        VINOSTREAM_UNROLL
+        for (int v = 0; v < kGroupVectors; ++v) integers[v] = nearest(load(turned + column + v * kLanes) * inverse);
+        store_group(out + column, integers);
+        VINOSTREAM_UNROLL
+        for (int v = 0; v < kGroupVectors; v += 4)
+            sums = dot(sums, 0x01010101 - Ints{}, load<Ints>(out + column + v * kLanes));
+    }
+    return {peak * (1.f / 127), static_cast<std::int32_t>(sum_of(to_floats(sums))) * -kByteOffset};
+}
+
+[[gnu::flatten]] void pack_activations(Format format, const float* row, size_t columns, float* scratch,
+                                       const float* next, std::byte* out) {
     const size_t padded = round_up(columns, kGroupColumns);
     if (format == Format::F32) {
         __builtin_memcpy(out, row, columns * sizeof(float));
         __builtin_memset(out + columns * sizeof(float), 0, (padded - columns) * sizeof(float));
         return;
     }
+    if (scaled_by_row(format)) return store(out + padded, pack_row(row, columns, scratch, next, out));
     // Each step waits long for the one before, so it is taken for several groups at a time.
     constexpr size_t kTogether = 8;
     auto* extras = reinterpret_cast<float*>(out + padded);
@@ -102,15 +137,10 @@ void store_int4_group(const Floats* group, std::byte* bytes, float* scales_and_s
         const size_t rest = (padded - first) / kGroupColumns, count = rest < kTogether ? rest : kTogether;
         Floats groups[kTogether][kGroupVectors];
         for (size_t i = 0, column = first; i < count; ++i, column += kGroupColumns) {
-            const float* values = row + column;
             float last[kGroupColumns];
-            if (column + kGroupColumns > columns) {
-                for (size_t j = 0; j < kGroupColumns; ++j) last[j] = column + j < columns ? values[j] : 0;
-                values = last;
-            }
-            load_turned(values, groups[i]);
+            load_turned(whole_group(row, column, columns, last), groups[i]);
         }
-        if (format == Format::Int4) {
+        if (!kDotProducts && format == Format::Int4) {
             for (size_t i = 0; i < count; ++i, extras += 4)
                 store_int4_group(groups[i], out + first + i * kGroupColumns, extras);
             continue;

@@ -19,6 +19,26 @@ void store_as(std::byte* out, Ints values) {
     for (int lane = 0; lane < kLanes; ++lane) store(out + lane * sizeof(T), static_cast<T>(values[lane]));
 }
 
+/// Four columns, as bytes.
+Ints round_line(const float* transposed, Floats inverse, int offset) {
+    Ints integers[4];
+    VINOSTREAM_UNROLL
+    for (int i = 0; i < 4; ++i) integers[i] = nearest(column(transposed, i) * inverse) + offset;
+    return join_bytes(integers);
+}
+
+/// Half a group, as the nibbles that `level_of` gives.
+template <class LevelOf>
+void store_nibbles(const float* transposed, LevelOf level_of, std::byte* out) {
+    for (size_t line = 0; line < kInt4Columns / 8; ++line) {
+        Ints nibbles{};
+        VINOSTREAM_UNROLL
+        for (int i = 0; i < 8; ++i)
+            nibbles |= nearest(level_of(column(transposed, 8 * line + i))) << (i % 4 * 8 + i / 4 * 4);
+        store(out + line * kLineBytes, nibbles);
+    }
+}
+
 Floats int8_scale(const float* transposed) {
     Floats largest = splat(kSmallestPeak), squares[2] = {};
     VINOSTREAM_UNROLL
@@ -31,15 +51,13 @@ Floats int8_scale(const float* transposed) {
 }
 
 void pack_int8(const float* transposed, size_t columns, size_t vector, std::byte* strip) {
-    for (size_t first = 0; first < columns; first += kGroupColumns, strip += group_bytes(Format::Int8)) {
+    for (size_t first = 0; first < columns; first += kGroupColumns, strip += group_bytes(Format::Int8Keys)) {
         const Ints scale = ((Ints)int8_scale(transposed + first * kStripRows) + 0xffff) >> 16;  // rounded up
         store_as<std::uint16_t>(strip + vector * kVectorBytes / 2, scale);
         const Floats inverse = 1 / (Floats)(scale << 16);
         for (size_t line = 0; line < kGroupColumns / 4; ++line) {
-            Ints bytes{};
-            for (int i = 0; i < 4; ++i)
-                bytes |= (nearest(column(transposed, first + 4 * line + i) * inverse) + kInt8Reach) << (8 * i);
-            store(strip + kInt8ScaleBytes + line * kLineBytes + vector * kVectorBytes, bytes);
+            store(strip + kInt8ScaleBytes + line * kLineBytes + vector * kVectorBytes,
+                  round_line(transposed + (first + 4 * line) * kStripRows, inverse, kInt8Offset));
         }
     }
 }
@@ -126,14 +144,74 @@ void pack_int4(const float* transposed, size_t columns, size_t vector, std::byte
         const Levels levels = search_levels(part, row_scale);
         store_as<std::uint8_t>(strip + vector * kLanes, nearest(levels.step * reciprocal_or_zero(row_scale)));
         store_as<std::uint8_t>(strip + kStripRows + vector * kLanes, nearest(levels.zero));
-        for (size_t line = 0; line < kInt4Columns / 8; ++line) {
-            Ints nibbles{};
-            for (int i = 0; i < 8; ++i)
-                nibbles |= nearest(levels.level_of(column(part, 8 * line + i))) << (i % 4 * 8 + i / 4 * 4);
-            store(strip + 2 * kStripRows + line * kLineBytes + vector * kVectorBytes, nibbles);
-        }
+        store_nibbles(
+            part, [&](Floats weight) { return levels.level_of(weight); },
+            strip + 2 * kStripRows + vector * kVectorBytes);
     }
     store(strip + vector * kVectorBytes, row_scale);
+}
+
+/// The scale at which a row's peak is 127.
+Floats byte_scale(const float* transposed, size_t columns) {
+    Floats even = splat(kSmallestPeak), odd = even;
+    for (size_t i = 0; i < columns; i += 2) {
+        even = max(abs(column(transposed, i)), even);
+        odd = max(abs(column(transposed, i + 1)), odd);
+    }
+    return max(even, odd) / 127;
+}
+
+void pack_bytes(const float* transposed, size_t columns, size_t vector, std::byte* strip) {
+    const Floats scale = byte_scale(transposed, columns), inverse = 1 / scale;
+    for (size_t first = 0; first < columns; first += 4, strip += kLineBytes)
+        store(strip + vector * kVectorBytes, round_line(transposed + first * kStripRows, inverse, kByteOffset));
+    store(strip + vector * kVectorBytes, scale);
+}
+
+/// A grid's levels, for weights in the units of its bytes.
+Levels levels_of(const Grid& grid) {
+    return {to_floats(grid.step), to_floats(128 - grid.base) / to_floats(grid.step) * kInt4ZeroUnits};
+}
+
+/// Tries the steps around that which reaches all weights, each at the places around their middle.
+Ints search_grids(const float* transposed) {
+    const Extent extent = extent_of(transposed);
+    const Floats middle = (extent.high + extent.low) / 2, reach = (extent.high - extent.low) / 2;
+    const Floats widest = clamp((reach + max(abs(middle) - 21, Floats{})) / 7.5f + 0.8f, 5, 17);  // a grid shifts by 21
+    Ints best{};
+    Floats least = splat(kInfinity);
+    for (int narrower = 0; narrower < 4; ++narrower) {
+        const Ints narrowing = 17 - nearest(widest) + narrower;
+        const Grid lowest(narrowing << 4);
+        // Both ends of a grid must be bytes.
+        const Ints first = __builtin_convertvector(max(to_floats(2 - lowest.base) / 3, Floats{}), Ints);
+        const Ints last =
+            __builtin_convertvector(min(to_floats(255 - 15 * lowest.step - lowest.base) / 3, splat(15)), Ints);
+        const Ints centre =
+            nearest(clamp((middle + to_floats(128 - lowest.base) - 7.5f * to_floats(lowest.step)) / 3, 3, 12));
+        for (int shift = -3; shift <= 3; ++shift) {
+            const Ints name =
+                narrowing << 4 | nearest(min(max(to_floats(centre + shift), to_floats(first)), to_floats(last)));
+            const Floats error = squared_error(transposed, levels_of(Grid(name)));
+            best = error < least ? name : best;
+            least = min(error, least);
+        }
+    }
+    return best;
+}
+
+void pack_grids(float* transposed, size_t columns, size_t vector, std::byte* strip) {
+    const Floats scale = byte_scale(transposed, columns), inverse = 1 / scale;
+    for (size_t i = 0; i < columns; ++i) store(transposed + i * kStripRows, column(transposed, i) * inverse);
+    for (size_t first = 0; first < columns; first += kInt4Columns, strip += kGridBytes) {
+        const float* part = transposed + first * kStripRows;
+        const Ints name = search_grids(part);
+        const Levels levels = levels_of(Grid(name));
+        store_as<std::uint8_t>(strip + vector * kLanes, name);
+        store_nibbles(
+            part, [&](Floats weight) { return levels.level_of(weight); }, strip + kStripRows + vector * kVectorBytes);
+    }
+    store(strip + vector * kVectorBytes, scale);
 }
 
 /// Applied twice, the transform multiplies by 64. The weights take the whole correction.
@@ -163,7 +241,10 @@ void pack_strip(Format format, float* transposed, size_t columns, std::byte* str
     for (size_t vector = 0; vector < kStripVectors; ++vector, transposed += kLanes) {
         if (format != Format::Int8Values) turn_groups(transposed, columns);
         if (format == Format::Int4)
-            pack_int4(transposed, columns, vector, strip);
+            kDotProducts ? pack_grids(transposed, columns, vector, strip)
+                         : pack_int4(transposed, columns, vector, strip);
+        else if (scaled_by_row(format))
+            pack_bytes(transposed, columns, vector, strip);
         else
             pack_int8(transposed, columns, vector, strip);
     }

@@ -41,6 +41,17 @@ Floats gelu(Floats x) {
     return fma(-0.5f * abs(x), tail, max(Floats{}, x));
 }
 
+/// To within 1.5e-4, for results that are rounded to 8 bits anyway: a minimax polynomial for the distance from ReLU.
+Floats rough_gelu(Floats x) {
+    constexpr float kReach = 4.25f, kCoefficients[] = {-7.8117624e-05f, 0.0015432049f, -0.011272994f, 0.036160135f,
+                                                       -0.035663512f,   -0.058627811f, 0.11671275f};
+    const Floats t = min(abs(x), splat(kReach));
+    Floats series = splat(kCoefficients[0]);
+    VINOSTREAM_UNROLL
+    for (size_t i = 1; i < sizeof kCoefficients / sizeof(float); ++i) series = fma(series, t, splat(kCoefficients[i]));
+    return fma(t * (t - kReach), series, max(Floats{}, x));
+}
+
 template <class Activate>
 void finish_with(const Epilogue parts, size_t size, float* out, Activate activate) {
     along(size, [=](auto at) {
@@ -54,18 +65,23 @@ void finish_with(const Epilogue parts, size_t size, float* out, Activate activat
     });
 }
 
-[[gnu::flatten]] void finish(const Epilogue& parts, size_t size, float* out) {
-    switch (parts.activation) {
+/// Calls `visit` with the activation as a function of a vector.
+template <auto Gelu = gelu, class Visit>
+void with_activation(Activation activation, Visit visit) {
+    switch (activation) {
         case Activation::None:
-            return finish_with(parts, size, out, [](Floats x) { return x; });
+            return visit([](Floats x) { return x; });
         case Activation::Silu:
-            return finish_with(parts, size, out, [](Floats x) { return times_sigmoid(x, x); });
+            return visit([](Floats x) { return times_sigmoid(x, x); });
         case Activation::Gelu:
-            return finish_with(parts, size, out, [](Floats x) { return gelu(x); });
+            return visit([](Floats x) { return Gelu(x); });
         case Activation::GeluTanh:  // 1 + tanh(u) is twice the sigmoid of 2u
-            return finish_with(parts, size, out,
-                               [](Floats x) { return times_sigmoid(x, 1.59576912f * fma(0.044715f * x * x, x, x)); });
+            return visit([](Floats x) { return times_sigmoid(x, 1.59576912f * fma(0.044715f * x * x, x, x)); });
     }
+}
+
+[[gnu::flatten, gnu::noinline]] void finish(const Epilogue& parts, size_t size, float* out) {
+    with_activation(parts.activation, [&](auto activate) { finish_with(parts, size, out, activate); });
 }
 
 void rotate(float* row, const float* turn, size_t pairs) {
@@ -80,12 +96,33 @@ void blend(const float* a, float a_scale, const float* b, float b_scale, size_t 
     along(size, [=](auto at) { at.write(out, fma(at.read(a), splat(a_scale), at.read(b) * b_scale)); });
 }
 
-void widen_halves(const std::uint16_t* halves, size_t size, float* out) {
+[[gnu::flatten]] void transpose_strip(Strided<const float> source, size_t rows, size_t columns, float* out) {
+    along(columns, [&](auto at) {
+        for (size_t first = 0; first < kStripRows; first += kLanes) {
+            Floats x[kLanes];
+            VINOSTREAM_UNROLL
+            for (int i = 0; i < kLanes; ++i) x[i] = first + i < rows ? at.read(source[first + i]) : Floats{};
+            transpose(x);
+            VINOSTREAM_UNROLL
+            for (int i = 0; i < kLanes; ++i)
+                if (at.offset + i < columns) store(out + (at.offset + i) * kStripRows + first, x[i]);
+        }
+    });
+}
+
+template <Floats (*Load)(const void*)>
+void widen_all(const std::uint16_t* narrow, size_t size, float* out) {
     const size_t whole = size / kLanes * kLanes;
-    for (size_t i = 0; i < whole; i += kLanes) store(out + i, load_halves(halves + i));
+    for (size_t i = 0; i < whole; i += kLanes) store(out + i, Load(narrow + i));
     std::uint16_t rest[kLanes] = {};
-    __builtin_memcpy(rest, halves + whole, (size - whole) * sizeof *halves);
-    PartOfVector{whole, size - whole}.write(out, load_halves(rest));
+    __builtin_memcpy(rest, narrow + whole, (size - whole) * sizeof *narrow);
+    PartOfVector{whole, size - whole}.write(out, Load(rest));
+}
+
+bool all_finite(const float* values, size_t size) {
+    Ints damaged{};
+    along(size, [&](auto at) { damaged |= (~(Ints)at.read(values) & 0x7f800000) == 0; });
+    return sum_of(to_floats(damaged)) == 0;
 }
 
 float maximum(const float* values, size_t size) {

@@ -4,19 +4,22 @@
 // Everything here has internal linkage and uses no template of the standard library: the linker might otherwise
 // hand a copy compiled for AVX-512 to code that runs on any CPU.
 //
-//   Floats, Ints, kLanes      vectors of 32-bit lanes
-//   kTileRows, kTileStrips    the tile of a product that fits the registers
+//   Floats, Ints, kLanes      vectors of 32-bit lanes, of which there are kRegisters
+//   kTileRows, kTileStrips    the tile of a product that fits the registers, with a float and an integer for each sum
 //   fma, sqrt, nearest
 //   max, min                  the second argument, if either is NaN
 //   load_bytes, load_words    unsigned integers of 8 and 16 bits, widened to lanes
 //   store_bytes               four vectors of values from -128 to 127
 //   load_halves, store_halves
-//   dot_narrow                adds to each lane four products of an unsigned and a signed byte. It may keep the first
-//                             two and the last two in separate sums of 16 bits, which wrap around
-//   narrow, widen             make such a pair of sums, and add it up
+//   dot                       adds to each lane four products of a weight and a signed byte. The weights are unsigned
+//                             unless kSignedWeights. Unless kDotProducts, it keeps the first two products and the last
+//                             two in separate sums of 16 bits, which wrap around
+//   widen                     adds such a pair of sums up
 
 #include "kernels/generic/attention.hpp"
+#include "kernels/generic/encoder_attention.hpp"
 #include "kernels/generic/multiply.hpp"
+#include "kernels/generic/multiply_panels.hpp"
 #include "kernels/generic/pack_activations.hpp"
 #include "kernels/generic/pack_weights.hpp"
 #include "kernels/generic/rows.hpp"
@@ -24,21 +27,42 @@
 namespace vinostream::kernels {
 namespace {
 
+size_t block_rows(Format format, size_t columns) {
+    return scaled_by_row(format) ? panel_block_rows(columns) : grouped_block_rows(format, columns);
+}
+
+void project(const Projection& projection, const Block& block) {
+    scaled_by_row(projection.weights->format) ? project_panels(projection, block) : project_grouped(projection, block);
+}
+
 constexpr Kernels kTable = {
     .name = kName,
+    .packing = !kDotProducts    ? "groups"
+               : kSignedWeights ? "signed-rows"
+                                : "rows",
+    .dot_products = kDotProducts,
     .strip_bytes = strip_bytes,
     .pack_strip = pack_strip,
     .activation_bytes = activation_bytes,
     .pack_activations = pack_activations,
     .pack_softmax = pack_softmax,
     .multiply = multiply,
+    .block_rows = block_rows,
+    .project = project,
+    .unpack_strips = kDotProducts ? unpack_strips : nullptr,
+    .encoder_attention = kDotProducts ? EncoderAttention{encoder_head_bytes, pack_encoder_head, attend_encoder_head}
+                                      : EncoderAttention{},
     .normalize = normalize,
     .finish = finish,
     .rotate = rotate,
     .blend = blend,
-    .widen_halves = widen_halves,
+    .transpose_strip = transpose_strip,
+    .widen_halves = widen_all<load_halves>,
+    .widen_bfloats = widen_all<load_bfloats>,
+    .all_finite = all_finite,
     .write_page = write_page,
     .attend_span = attend_span,
+    .fetch_span = fetch_span,
     .maximum = maximum,
     .argmax = argmax,
     .exp_shifted = exp_shifted,

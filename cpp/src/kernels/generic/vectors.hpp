@@ -9,9 +9,16 @@ namespace {
 
 using std::size_t;
 
+using Bytes = std::uint8_t __attribute__((vector_size(sizeof(Ints))));
+using Words = std::uint16_t __attribute__((vector_size(sizeof(Ints))));
+
 constexpr float kInfinity = __builtin_inff();
 constexpr float kLog2e = 1.44269504f;
 constexpr size_t kCacheLine = 64;
+
+constexpr size_t least(size_t a, size_t b) {
+    return a < b ? a : b;
+}
 
 template <class T = Floats>
 T load(const void* source) {
@@ -25,6 +32,15 @@ void store(void* out, T value) {
     __builtin_memcpy(out, &value, sizeof value);
 }
 
+/// For short rows that lie far apart, which the processor doesn't foresee.
+void prefetch(const float* values, size_t count) {
+    for (size_t i = 0; i < count; i += kCacheLine / sizeof(float)) __builtin_prefetch(values + i);
+}
+
+const float* advanced(const float* values, size_t offset) {
+    return values ? values + offset : nullptr;
+}
+
 Floats splat(float value) {
     return value - Floats{};
 }
@@ -32,6 +48,10 @@ Floats splat(float value) {
 /// Four bytes, in every lane.
 Ints splat_bytes(const void* source) {
     return load<std::int32_t>(source) - Ints{};
+}
+
+Floats load_bfloats(const void* source) {
+    return (Floats)(load_words(source) << 16);
 }
 
 Floats to_floats(Ints x) {
@@ -59,6 +79,30 @@ Ints lane_numbers() {
     return swapped;
 }
 
+/// The lanes of `a` and `b` in turn, from the lane `First` of each.
+template <int First, int... Lane>
+[[gnu::always_inline]] inline Floats interleave(Floats a, Floats b) {
+    if constexpr (sizeof...(Lane) == kLanes)
+        return __builtin_shufflevector(a, b, (First + Lane / 2 + Lane % 2 * kLanes)...);
+    else
+        return interleave<First, Lane..., sizeof...(Lane)>(a, b);
+}
+
+/// Transposes kLanes vectors, as rounds of a perfect shuffle.
+[[gnu::always_inline]] inline void transpose(Floats* x) {
+    VINOSTREAM_UNROLL
+    for (int round = 1; round < kLanes; round *= 2) {
+        Floats shuffled[kLanes];
+        VINOSTREAM_UNROLL
+        for (int v = 0; v < kLanes / 2; ++v) {
+            shuffled[2 * v] = interleave<0>(x[v], x[v + kLanes / 2]);
+            shuffled[2 * v + 1] = interleave<kLanes / 2>(x[v], x[v + kLanes / 2]);
+        }
+        VINOSTREAM_UNROLL
+        for (int v = 0; v < kLanes; ++v) x[v] = shuffled[v];
+    }
+}
+
 /// Leaves the combination of all lanes in every lane. Lanes whose numbers differ in the bit `Apart` stay apart.
 template <int Apart = 0, class Combine>
 Floats across_lanes(Floats x, Combine combine) {
@@ -81,6 +125,11 @@ void hadamard(Floats* x) {
             x[low + distance] = a - b;
         }
     }
+}
+
+/// The low byte of each lane of four vectors, side by side in that lane.
+Ints join_bytes(const Ints* four) {
+    return (four[0] & 255) | (four[1] & 255) << 8 | (four[2] & 255) << 16 | four[3] << 24;
 }
 
 float sum_of(Floats x) {

@@ -11,7 +11,7 @@ namespace vinostream {
 /// Up to 30 s of audio, as the decoder's conditioning. Requests may share it, one after the other or as beams.
 class AudioWindow : public Conditioning {
 public:
-    /// Cross-attention scores (before the softmax) of the alignment heads, `[heads, padded frames / 2]`, from the last
+    /// Cross-attention scores (before the softmax) of the alignment heads, `[heads, frames / 2 or more]`, from the last
     /// time that the token at `position` was computed. Read them only while no request uses the window.
     virtual std::span<const float> alignment_scores(std::size_t position) const = 0;
 };

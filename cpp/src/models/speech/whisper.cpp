@@ -30,13 +30,22 @@ std::vector<std::size_t> read_alignment_heads(const Json& generation_config, con
     return heads;
 }
 
-/// Whisper was trained on 30 s, but the sizes up to small were measured to do as well on 15 s. Far less makes them
-/// loop.
-std::size_t shortest_frames(const Backend& backend, std::size_t width) {
-    constexpr std::size_t kLargestMeasuredWidth = 768;
+/// What stands in for the silence that pads a window to the 30 s that Whisper was trained on.
+enum class Padding {
+    Full,
+    /// The sizes up to small were measured to do as well on 15 s. Far less makes them loop.
+    Halved,
+    /// Larger ones keep the whole silence, but as every few of its positions, each weighing as much as those it
+    /// replaces.
+    Thinned,
+};
+
+Padding choose_padding(const Backend& backend, std::size_t width) {
+    constexpr std::size_t kWidthOfSmall = 768;
     const char* full = std::getenv("VINOSTREAM_FULL_WINDOW");
-    const bool whole = backend.exact() || width > kLargestMeasuredWidth || (full && std::string_view(full) == "1");
-    return SpeechModel::kWindowFrames / (whole ? 1 : 2);
+    if (backend.exact() || (full && std::string_view(full) == "1")) return Padding::Full;
+    if (width <= kWidthOfSmall) return Padding::Halved;
+    return backend.fused() ? Padding::Thinned : Padding::Full;
 }
 
 class Whisper final : public SpeechModel {
@@ -45,7 +54,7 @@ public:
         : backend_(std::move(backend)),
           network_(config, backend_->checkpoint()),
           alignment_heads_(read_alignment_heads(generation_config, network_.decoding)),
-          shortest_frames_(shortest_frames(*backend_, network_.width)),
+          padding_(choose_padding(*backend_, network_.width)),
           decoder_(backend_,
                    network_.decoder([this](auto& layer, auto& queries) { return attend_to_audio(layer, queries); })),
           info_(decoder_.info()) {
@@ -75,8 +84,10 @@ public:
 
     std::size_t padded_frames(std::size_t frames) const override {
         constexpr std::size_t kSilence = 200;  // tells the model that the speech has ended
-        return std::clamp(kernels::round_up(frames + kSilence, 2 * kernels::kGroupColumns), shortest_frames_,
-                          kWindowFrames);
+        if (padding_ == Padding::Full) return kWindowFrames;
+        const bool halved = padding_ == Padding::Halved;
+        return std::clamp(kernels::round_up(frames + (halved ? kSilence : kSilence / 4), 2 * kernels::kGroupColumns),
+                          halved ? kWindowFrames / 2 : 0, kWindowFrames);
     }
 
     std::shared_ptr<AudioWindow> make_window(std::vector<float> features) const override {
@@ -84,7 +95,7 @@ public:
         if (positions == 0 || positions > positions_.capacity || features.size() % (2 * mel_bins()))
             throw std::invalid_argument("a window needs an even number of frames, up to " +
                                         std::to_string(kWindowFrames));
-        const WhisperWindow::Sizes sizes{positions, network_.decoding.layers * network_.decoding.heads, head_dim(),
+        const WhisperWindow::Sizes sizes{head_shape(positions), network_.decoding.layers * network_.decoding.heads,
                                          alignment_heads(), network_.text_positions};
         return std::make_shared<WhisperWindow>(std::move(features), sizes, backend_->exact());
     }
@@ -92,14 +103,38 @@ public:
 private:
     std::size_t head_dim() const { return network_.width / network_.decoding.heads; }
 
+    kernels::HeadShape head_shape(std::size_t positions) const {
+        constexpr std::size_t kThinning = 6;
+        const std::size_t missing = positions_.capacity - positions, kept = kernels::divide_up(missing, kThinning);
+        if (padding_ != Padding::Thinned || missing == 0 || positions % kernels::kGroupColumns)
+            return {head_dim(), positions};
+        return {head_dim(), positions + kept, {positions, static_cast<float>(missing) / static_cast<float>(kept)}};
+    }
+
     void build_encoder() {
         encoder_ = backend_->graph_on_device();
         features_ = encoder_->input(frames_, mel_bins());
-        const Value positions = encoder_->input(positions_, network_.width);
-        backend_->checkpoint()
-            .tensor("model.encoder.embed_positions.weight", {positions_.capacity, network_.width})
-            .read_rows(0, positions_.capacity, encoder_->data(positions));
-        encoder_->compile(network_.encoder(*encoder_, features_, positions));
+        embeddings_ = encoder_->input(positions_, network_.width);
+        embedding_table_ = backend_->checkpoint().tensor("model.encoder.embed_positions.weight",
+                                                         {positions_.capacity, network_.width});
+        embedding_table_.read_rows(0, positions_.capacity, encoder_->data(embeddings_));
+        encoder_->compile(
+            network_.encoder(*encoder_, features_, embeddings_, padding_ == Padding::Thinned ? &tail_ : nullptr));
+    }
+
+    /// Continues the window's last frame, which is silent, at positions that are spread evenly up to the last.
+    void write_tail(const kernels::Tail& tail) {
+        const std::size_t begin = std::min(tail.begin, positions_.count), kept = positions_.count - begin;
+        float *features = encoder_->data(features_), *embeddings = encoder_->data(embeddings_);
+        for (std::size_t frame = 2 * begin; frame < frames_.count; ++frame)
+            std::copy_n(features + (frame - 1) * mel_bins(), mel_bins(), features + frame * mel_bins());
+        if (in_order_ < begin)  // an earlier tail lay where this window has speech
+            embedding_table_.read_rows(in_order_, begin - in_order_, embeddings + in_order_ * network_.width);
+        in_order_ = begin;
+        for (std::size_t i = 0; i < kept; ++i)
+            embedding_table_.read_rows(begin + (i + 1) * (positions_.capacity - begin) / kept - 1, 1,
+                                       embeddings + (begin + i) * network_.width);
+        tail_ = tail;
     }
 
     /// Packs each decoder layer's keys and values into the window. The layers are chained, so that only one of them
@@ -126,6 +161,7 @@ private:
         positions_.count = window.positions();
         frames_.count = 2 * window.positions();
         std::ranges::copy(window.features(), encoder_->data(features_));
+        if (padding_ == Padding::Thinned) write_tail(window.attention().shape().tail);
         encoder_->run(projection_->data(audio_));
         std::vector<float> unused(positions_.capacity);
         projection_->run(unused.data());
@@ -156,7 +192,7 @@ private:
     std::shared_ptr<Backend> backend_;
     WhisperNetwork network_;
     std::vector<std::size_t> alignment_heads_;
-    std::size_t shortest_frames_;
+    Padding padding_;
     Decoder decoder_;
     ModelInfo info_;
 
@@ -165,6 +201,10 @@ private:
     std::unique_ptr<Layers> encoder_;
     std::unique_ptr<Layers> projection_;
     Value features_;
+    Value embeddings_;
+    Tensor embedding_table_;
+    std::size_t in_order_ = positions_.capacity;  ///< rows of the embeddings that are those of their position
+    kernels::Tail tail_;
     Value audio_;
     WhisperWindow* encoding_ = nullptr;
 };

@@ -29,7 +29,8 @@ WhisperNetwork::WhisperNetwork(const Json& config, const Checkpoint& checkpoint)
       activation(read_activation(config["activation_function"], Activation::Gelu)),
       tied(config["tie_word_embeddings"].value_or(true)) {}
 
-Value WhisperNetwork::encoder(Layers& graph, const Value& features, const Value& positions) const {
+Value WhisperNetwork::encoder(Layers& graph, const Value& features, const Value& positions,
+                              const kernels::Tail* tail) const {
     const auto convolution = [&](const std::string& name, std::size_t channels) {
         return Dense{checkpoint.tensor(name + ".weight", {width, channels, 3}),
                      checkpoint.vector(name + ".bias", width)};
@@ -42,7 +43,7 @@ Value WhisperNetwork::encoder(Layers& graph, const Value& features, const Value&
     for (std::size_t index = 0; index < encoding.layers; ++index) {
         const std::string layer = layer_name("encoder", index);
         x = self_attention(graph, x, layer,
-                           [&](const Value& qkv) { return graph.full_attention(qkv, encoding.heads); });
+                           [&](const Value& qkv) { return graph.full_attention(qkv, encoding.heads, tail); });
         x = feed_forward(graph, x, layer, encoding.hidden);
     }
     return graph.norm(x, norm("model.encoder.layer_norm"));

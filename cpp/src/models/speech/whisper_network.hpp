@@ -14,7 +14,7 @@ struct WhisperNetwork {
     WhisperNetwork(const Json& config, const Checkpoint& checkpoint);
 
     /// From log-mel frames, and the position embeddings of half as many rows.
-    Value encoder(Layers& graph, const Value& features, const Value& positions) const;
+    Value encoder(Layers& graph, const Value& features, const Value& positions, const kernels::Tail* tail) const;
     /// A decoder layer's `[keys | values]` of the encoded audio.
     Value cross_keys_and_values(Layers& graph, const Value& audio, std::size_t layer) const;
     Architecture decoder(std::function<Value(const DecoderLayer&, const Value& queries)> attend_to_audio) const;

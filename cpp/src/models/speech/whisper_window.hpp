@@ -14,9 +14,8 @@ namespace vinostream {
 class WhisperWindow final : public AudioWindow {
 public:
     struct Sizes {
-        std::size_t positions;
+        kernels::HeadShape head;
         std::size_t heads;
-        std::size_t head_dim;
         std::size_t alignment_heads;
         std::size_t tokens;
     };
@@ -24,7 +23,7 @@ public:
     WhisperWindow(std::vector<float> features, const Sizes& sizes, bool exact)
         : features_(std::move(features)),
           sizes_(sizes),
-          attention_(exact, sizes.head_dim, sizes.positions),
+          attention_(exact, sizes.head),
           heads_(sizes.heads * attention_.head_bytes(), Memory::Pages::Huge),
           scores_(sizes.tokens * scores_per_token() * sizeof(float)) {}
 
@@ -34,7 +33,7 @@ public:
         return {scores(position, 0).data, scores_per_token()};
     }
 
-    std::size_t positions() const { return sizes_.positions; }
+    std::size_t positions() const { return sizes_.head.positions; }
     const std::vector<float>& features() const { return features_; }
     void mark_encoded() { std::vector<float>().swap(features_); }
 

@@ -45,6 +45,7 @@ Decoder::Decoder(std::shared_ptr<Backend> backend, Architecture architecture)
              .parameters = plain_.graph->parameters(),
              .description = backend_->describe(),
              .long_above = info_.long_above};
+    if (kernels::active().dot_products && backend_->fused() && !backend_->exact()) info_.operations_per_thread = 450e9;
     info_.description["model_type"] = architecture_.model_type;
 }
 
@@ -72,7 +73,8 @@ Decoder::Network Decoder::build(bool with_early_layers) {
     states.resize(with_early_layers ? architecture_.layers : 0);
     states.insert(states.begin(), last);
     const Dense head = architecture_.head.value_or(Dense{architecture_.embedding, {}});
-    graph.compile(graph.linear(graph.gather(network.picks, states), {.weights = {head}, .sensitive = true}));
+    graph.compile(graph.linear(graph.gather(network.picks, states),
+                               {.weights = {head}, .sensitive = true, .earlier_norm = architecture_.final_norm}));
     return network;
 }
 

@@ -1,0 +1,188 @@
+#pragma once
+
+#include "kernels/generic/rows.hpp"
+#include "kernels/generic/sum_tile.hpp"
+
+// Products with one scale for each row, blocked as in Goto's GEMM. A block of activations stays in the second-level
+// cache. The weights come in panels of a few strips, and a panel in slices of columns: a tile's part of a slice stays
+// in the first-level cache while all rows pass it, and the next slice is fetched meanwhile. Integer sums are exact,
+// so no blocking can change a result.
+namespace vinostream::kernels {
+namespace {
+
+/// Memory is read fastest as this many streams.
+constexpr size_t kPanelStrips = kPanelOutputs / kStripRows;
+constexpr size_t kSliceColumns = 576;
+/// Up to here a product waits for memory. It then takes short slices, and fetches them into the first-level cache.
+constexpr size_t kFewRows = 32;
+constexpr size_t kShortSliceBytes = 2304;
+constexpr size_t kMostPanelRows = 264;
+
+using TileSums = Ints[kDotStrips * kStripVectors];
+
+struct PanelScratch {
+    TileSums sums[kPanelStrips / kDotStrips][kMostPanelRows];
+    float gate[kMostPanelRows][kPanelOutputs];
+    std::byte unpacked[kDotStrips][kSliceColumns * kStripRows];
+};
+static_assert(sizeof(PanelScratch) <= kScratchFloats * sizeof(float));
+
+/// About half of a second-level cache, on the CPUs that have dot products.
+size_t panel_block_rows(size_t columns) {
+    const size_t fitting = (680 << 10) / activation_bytes(Format::Int8, columns) / 12 * 12;
+    return fitting < 48 ? 48 : least(fitting, kMostPanelRows);
+}
+
+[[gnu::noinline, gnu::flatten]] Strips unpack_slice(Strips strips, size_t columns, PanelScratch& scratch) {
+    for (size_t v = 0; v < strips.count * kStripVectors; ++v) {
+        const std::byte* part = strips.data + v / kStripVectors * strips.stride;
+        std::byte* out = scratch.unpacked[v / kStripVectors] + v % kStripVectors * kVectorBytes;
+        for (size_t first = 0; first < columns; first += kInt4Columns, part += kGridBytes) {
+            const GridBytes bytes(part, v % kStripVectors);
+            VINOSTREAM_UNROLL
+            for (int i = 0; i < 8; ++i, out += kLineBytes) store(out, bytes[i]);
+        }
+    }
+    return {scratch.unpacked[0], sizeof scratch.unpacked[0], strips.count};
+}
+
+/// A few strips of one matrix, and what becomes of their sums:
+/// `out = activation(sums * scales + bias) * gate + residual`.
+struct Panel {
+    Strips strips;
+    size_t width;
+    const float* bias;
+    Activation activation;
+    Strided<const float> gate;
+    Strided<const float> residual;
+    Strided<float> out;
+    Strided<const float> given_sums;
+};
+
+[[gnu::noinline, gnu::flatten]] void finish_tile(const Panel& shared, size_t strip, Strided<const std::byte> row_scales,
+                                                 size_t begin, size_t end, const TileSums* sums) {
+    const Panel panel = shared;
+    const size_t left = strip * kStripRows;
+    with_activation<rough_gelu>(panel.activation, [&](auto activate) {
+        along(least(kDotStrips * kStripRows, panel.width - left), [&](auto at) {
+            const size_t v = at.offset / kLanes;
+            at.offset += left;
+            const std::byte* strip_end = panel.strips.data + (at.offset / kStripRows + 1) * panel.strips.stride;
+            const Floats scale = load(strip_end - kLineBytes + v % kStripVectors * kVectorBytes);
+            const Floats bias = panel.bias ? at.read(panel.bias) : Floats{};
+            for (size_t row = begin; row < end; ++row) {
+                const auto own = load<RowScale>(row_scales[row]);
+                Floats x = activate(fma(to_floats(sums[row][v] + own.first_sum), scale * own.scale, bias));
+                if (panel.gate.data) x *= at.read(panel.gate[row]);
+                if (panel.residual.data) x += at.read(panel.residual[row]);
+                at.write(panel.out[row], x);
+            }
+        });
+    });
+}
+
+void multiply_panel(const Matrix& matrix, const Panel& panel, Strips next_panel, const Block& block) {
+    // More rows than this share one unpacking of the nibbles.
+    constexpr size_t kPackedRows = 4;
+    auto& scratch = *reinterpret_cast<PanelScratch*>(block.scratch);
+    const size_t groups = divide_up(matrix.columns, kGroupColumns), bytes = group_bytes(matrix.format);
+    const size_t row_bytes = activation_bytes(matrix.format, matrix.columns);
+    const bool few = block.rows <= kFewRows, nibbles = matrix.format == Format::Int4;
+    const bool packed = nibbles && block.rows <= kPackedRows;
+    const size_t slice =
+        divide_up(groups, divide_up(groups, few ? kShortSliceBytes / bytes : kSliceColumns / kGroupColumns));
+    const size_t tiles = divide_up(block.rows, kDotRows) * (divide_up(panel.strips.count, kDotStrips));
+    SliceLookahead lookahead{.soon = few};
+    for (size_t begin = 0, end = 0; begin < groups; begin = end) {
+        end = least(begin + slice, groups);
+        const size_t columns = (end - begin) * kGroupColumns, ahead = end % groups;
+        Strips next = ahead ? panel.strips : next_panel;
+        const size_t wanted = ahead + slice < groups ? slice * bytes : next.stride - ahead * bytes;
+        next.data += ahead * bytes;
+        lookahead.next = next;
+        lookahead.due = next.data;
+        lookahead.pace = divide_up(wanted, tiles * columns / kInt4Columns);
+
+        for (size_t strip = 0; strip < panel.strips.count; strip += kDotStrips) {
+            Strips weights{panel.strips.data + strip * panel.strips.stride + begin * bytes, panel.strips.stride,
+                           least(kDotStrips, panel.strips.count - strip)};
+            if (nibbles && !packed) weights = unpack_slice(weights, columns, scratch);
+            TileSums* sums = scratch.sums[strip / kDotStrips];
+            for (size_t row = 0; row < block.rows; row += kDotRows) {
+                const size_t height = least(kDotRows, block.rows - row);
+                lookahead.row_count = 0;
+                for (size_t i = row; end == groups && i < row + height; ++i) {
+                    lookahead.rows[lookahead.row_count++] = panel.out[i] + strip * kStripRows;
+                    if (panel.residual.data)
+                        lookahead.rows[lookahead.row_count++] = panel.residual[i] + strip * kStripRows;
+                }
+                (packed
+                     ? sum_rows<Format::Int4, kPackedRows>
+                     : sum_rows<Format::Int8, kDotRows>)({block.activations + row * row_bytes + begin * kGroupColumns,
+                                                          row_bytes},
+                                                         height, weights, columns, begin == 0, lookahead, sums[row]);
+                if (end == groups)
+                    finish_tile(panel, strip, {block.activations + groups * kGroupColumns, row_bytes}, row,
+                                row + height, sums);
+            }
+        }
+    }
+}
+
+void finish_given_sums(const Matrix& matrix, const Panel& panel, const Block& block) {
+    TileSums* sums = reinterpret_cast<PanelScratch*>(block.scratch)->sums[0];
+    const size_t row_bytes = activation_bytes(matrix.format, matrix.columns);
+    const Strided<const std::byte> scales{block.activations + row_bytes - kCacheLine, row_bytes};
+    for (size_t strip = 0; strip < panel.strips.count; strip += kDotStrips) {
+        for (size_t row = 0; row < block.rows; ++row)
+            for (size_t v = 0; v < least(kDotStrips, panel.strips.count - strip) * kStripVectors; ++v)
+                sums[row][v] =
+                    __builtin_convertvector(load(panel.given_sums[row] + strip * kStripRows + v * kLanes), Ints) -
+                    load<RowScale>(scales[row]).first_sum;
+        finish_tile(panel, strip, scales, 0, block.rows, sums);
+    }
+}
+
+void project_panels(const Projection& projection, const Block& block) {
+    const Matrix& matrix = *projection.weights;
+    const size_t bytes = strip_bytes(matrix.format, matrix.columns), outputs = block.end - block.begin;
+    const bool few = block.rows <= kFewRows;
+    // Few rows want as many streams in the last panel as in the first, and no memory read for another thread.
+    const size_t width =
+        few ? round_up(divide_up(outputs, divide_up(outputs, kPanelOutputs)), 2 * kStripRows) : kPanelOutputs;
+    const auto strips_of = [&](const Matrix& source, size_t begin, size_t end) {
+        return Strips{source.strips + begin / kStripRows * bytes, bytes,
+                      begin < end ? divide_up(least(width, end - begin), kStripRows) : 0};
+    };
+    const auto compute = [&](const Panel& panel, Strips next) {
+        panel.given_sums.data ? finish_given_sums(matrix, panel, block) : multiply_panel(matrix, panel, next, block);
+    };
+    const Strided<float> gate{reinterpret_cast<PanelScratch*>(block.scratch)->gate[0], kPanelOutputs};
+    for (size_t begin = block.begin; begin < block.end; begin += width) {
+        const auto given = [&](Strided<const float> sums) {
+            return Strided<const float>{advanced(sums.data, begin - block.begin), sums.stride};
+        };
+        Panel panel{.strips = strips_of(matrix, begin, block.end),
+                    .width = least(width, block.end - begin),
+                    .bias = advanced(projection.bias, begin),
+                    .activation = projection.activation,
+                    .out = gate,
+                    .given_sums = given(block.sums)};
+        if (projection.gated) {
+            const Strips gated = strips_of(*projection.gated, begin, block.end);
+            compute(panel, gated);
+            panel = {.strips = gated,
+                     .width = panel.width,
+                     .bias = advanced(projection.gated_bias, begin),
+                     .activation = Activation::None,
+                     .gate = {gate.data, gate.stride},
+                     .given_sums = given(block.gated_sums)};
+        }
+        panel.residual = {advanced(block.residual, begin), matrix.rows};
+        panel.out = {block.out + begin, matrix.rows};
+        compute(panel, strips_of(matrix, begin + panel.width, few ? block.end : matrix.rows));
+    }
+}
+
+}  // namespace
+}  // namespace vinostream::kernels
