@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "graph/fused_linear.hpp"
+#include "platform/limits.hpp"
 #include "weights/matrix.hpp"
 
 using namespace vinostream;

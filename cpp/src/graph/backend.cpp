@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "graph/device.hpp"
+#include "graph/integer_matmul.hpp"
 #include "platform/parallel.hpp"
 #include "weights/equalization.hpp"
 #include "weights/matrix.hpp"
@@ -28,7 +29,8 @@ ModelOptions resolve(ModelOptions options) {
     if (options.threads == 0u || options.threads > 4096u)
         throw std::invalid_argument("threads must be between 1 and 4096");
     if (!options.threads) options.threads = usable_cores();
-    kernels::active();  // reports a bad VINOSTREAM_ISA now
+    kernels::active();  // these two report a bad environment variable now
+    matmul_choice();
     check_device(options.device);
     return options;
 }

@@ -60,15 +60,19 @@ bool wins_trial() {
 }
 
 bool choose_openvino() {
-    const char* variable = std::getenv("VINOSTREAM_MATMUL");
-    const std::string choice = variable ? variable : "";
-    if (!choice.empty() && choice != "openvino" && choice != "own")
-        throw std::invalid_argument("VINOSTREAM_MATMUL must be openvino or own, not '" + choice + "'");
-    return kernels::active().dot_products &&
-           (choice.empty() ? kernels::cpu_has_amx() && wins_trial() : choice == "openvino");
+    const std::string choice = matmul_choice();
+    return kernels::active().dot_products && (choice == "openvino" || (choice == "faster" && wins_trial()));
 }
 
 }  // namespace
+
+std::string matmul_choice() {
+    const char* variable = std::getenv("VINOSTREAM_MATMUL");
+    std::string choice = variable && *variable ? variable : kernels::cpu_has_amx() ? "faster" : "own";
+    if (choice != "own" && choice != "openvino" && choice != "faster")
+        throw std::invalid_argument("VINOSTREAM_MATMUL must be own, openvino or faster, not '" + choice + "'");
+    return choice;
+}
 
 bool openvino_multiplies(kernels::Format format, std::size_t rows) {
     if (format == kernels::Format::F32 || rows < kLeastMatMulRows) return false;

@@ -52,9 +52,9 @@ def test_openvinos_matmul_changes_no_bit(smollm_folder):
         environment = os.environ | {"VINOSTREAM_MATMUL": matmul}
         return subprocess.run([sys.executable, "-c", code, smollm_folder], env=environment, capture_output=True)
 
-    own, theirs = run("own"), run("openvino")
-    assert (own.returncode, theirs.returncode, len(own.stdout.split())) == (0, 0, 299)
-    assert theirs.stdout == own.stdout
+    own = run("own").stdout
+    assert len(own.split()) == 299
+    assert run("openvino").stdout == run("faster").stdout == own
     assert b"VINOSTREAM_MATMUL must be" in run("mkl").stderr
 
 

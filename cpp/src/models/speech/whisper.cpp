@@ -83,11 +83,12 @@ public:
     std::size_t alignment_heads() const override { return alignment_heads_.size(); }
 
     std::size_t padded_frames(std::size_t frames) const override {
-        constexpr std::size_t kSilence = 200;  // tells the model that the speech has ended
+        constexpr std::size_t kSilence = 200;         // tells the model that the speech has ended
+        constexpr std::size_t kLeastUnthinned = 768;  // with less, a single word was often misheard
         if (padding_ == Padding::Full) return kWindowFrames;
         const bool halved = padding_ == Padding::Halved;
         return std::clamp(kernels::round_up(frames + (halved ? kSilence : kSilence / 4), 2 * kernels::kGroupColumns),
-                          halved ? kWindowFrames / 2 : 0, kWindowFrames);
+                          halved ? kWindowFrames / 2 : kLeastUnthinned, kWindowFrames);
     }
 
     std::shared_ptr<AudioWindow> make_window(std::vector<float> features) const override {
@@ -104,7 +105,7 @@ private:
     std::size_t head_dim() const { return network_.width / network_.decoding.heads; }
 
     kernels::HeadShape head_shape(std::size_t positions) const {
-        constexpr std::size_t kThinning = 6;
+        constexpr std::size_t kThinning = 4;
         const std::size_t missing = positions_.capacity - positions, kept = kernels::divide_up(missing, kThinning);
         if (padding_ != Padding::Thinned || missing == 0 || positions % kernels::kGroupColumns)
             return {head_dim(), positions};
