@@ -40,6 +40,9 @@ enum class Padding {
     Thinned,
 };
 
+/// A single word, which has no context to go by, was measured to be misheard more often in a thinned window.
+constexpr std::size_t kLeastThinnedFrames = 200;
+
 Padding choose_padding(const Backend& backend, std::size_t width) {
     constexpr std::size_t kWidthOfSmall = 768;
     const char* full = std::getenv("VINOSTREAM_FULL_WINDOW");
@@ -63,7 +66,7 @@ public:
         build_encoder();
         build_projection();
         info_.description["encoder_device"] = backend_->device();
-        info_.description["shortest_audio_context"] = static_cast<double>(padded_frames(0)) / 100;
+        info_.description["shortest_audio_context"] = static_cast<double>(padded_frames(kLeastThinnedFrames)) / 100;
     }
 
     const ModelInfo& info() const override { return info_; }
@@ -83,12 +86,12 @@ public:
     std::size_t alignment_heads() const override { return alignment_heads_.size(); }
 
     std::size_t padded_frames(std::size_t frames) const override {
-        constexpr std::size_t kSilence = 200;         // tells the model that the speech has ended
-        constexpr std::size_t kLeastUnthinned = 768;  // with less, a single word was often misheard
-        if (padding_ == Padding::Full) return kWindowFrames;
-        const bool halved = padding_ == Padding::Halved;
-        return std::clamp(kernels::round_up(frames + (halved ? kSilence : kSilence / 4), 2 * kernels::kGroupColumns),
-                          halved ? kWindowFrames / 2 : kLeastUnthinned, kWindowFrames);
+        constexpr std::size_t kSilence = 200;  // tells the model that the speech has ended
+        constexpr std::size_t kStep = 2 * kernels::kGroupColumns, kLeastUnthinned = 6 * kStep;
+        if (padding_ == Padding::Halved)
+            return std::clamp(kernels::round_up(frames + kSilence, kStep), kWindowFrames / 2, kWindowFrames);
+        if (padding_ == Padding::Full || frames < kLeastThinnedFrames) return kWindowFrames;
+        return std::clamp(kernels::round_up(frames + kSilence / 4, kStep), kLeastUnthinned, kWindowFrames);
     }
 
     std::shared_ptr<AudioWindow> make_window(std::vector<float> features) const override {
