@@ -190,7 +190,10 @@ def test_a_lower_instruction_set_can_be_forced(folder):
     code = f"llm = vs.LLMPipeline(sys.argv[1]); print(llm.describe()['instruction_set'], *llm.score({TOKENS}))"
     name, *values = python(code, folder, VINOSTREAM_ISA="portable").stdout.split()
     assert name == "portable"
-    assert list(map(float, values)) == pytest.approx(scores(folder), abs=0.1)
+    # The CPU's own instruction set may round in another way, so each is held against f32.
+    exact = pytest.approx(scores(folder, weights="f32"), abs=0.1)
+    assert list(map(float, values)) == exact
+    assert scores(folder) == exact
     assert "VINOSTREAM_ISA must be" in python(code, folder, VINOSTREAM_ISA="mmx").stderr
 
 
