@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <future>
+
 #include "graph/graph.hpp"
 
 namespace vinostream::testing {
@@ -19,7 +21,8 @@ TEST(Fuse, WiresAValueFromOutsideTheLayer) {
     *graph.data(x) = 100;
     *graph.data(other) = 1;
     float out = 0;
-    graph.run(&out);
+    // As in an engine. OpenVINO never frees what it keeps for the main thread, and LeakSanitizer would report that.
+    std::async(std::launch::async, [&] { graph.run(&out); }).get();
     EXPECT_EQ(out, 100 + 2 * (-1 + 99));
 }
 

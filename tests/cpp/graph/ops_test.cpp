@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <future>
 #include <thread>
 
 #include "graph/full_attention.hpp"
@@ -100,7 +101,9 @@ TEST(IntegerMatMul, GivesTheSameBitsAsOurKernel) {
                     {rows.data(), kRows, 0, kOutputs, residual.data(), out.data(), scratch.data<float>()});
             return out;
         };
-        EXPECT_TRUE(through(project_with_openvino) == through(active().project));
+        // On a thread that ends: OpenVINO never frees what it keeps for the main one.
+        const Values theirs = std::async(std::launch::async, [&] { return through(project_with_openvino); }).get();
+        EXPECT_TRUE(theirs == through(active().project));
     }
 }
 
