@@ -104,9 +104,9 @@ Async<Captioner::Guess> Captioner::guess(bool final) {
     Clip clip = buffer_.slice({std::min(begin, buffer_.size() - 1), buffer_.size()});
     const std::unique_ptr<EncodedClip> encoded = co_await recognizer_.encode(std::move(clip), context_);
 
-    const std::size_t language = choose_language(recognizer_, *encoded, config_, language_);
+    const std::optional<std::size_t> language = choose_language(recognizer_, *encoded, config_, language_);
     const double length = now() - encoded->clip.start_of(0);
-    const bool sure = config_.language || encoded->detection.languages[language] >= kSureOfLanguage;
+    const bool sure = config_.language || !language || encoded->detection.languages[*language] >= kSureOfLanguage;
 
     WhisperGenerationConfig config = config_;
     if (!final) config.fallback_temperatures.clear();  // the next update is a retry anyway

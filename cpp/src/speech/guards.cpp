@@ -45,12 +45,14 @@ public:
         const Attempt attempt = co_await decoding;
 
         const std::size_t sent = early ? attempt.tokens.size() : options_.prefix.tokens.size();
-        Hypothesis hypothesis{
-            .language = recognizer_.languages[options_.language],
-            .language_probability = config_.language ? 1 : encoded_.detection.languages[options_.language],
-            .no_speech_prob = encoded_.detection.no_speech,
-            .temperature = attempt.temperature,
-            .capped = attempt.capped};
+        Hypothesis hypothesis{.language = options_.language ? recognizer_.languages[*options_.language] : "",
+                              .language_probability = config_.language ? 1
+                                                      : options_.language
+                                                          ? encoded_.detection.languages[*options_.language]
+                                                          : 0,
+                              .no_speech_prob = encoded_.detection.no_speech,
+                              .temperature = attempt.temperature,
+                              .capped = attempt.capped};
         if (is_speech(attempt))
             hypothesis.words = split_words(recognizer_.tokenizer, attempt.tokens, attempt.log_probs);
         if (hypothesis.words.empty()) co_return hypothesis;
@@ -69,13 +71,15 @@ private:
 
     bool is_sure_of_language() const {
         const Detection& detection = encoded_.detection;
-        return recognizer_.multilingual ? detection.languages[detection.likeliest_language()] >= kSureOfLanguage
+        if (detection.languages.empty()) return true;
+        return recognizer_.multilingual ? std::ranges::max(detection.languages) >= kSureOfLanguage
                                         : detection.no_speech < kSomeNoSpeech;
     }
 
     Async<Doubt> measure_doubt() {
         // What the model has passed over once may be music or laughter.
-        if (depth_ > 0 || doubts_speech(encoded_.detection, config_)) co_return Doubt::kStrong;
+        if ((depth_ > 0 && !encoded_.detection.languages.empty()) || doubts_speech(encoded_.detection, config_))
+            co_return Doubt::kStrong;
         if (!config_.no_speech_threshold || is_sure_of_language()) co_return Doubt::kNone;
         // The no-speech probability misses much music. There the model knows neither the language nor how to begin.
         const WhisperGenerationConfig first_token{
@@ -124,7 +128,7 @@ private:
                    (config_.logprob_threshold && attempt.mean_log_prob() < *config_.logprob_threshold);
         };
         Attempt first = co_await attempt_without_loop(config_.temperature);
-        if (!fails(first) || !is_speech(first)) co_return first;
+        if (!recognizer_.can_sample() || !fails(first) || !is_speech(first)) co_return first;
         for (const double temperature : config_.fallback_temperatures) {
             if (temperature <= config_.temperature) continue;
             Attempt retry = co_await attempt_without_loop(temperature);
@@ -179,15 +183,15 @@ bool doubts_speech(const Detection& detection, const WhisperGenerationConfig& co
     return config.no_speech_threshold && detection.no_speech > *config.no_speech_threshold;
 }
 
-std::size_t choose_language(const Recognizer& recognizer, const EncodedClip& encoded,
-                            const WhisperGenerationConfig& config, std::optional<std::size_t> usual) {
+std::optional<std::size_t> choose_language(const Recognizer& recognizer, const EncodedClip& encoded,
+                                           const WhisperGenerationConfig& config, std::optional<std::size_t> usual) {
     if (config.language) return recognizer.find_language(*config.language);
-    const std::size_t likeliest = encoded.detection.likeliest_language();
-    if (!usual || usual == likeliest) return likeliest;
+    const std::optional<std::size_t> likeliest = encoded.detection.likeliest_language();
+    if (!usual || !likeliest || usual == likeliest) return likeliest;
     const Clip& clip = encoded.clip;
-    const bool clear = encoded.detection.languages[likeliest] >= kProbabilityToSwitch &&
+    const bool clear = encoded.detection.languages[*likeliest] >= kProbabilityToSwitch &&
                        count_voiced(clip, {0, clip.size()}) >= kFramesToSwitch;
-    return clear ? likeliest : *usual;
+    return clear ? likeliest : usual;
 }
 
 Async<Hypothesis> transcribe_clip(Recognizer& recognizer, EncodedClip& encoded, const DecodeOptions& options) {

@@ -123,9 +123,9 @@ private:
     /// Holds windows back until the language is known, so that an opening of music or a few words does not decide it.
     void vote(Job job) {
         const Detection& detection = job.encoded->detection;
-        if (doubts_speech(detection, config_)) return launch(std::move(job));
+        if (detection.languages.empty() || doubts_speech(detection, config_)) return launch(std::move(job));
 
-        const bool sure = detection.languages[detection.likeliest_language()] >= kSureOfLanguage;
+        const bool sure = std::ranges::max(detection.languages) >= kSureOfLanguage;
         votes_.languages.resize(detection.languages.size());
         for (std::size_t i = 0; i < votes_.languages.size(); ++i) votes_.languages[i] += detection.languages[i];
         if (sure) votes_ = detection;

@@ -7,7 +7,8 @@
 
 namespace vinostream {
 
-std::size_t Detection::likeliest_language() const {
+std::optional<std::size_t> Detection::likeliest_language() const {
+    if (languages.empty()) return std::nullopt;
     return static_cast<std::size_t>(std::ranges::max_element(languages) - languages.begin());
 }
 

@@ -13,13 +13,13 @@
 
 namespace vinostream {
 
-/// What the model makes of a clip before it writes anything.
+/// What the model makes of a clip before it writes anything. One that has no opinion leaves this as it is.
 struct Detection {
     float no_speech = 0;
-    /// The probability of each of the recogniser's languages.
+    /// The probability of each of the recogniser's languages, or none.
     std::vector<float> languages;
 
-    std::size_t likeliest_language() const;
+    std::optional<std::size_t> likeliest_language() const;
 };
 
 /// One attempt at a clip's text.
@@ -39,7 +39,8 @@ using TokenSink = std::function<void(Token token, float log_prob)>;
 
 struct DecodeOptions {
     const WhisperGenerationConfig& config;
-    std::size_t language;
+    /// Unset only if neither the caller nor the detection names one.
+    std::optional<std::size_t> language;
     double temperature = 0;
     /// The forced start of the text.
     Attempt prefix;
@@ -61,6 +62,10 @@ public:
     virtual Async<Attempt> decode(DecodeOptions options) = 0;
     /// When each token of an attempt with these options was spoken. This works after a stop too.
     virtual Async<std::vector<TokenTime>> align(const DecodeOptions& options, const Attempt& attempt) = 0;
+    /// What the model makes of each part by itself. It must cost far less than to encode them.
+    virtual Async<std::vector<Detection>> detect(std::vector<FrameRange> parts) {
+        co_return std::vector<Detection>(parts.size(), detection);
+    }
 
     Clip clip;
     ClipContext context;
@@ -79,6 +84,8 @@ public:
     virtual void validate(const WhisperGenerationConfig& config) const = 0;
     /// The tokens that the model reads before each clip's text.
     virtual std::size_t prompt_size(const WhisperGenerationConfig&) const { return 0; }
+    /// Whether a temperature changes what it writes.
+    virtual bool can_sample() const { return false; }
     virtual Engine& engine() = 0;
     virtual Description describe() const = 0;
 
@@ -88,7 +95,7 @@ public:
     const Tokenizer tokenizer;
     /// Their codes.
     const std::vector<std::string> languages;
-    /// Whether a detection tells languages apart.
+    /// Whether it knows more than English.
     const bool multilingual;
 };
 

@@ -20,7 +20,7 @@ public:
                 std::size_t alignment_heads)
         : engine_(engine), vocabulary_(vocabulary), window_(std::move(window)), heads_(alignment_heads) {}
 
-    Async<> detect() {
+    Async<> detect_whole() {
         // The observer owns what it touches, since the step in flight outlives an interrupted request.
         const auto seen = std::make_shared<Detection>();
         RequestSpec spec = request({vocabulary_.start_of_transcript}, {});
@@ -36,7 +36,7 @@ public:
         const WhisperGenerationConfig& config = options.config;
         const Attempt& before = options.prefix;
         const double temperature = options.temperature;
-        const std::vector<Token> prompt = vocabulary_.prompt(config, options.language);
+        const std::vector<Token> prompt = vocabulary_.prompt(config, options.language.value());
         const std::size_t start = prompt.size();
         const std::size_t room = vocabulary_.context - std::min(vocabulary_.context, start + before.tokens.size());
         Attempt attempt{before.tokens, before.log_probs, temperature};
@@ -75,7 +75,7 @@ public:
     }
 
     Async<std::vector<TokenTime>> align(const DecodeOptions& options, const Attempt& attempt) override {
-        const std::vector<Token> prompt = vocabulary_.prompt(options.config, options.language);
+        const std::vector<Token> prompt = vocabulary_.prompt(options.config, options.language.value());
         co_await attend(prompt, attempt.tokens);
 
         // A token is chosen at the position before its own. The row after the last takes the audio that follows the
@@ -167,7 +167,7 @@ public:
         std::unique_ptr<WhisperClip> encoded = prepare(clip);
         encoded->clip = std::move(clip);
         encoded->context = std::move(context);
-        co_await encoded->detect();
+        co_await encoded->detect_whole();
         co_return encoded;
     }
 
@@ -181,6 +181,7 @@ public:
     std::size_t prompt_size(const WhisperGenerationConfig& config) const override {
         return vocabulary_.prompt(config, 0).size();
     }
+    bool can_sample() const override { return true; }
     Engine& engine() override { return engine_; }
     Description describe() const override { return engine_.describe(); }
 
