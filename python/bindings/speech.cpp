@@ -110,7 +110,10 @@ void bind_live(py::module_& module) {
         .def_readonly("start", &LiveEvent::start)
         .def_readonly("end", &LiveEvent::end)
         .def_readonly("end_of_turn", &LiveEvent::end_of_turn)
-        .def_readonly("language", &LiveEvent::language);
+        .def_readonly("language", &LiveEvent::language)
+        .def_readonly("speech_started", &LiveEvent::speech_started)
+        .def_readonly("speech_stopped", &LiveEvent::speech_stopped)
+        .def_readonly("paused", &LiveEvent::paused);
     py::class_<Live>(module, "LiveTranscriber")
         .def(
             "feed", [](Live& self, std::string_view bytes) { self.feed(to_samples(bytes)); }, Blocks())
@@ -142,8 +145,9 @@ void bind_speech(py::module_& module) {
         .def("submit",
              [](Whisper& self, const AudioInput& audio, const Config& config) { return self.submit(audio, config); })
         .def("live",
-             [](Whisper& self, const Config& config, double end_of_turn_pause, double update_interval) {
-                 return self.live(config, {end_of_turn_pause, update_interval});
+             [](Whisper& self, const Config& config, double end_of_turn_pause, double update_interval,
+                std::optional<double> short_pause) {
+                 return self.live(config, {end_of_turn_pause, update_interval, short_pause});
              })
         .def("validate", &Whisper::validate);
 

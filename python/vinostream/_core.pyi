@@ -223,6 +223,9 @@ class LiveEvent:
     end: float
     end_of_turn: bool
     language: str
+    speech_started: bool
+    speech_stopped: bool
+    paused: bool
 
 class LiveTranscriber:
     def feed(self, samples: bytes) -> None: ...
@@ -238,7 +241,11 @@ class AudioInput:
 class WhisperPipeline(Pipeline):
     def __init__(self, folder: os.PathLike[str], options: ModelOptions, scheduler: SchedulerConfig, /) -> None: ...
     def live(
-        self, config: WhisperGenerationConfig, end_of_turn_pause: float, update_interval: float
+        self,
+        config: WhisperGenerationConfig,
+        end_of_turn_pause: float,
+        update_interval: float,
+        short_pause: float | None,
     ) -> LiveTranscriber: ...
     def validate(self, config: WhisperGenerationConfig) -> None: ...
 

@@ -34,6 +34,21 @@ def tone(seconds, hertz=440):
     return (0.3 * np.sin(2 * np.pi * hertz / RATE * np.arange(round(seconds * RATE)))).astype(np.float32)
 
 
+def cough(seed=0):
+    """A burst of noise through two resonances, which dies away within 0.15 to 0.5 s."""
+    random = np.random.default_rng(seed)
+    size = round(random.uniform(0.15, 0.5) * RATE)
+    hertz = np.fft.rfftfreq(size, 1 / RATE)
+    resonances = (random.uniform(250, 700), random.uniform(60, 200)), (random.uniform(1200, 2500), 400)
+    gain = sum(1 / (1 + ((hertz - centre) / width) ** 2) for centre, width in resonances)
+    burst = np.fft.irfft(np.fft.rfft(random.standard_normal(size)) * gain, size) * np.exp(-3 * np.arange(size) / size)
+    return (0.5 * burst / np.abs(burst).max()).astype(np.float32)
+
+
+def click():
+    return noise(0.01, 0.3) * np.linspace(1, 0, RATE // 100, dtype=np.float32)
+
+
 def music(seconds):
     """Plucked chords, three a second."""
     random, time = np.random.default_rng(0), np.arange(RATE // 3) / RATE

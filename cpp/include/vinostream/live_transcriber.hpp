@@ -10,12 +10,14 @@
 
 namespace vinostream {
 
-/// Both are in seconds of audio.
+/// All are in seconds of audio.
 struct LiveOptions {
     /// A pause this long ends a turn.
     double end_of_turn_pause = 0.8;
     /// How much new audio makes an update worth its cost. A CPU that cannot keep up takes more at a time.
     double update_interval = 0.4;
+    /// If set, a pause this long is announced, with the text that the turn has if it ends there.
+    std::optional<double> short_pause = {};
 };
 
 struct LiveEvent {
@@ -28,6 +30,12 @@ struct LiveEvent {
     double end = 0;
     bool end_of_turn = false;
     std::string language;
+    /// The first event of a turn. It comes with the first vowel and does not wait for text; `start` is then the onset.
+    bool speech_started = false;
+    /// The last event of a turn. It comes without `end_of_turn` if the sound had no words.
+    bool speech_stopped = false;
+    /// A `short_pause` has begun. Unless the next event says that speech goes on, `tentative` is the rest of the turn.
+    bool paused = false;
 };
 
 class LiveSession;

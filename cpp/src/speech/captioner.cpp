@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "media/pauses.hpp"
+#include "media/pitch.hpp"
 
 namespace vinostream {
 namespace {
@@ -42,11 +43,13 @@ Async<> Captioner::hear(std::span<const float> samples) {
         samples = samples.subspan(count);
 
         const FrameRange spoken = voice();
+        if (spoken.size() > 0) follow_voice(spoken);
         const double last_voice = spoken.size() > 0 ? buffer_.end_of(spoken.end - 1) : committed_until_;
         if (now() - last_voice >= options_.end_of_turn_pause && (spoken.size() > 0 || turn_has_text_)) {
             co_await end_turn();
+            over_music_ = false;
         } else if (spoken.size() == 0 && !turn_has_text_) {
-            if (!last_.hypothesis.words.empty()) commit({}, 0, false);  // what seemed a voice was a noise setting in
+            if (speaking_ || paused_) commit({}, 0, true);  // what seemed a voice was a noise setting in
             buffer_.erase({0, buffer_.size() - std::min(buffer_.size(), kBackgroundFrames)});
         } else if (buffer_.size() >= kFullBuffer) {
             co_await make_room();
@@ -54,25 +57,44 @@ Async<> Captioner::hear(std::span<const float> samples) {
     }
 }
 
+void Captioner::follow_voice(FrameRange spoken) {
+    if (paused_ && buffer_.end_of(spoken.end - 1) > last_.heard) {
+        paused_ = false;
+        commit(last_, committed_words_, false);
+    }
+    if (speaking_ || over_music_ || !ends_in_vowel(buffer_, spoken)) return;
+    speaking_ = true;
+    const double onset = buffer_.start_of(spoken.begin);
+    emit_({.start = onset, .end = onset, .speech_started = true});
+}
+
 Async<> Captioner::update() {
     const FrameRange spoken = voice();
-    if (spoken.size() == 0 || now() - std::max(last_.heard, buffer_.start_of(spoken.begin)) < options_.update_interval)
+    if (spoken.size() == 0 || paused_) co_return;
+    if (options_.short_pause && spoken.end < buffer_.size()) {
+        // An ordinary guess now might hold up the one that counts.
+        if (now() - buffer_.end_of(spoken.end - 1) < *options_.short_pause) co_return;
+        paused_ = true;
+    } else if (now() - std::max(last_.heard, buffer_.start_of(spoken.begin)) < options_.update_interval) {
         co_return;
-    Guess next = co_await guess(false);
+    }
+    Guess next = co_await guess(paused_);
     const std::size_t agreed = agreed_words(next);
     commit(std::move(next), agreed, false);
 
-    const bool all_out = committed_words_ == last_.hypothesis.words.size();
-    if (turn_has_text_ && all_out && now() - committed_until_ >= options_.end_of_turn_pause + kWordlessPause)
+    const bool all_out = !paused_ && committed_words_ == last_.hypothesis.words.size();
+    if (turn_has_text_ && all_out && now() - committed_until_ >= options_.end_of_turn_pause + kWordlessPause) {
         co_await end_turn();
-    else if (buffer_.size() > kUsualBuffer)
+        over_music_ = true;
+    } else if (buffer_.size() > kUsualBuffer) {
         forget_old_words();
+    }
 }
 
 Async<> Captioner::end_turn() {
     const FrameRange spoken = voice();
     // A guess that heard the voice fall silent has heard all there is.
-    const bool heard_all = spoken.size() == 0 || last_.heard >= buffer_.end_of(spoken.end - 1) + kUnfinished;
+    const bool heard_all = paused_ || spoken.size() == 0 || last_.heard >= buffer_.end_of(spoken.end - 1) + kUnfinished;
     Guess final = last_;
     if (!heard_all) final = co_await guess(true);
     const std::size_t words = final.hypothesis.words.size();
@@ -152,8 +174,15 @@ void Captioner::commit(Guess guess, std::size_t words, bool end_of_turn) {
 
     turn_has_text_ |= !event.stable.empty();
     event.end_of_turn &= turn_has_text_;
-    const bool changed = std::exchange(shown_, event.tentative) != event.tentative;
-    if (changed || !event.stable.empty() || event.end_of_turn) emit_(std::move(event));
+    paused_ &= !end_of_turn;
+    if (!speaking_ && event.stable.empty() && event.tentative.empty()) return;
+
+    event.speech_started = !std::exchange(speaking_, !end_of_turn);
+    event.speech_stopped = end_of_turn;
+    event.paused = paused_;
+    bool changed = std::exchange(shown_, event.tentative) != event.tentative;
+    changed |= std::exchange(shown_paused_, paused_) != paused_;
+    if (changed || !event.stable.empty() || end_of_turn) emit_(std::move(event));
 }
 
 void Captioner::forget_old_words() {

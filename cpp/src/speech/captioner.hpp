@@ -35,6 +35,8 @@ private:
     double now() const { return meter_.seconds(); }
     /// In the buffer's frames, from the first voice that no turn has taken to the last. Empty between turns.
     FrameRange voice() const;
+    /// Announces that a turn has begun, or goes on after a short pause, without waiting for the model.
+    void follow_voice(FrameRange spoken);
     Async<Guess> guess(bool final);
     std::size_t agreed_words(const Guess& guess) const;
     void commit(Guess guess, std::size_t words, bool end_of_turn);
@@ -59,6 +61,12 @@ private:
     double committed_until_ = 0;
     std::string shown_;
     bool turn_has_text_ = false;
+    /// Whether a turn's first event has gone out, and not yet its last.
+    bool speaking_ = false;
+    /// Whether `last_` is the final guess made in a short pause that still lasts; and whether the last event said so.
+    bool paused_ = false, shown_paused_ = false;
+    /// Under music, which has a pitch and never pauses, only words start a turn.
+    bool over_music_ = false;
 };
 
 }  // namespace vinostream

@@ -16,6 +16,10 @@ void require_seconds(const char* name, double value, double least) {
                                     " to 20 seconds, not " + std::to_string(value));
 }
 
+bool is_only_a_guess(const LiveEvent& event) {
+    return event.stable.empty() && !event.speech_started && !event.speech_stopped;
+}
+
 }  // namespace
 
 /// A channel of events, with the audio that waits to become them. It may never end, so it drops what was read.
@@ -71,7 +75,7 @@ private:
         auto guard = lock();
         if (has_ended()) return;
         // An unread guess is out of date now, so a reader who stays away costs no more memory than the text.
-        if (!steps_.empty() && steps_.back()[0].stable.empty() && !steps_.back()[0].end_of_turn) steps_.pop_back();
+        if (!steps_.empty() && is_only_a_guess(steps_.back()[0])) steps_.pop_back();
         steps_.push_back({std::move(event)});
         announce(std::move(guard), 1);
     }
@@ -90,6 +94,7 @@ private:
 LiveTranscriber Transcriber::listen(const WhisperGenerationConfig& config, const LiveOptions& options) {
     require_seconds("end_of_turn_pause", options.end_of_turn_pause, 0.1);
     require_seconds("update_interval", options.update_interval, 0.1);
+    if (options.short_pause) require_seconds("short_pause", *options.short_pause, 0.1);
     recognizer->engine().require_open();
     const auto session = std::make_shared<LiveSession>(loop_);
     requests.add(session);

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
@@ -28,6 +28,12 @@ class LiveEvent:
     """When `stable` was spoken, in seconds from the first sample."""
     end_of_turn: bool
     language: str | None
+    speech_started: bool = False
+    """The first event of a turn. It comes with the first vowel and does not wait for text."""
+    speech_stopped: bool = False
+    """The last event of a turn. It comes without `end_of_turn` if the sound had no words."""
+    paused: bool = False
+    """A `short_pause` has begun. Unless the next event says that speech goes on, `tentative` is the turn's rest."""
 
 
 class LiveTranscriber:
@@ -111,6 +117,5 @@ class LiveTranscriber:
     def _read(self) -> LiveEvent | None:
         if (event := self._core.read()) is None:
             return None
-        return LiveEvent(
-            event.stable, event.tentative, event.start, event.end, event.end_of_turn, event.language or None
-        )
+        values = {field.name: getattr(event, field.name) for field in fields(LiveEvent)}
+        return LiveEvent(**values | {"language": event.language or None})

@@ -123,19 +123,21 @@ class WhisperPipeline(SplittingPipeline[AudioInput, WhisperGenerationConfig]):
         *,
         end_of_turn_pause: float = 0.8,
         update_interval: float = 0.4,
+        short_pause: float | None = None,
         **options: Any,
     ) -> LiveTranscriber:
         """Starts to transcribe audio that is still arriving.
 
         A pause of `end_of_turn_pause` seconds ends a turn. The text is updated after every `update_interval` seconds
-        of audio, or as often as the CPU allows.
+        of audio, or as often as the CPU allows. A pause of `short_pause` seconds gives an event that says `paused`.
         """
-        check_option_names(options, [*vars(self._config), "end_of_turn_pause", "update_interval", "sample_rate"])
+        own = "end_of_turn_pause", "update_interval", "short_pause", "sample_rate"
+        check_option_names(options, [*vars(self._config), *own])
         config = self._resolve_config(generation_config, options)
         config._refuse_selection("live audio")
         if config.task == "translate" and not self._can_translate:
             warn(_CANNOT_TRANSLATE)
-        core = self._core.live(config._to_core(), float(end_of_turn_pause), float(update_interval))
+        core = self._core.live(config._to_core(), float(end_of_turn_pause), float(update_interval), short_pause)
         return LiveTranscriber(core, sample_rate, self)
 
     def _is_batch(self, input: Any) -> bool:

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 import vinostream as vs
-from recordings import RATE, WEATHER_TEXT, music, noise, silence, weather, words_of
+from recordings import RATE, WEATHER_TEXT, click, cough, music, noise, silence, tone, weather, words_of
 
 SPEECH = weather()
 WORDS = words_of(WEATHER_TEXT)
@@ -34,7 +34,7 @@ def test_words_are_committed_while_the_speech_goes_on(asr):
     events = []
     for at in range(0, 7 * RATE, RATE):  # each second has new words, so each gives an event
         live.feed(SPEECH[at : at + RATE])
-        events.append(next(live))
+        events.append(next(event for event in live if event.stable or event.tentative))
         assert events[-1].end <= at / RATE + 1
     early = words_of("".join(event.stable for event in events))
     assert len(early) >= 10 and any(event.tentative for event in events)
@@ -72,6 +72,47 @@ def test_any_chunk_size_and_sample_rate(asr):
 def test_sounds_without_speech_give_no_text(asr):
     events = transcribe(asr.live(), [silence(5), noise(10), silence(2), music(4)])
     assert not any(event.stable or event.end_of_turn for event in events)
+
+
+def test_a_turn_starts_before_it_has_text(asr):
+    with asr.live() as live:
+        live.feed(np.concatenate([silence(1), GREETING[: RATE // 2]]))
+        first = next(live)
+        assert (first.speech_started, first.stable, first.tentative) == (True, "", "")
+        assert first.start == pytest.approx(1.2, abs=0.15)
+        events = [first, *transcribe(live, [GREETING[RATE // 2 :], silence(1), GREETING])]
+    marks = "".join("(" * event.speech_started + ")" * event.speech_stopped for event in events)
+    assert marks == "()()" and all(event.speech_stopped == event.end_of_turn for event in events)
+
+
+@pytest.mark.parametrize("hum", [0, 0.01])
+def test_coughs_and_clicks_start_no_turn(asr, hum):
+    sounds = np.concatenate([part for seed in range(3) for part in (silence(1), cough(seed), silence(1), click())])
+    sounds = np.concatenate([sounds, silence(1)])
+    assert transcribe(asr.live(), [sounds + tone(len(sounds) / RATE, 120) * hum]) == []
+
+
+def test_a_short_pause_gives_the_text_that_the_turn_would_end_with(asr):
+    def until(live, wanted):
+        events.append(next(live))
+        while not wanted(events[-1]):
+            events.append(next(live))
+        return "".join(event.stable for event in events) + events[-1].tentative
+
+    events = []
+    with asr.live(end_of_turn_pause=1.5, short_pause=0.2) as live:
+        live.feed(GREETING)
+        assert words_of(until(live, lambda event: event.paused)) == WORDS[:7]
+        live.feed(SPEECH[3 * RATE : 4 * RATE])
+        goes_on = next(live)
+        events.append(goes_on)
+        assert not goes_on.paused and not goes_on.speech_started
+        live.feed(np.concatenate([SPEECH[4 * RATE :], silence(0.3)]))
+        foreseen = until(live, lambda event: event.paused)
+        steps = asr.get_metrics().steps
+        live.feed(silence(1.5))
+        assert until(live, lambda event: event.end_of_turn) == foreseen
+    assert words_of(foreseen) == WORDS and asr.get_metrics().steps == steps
 
 
 def test_async_for(asr):
