@@ -10,7 +10,7 @@ from whisper_normalizer.english import EnglishTextNormalizer
 SIDES = {"1": "caller", "2": "agent"}
 
 
-def main():
+def main() -> None:
     parser = argument_parser(__doc__)
     parser.set_defaults(model="openai/whisper-small")
     arguments = parser.parse_args()

@@ -19,29 +19,55 @@ class Recording:
     reference: str
     samples: str  # a .npy file at 16 kHz: two peers read no audio files, so decoding is left out for all
     seconds: float
+    language: str
+
+
+# The corpora whose references lie beside their recordings.
+PATTERNS = {
+    "long": "long/*.flac",
+    "calls": "talk/hvb_*.flac",
+    "meetings": "talk/ami_*.flac",
+    "accents": "talk/cv_*.mp3",
+}
+# Each is one recording, of all the clips in its language.
+JOINED = {"German": "de", "French": "fr"}
+PAUSE = np.zeros(8000, np.float32)
 
 
 @cache
 def recordings(speech: Path, work: Path, group: str) -> list[Recording]:
-    """Gives the recordings of the group "long" or "short", shortest first."""
-    folder = speech / group
+    """Gives the recordings of "short", or of a group in `PATTERNS` or `JOINED`, shortest first."""
+    if group in PATTERNS:
+        found = [
+            _recording(work, [path], path.with_suffix(".txt").read_text()) for path in speech.glob(PATTERNS[group])
+        ]
+    elif group in JOINED:
+        clips = {path: line for path, line in _manifest(speech / "multilingual") if line["language"] == JOINED[group]}
+        found = [_recording(work, list(clips), " ".join(line["reference"] for line in clips.values()), JOINED[group])]
+    else:
+        found = [_recording(work, [path], line["reference"]) for path, line in _manifest(speech / group)]
+    if not found:
+        raise FileNotFoundError(f"{speech / PATTERNS[group]} is missing: give the folder of recordings with --speech")
+    return sorted(found, key=lambda recording: (recording.seconds, recording.name))
+
+
+def _manifest(folder: Path) -> list[tuple[Path, dict[str, str]]]:
     if not folder.is_dir():
         raise FileNotFoundError(f"{folder} is missing: give the folder of recordings with --speech")
-    if group == "long":
-        references = {path.name: path.with_suffix(".txt").read_text() for path in folder.glob("*.flac")}
-    else:
-        with (folder / "manifest.tsv").open(newline="") as manifest:
-            references = {line["file"]: line["reference"] for line in csv.DictReader(manifest, delimiter="\t")}
+    with (folder / "manifest.tsv").open(newline="", encoding="utf-8") as manifest:
+        lines = csv.DictReader(manifest, delimiter="\t", quoting=csv.QUOTE_NONE)
+        return [(folder / line["file"], line) for line in lines]
 
-    found = []
-    for name, reference in references.items():
-        samples = work / "audio" / f"{hashlib.sha256((folder / name).read_bytes()).hexdigest()[:16]}.npy"
-        if not samples.exists():
-            samples.parent.mkdir(parents=True, exist_ok=True)
-            np.save(samples.with_suffix(".partial.npy"), decode_audio(str(folder / name)))
-            samples.with_suffix(".partial.npy").rename(samples)
-        found.append(Recording(name, reference, str(samples), len(np.load(samples, mmap_mode="r")) / 16000))
-    return sorted(found, key=lambda recording: (recording.seconds, recording.name))
+
+def _recording(work: Path, files: list[Path], reference: str, language: str = "en") -> Recording:
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    samples = work / "audio" / f"{digest[:16]}.npy"
+    if not samples.exists():
+        samples.parent.mkdir(parents=True, exist_ok=True)
+        parts = [part for file in files for part in (PAUSE, decode_audio(str(file)))]
+        np.save(samples.with_suffix(".partial.npy"), np.concatenate(parts[1:]))
+        samples.with_suffix(".partial.npy").rename(samples)
+    return Recording(files[0].name, reference, str(samples), len(np.load(samples, mmap_mode="r")) / 16000, language)
 
 
 def passages(model: str, text: Path | None, length: int, count: int) -> list[list[int]]:

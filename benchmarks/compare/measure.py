@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import singledispatch
 
 import jiwer
+from whisper_normalizer.basic import BasicTextNormalizer
 from whisper_normalizer.english import EnglishTextNormalizer
 
 from . import rows
@@ -61,9 +62,17 @@ def _rates(work: float, seconds: dict[str, list[float]]) -> dict[str, list[float
     return {name: [work / lap for lap in laps] for name, laps in seconds.items()}
 
 
-def word_error_rate(clips: list[Recording], texts: list[str]) -> float:
-    normalise = EnglishTextNormalizer()
-    return 100 * jiwer.wer([normalise(clip.reference) for clip in clips], [normalise(text) for text in texts])
+def word_errors(clips: list[Recording], texts: list[str]) -> dict[str, float]:
+    """Gives all errors, and the deleted words alone, in percent of the words that were said."""
+    english, other = EnglishTextNormalizer(), BasicTextNormalizer()
+    said, heard = [], []
+    for clip, text in zip(clips, texts, strict=True):
+        normalise = english if clip.language == "en" else other
+        said.append(normalise(clip.reference))
+        heard.append(normalise(text))
+    counts = jiwer.process_words(said, heard)
+    words = counts.hits + counts.substitutions + counts.deletions
+    return {"errors": 100 * counts.wer, "deleted": 100 * counts.deletions / words}
 
 
 @singledispatch
@@ -85,7 +94,7 @@ def _long_audio(row: rows.LongAudio, settings: Namespace) -> Measurement:
     def lap(session: Session, _: int) -> float:
         answers = [session.ask("transcribe", samples=file.samples) for file in files]
         details["peak_megabytes"].setdefault(session.name, answers[-1]["peak_megabytes"])
-        details["word_error_rate"][session.name] = word_error_rate(files, [answer["text"] for answer in answers])
+        details["word_error_rate"][session.name] = word_errors(files, [each["text"] for each in answers])["errors"]
         return sum(answer["seconds"] for answer in answers)
 
     seconds = _race(row, settings, lambda session: session.ask("transcribe", samples=shortest.samples), lap)
@@ -146,14 +155,18 @@ def _load(row: rows.Load, settings: Namespace) -> Measurement:
 
 @measure.register
 def _word_errors(row: rows.WordErrors, settings: Namespace) -> Measurement:
-    long, short = (recordings(settings.speech, settings.work, group) for group in ("long", "short"))
-    result = Measurement("% WER", False, {}, {"long": {}, "short": {}})
+    groups = {group: recordings(settings.speech, settings.work, group) for group in row.groups}
+    groups["all"] = [clip for clips in groups.values() for clip in clips]
+    result = Measurement("% WER", False, {}, {"groups": {}})
     for contender in chosen(row, settings):
         with Session(settings, row, contender, timed=False) as session:
-            texts = [session.recall("transcribe", samples=clip.samples)["text"] for clip in long + short]
-        result.samples[contender.name] = [word_error_rate(long + short, texts)]
-        result.details["long"][contender.name] = word_error_rate(long, texts[: len(long)])
-        result.details["short"][contender.name] = word_error_rate(short, texts[len(long) :])
+            texts = {
+                clip: session.recall("transcribe", samples=clip.samples, language=clip.language)["text"]
+                for clip in groups["all"]
+            }
+        scores = {group: word_errors(clips, [texts[clip] for clip in clips]) for group, clips in groups.items()}
+        result.samples[contender.name] = [scores["all"]["errors"]]
+        result.details["groups"][contender.name] = scores
         print(f"  {contender.name}: {result.samples[contender.name][0]:.2f}", file=sys.stderr)
     return result
 

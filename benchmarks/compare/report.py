@@ -58,7 +58,17 @@ def markdown(results: dict) -> str:
         )
         others = (f"{name}: {_number(figure)}" for name, figure in figures.items() if name != US)
         everyone.append([row["title"], "; ".join(others)])
-    return "\n\n".join([machine, peers, _table(*summary), _table(*everyone)])
+    by_corpus = [_word_errors(row) for row in results["rows"].values() if "groups" in row["details"]]
+    return "\n\n".join([machine, peers, _table(*summary), _table(*everyone), *by_corpus])
+
+
+def _word_errors(row: dict) -> str:
+    engines = row["details"]["groups"]
+    lines = [
+        [name, *(f"{score['errors']:.2f} ({score['deleted']:.2f})" for score in scores.values())]
+        for name, scores in engines.items()
+    ]
+    return _table([f"{row['title']}: % WER (% deleted)", *next(iter(engines.values()))], *lines)
 
 
 def chart(results: dict) -> str:

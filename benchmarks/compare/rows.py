@@ -51,7 +51,7 @@ class Load(Row):
 
 @dataclass(frozen=True, kw_only=True)
 class WordErrors(Row):
-    pass
+    groups: tuple[str, ...]  # of recordings, see inputs.py
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,10 +116,13 @@ SPEED_ROWS: dict[str, Row] = {
     ),
 }
 
+_LISTENERS = {"model": BASE, "contenders": SPEECH}
 _SCORERS = {"model": LM_135M, "contenders": (OUR_TEXT, LLAMA_CPP)}
 
 ACCURACY_ROWS: dict[str, Row] = {
-    "wer": WordErrors(title="whisper-base, word error rate", model=BASE, contenders=SPEECH),
+    "wer": WordErrors(title="whisper-base, audiobooks", groups=("long", "short"), **_LISTENERS),
+    "wer-talk": WordErrors(title="whisper-base, talk", groups=("calls", "meetings", "accents"), **_LISTENERS),
+    "wer-joined": WordErrors(title="whisper-base, joined clips", groups=("German", "French"), **_LISTENERS),
     "perplexity-int8": Perplexity(title="SmolLM2-135M int8, perplexity over f32", weights="int8", **_SCORERS),
     "perplexity-int4": Perplexity(title="SmolLM2-135M int4, perplexity over f32", weights="int4", **_SCORERS),
 }

@@ -1,4 +1,4 @@
-"""Whisper on each engine, behind one method. All decode greedily, in English, with their guards on.
+"""Whisper on each engine, behind one method. All decode greedily, in the given language, with their guards on.
 
 An engine's package is imported when it is built: it exists in only one environment, and the import is timed.
 """
@@ -13,8 +13,8 @@ class Vinostream:
 
         self.pipeline = vs.WhisperPipeline(path, weights=weights, threads=threads)
 
-    def transcribe(self, audio) -> str:
-        return self.pipeline.generate(audio, language="en").text
+    def transcribe(self, audio, language: str) -> str:
+        return self.pipeline.generate(audio, language=language).text
 
 
 class FasterWhisper:
@@ -22,13 +22,13 @@ class FasterWhisper:
         import faster_whisper
 
         self.model = faster_whisper.WhisperModel(path, device="cpu", compute_type=weights, cpu_threads=threads)
-        self.options = {"language": "en", "beam_size": 1, "best_of": 1}
+        self.options = {"beam_size": 1, "best_of": 1}
         if batched:
             self.model = faster_whisper.BatchedInferencePipeline(self.model)
             self.options["batch_size"] = 8
 
-    def transcribe(self, audio) -> str:
-        segments, _ = self.model.transcribe(audio, **self.options)
+    def transcribe(self, audio, language: str) -> str:
+        segments, _ = self.model.transcribe(audio, language=language, **self.options)
         return "".join(segment.text for segment in segments)
 
 
@@ -39,11 +39,11 @@ class WhisperCpp:
             ctypes.CDLL(f"{sysconfig.get_path('platlib')}/lib{library}.so")
         from pywhispercpp.model import Model
 
-        options = {"language": "en", "greedy": {"best_of": 1}, "audio_ctx": audio_ctx, "print_progress": False}
+        options = {"greedy": {"best_of": 1}, "audio_ctx": audio_ctx, "print_progress": False}
         self.model = Model(path, n_threads=threads, context_params={"flash_attn": True}, **options)
 
-    def transcribe(self, audio) -> str:
-        return " ".join(segment.text for segment in self.model.transcribe(audio))
+    def transcribe(self, audio, language: str) -> str:
+        return " ".join(segment.text for segment in self.model.transcribe(audio, language=language))
 
 
 class OpenVinoGenAI:
@@ -52,5 +52,5 @@ class OpenVinoGenAI:
 
         self.pipeline = openvino_genai.WhisperPipeline(path, "CPU", INFERENCE_NUM_THREADS=threads)
 
-    def transcribe(self, audio) -> str:
-        return self.pipeline.generate(audio, language="<|en|>", task="transcribe", num_beams=1).texts[0]
+    def transcribe(self, audio, language: str) -> str:
+        return self.pipeline.generate(audio, language=f"<|{language}|>", task="transcribe", num_beams=1).texts[0]

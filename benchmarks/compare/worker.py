@@ -21,12 +21,12 @@ class Commands:
         self.engine = build(**options)
         return {"seconds": time.perf_counter() - start}
 
-    def transcribe(self, samples: str) -> dict:
+    def transcribe(self, samples: str, language: str = "en") -> dict:
         import numpy as np
 
         audio = np.load(samples)
         start = time.perf_counter()
-        text = self.engine.transcribe(audio)
+        text = self.engine.transcribe(audio, language)
         return {"seconds": time.perf_counter() - start, "text": text, "peak_megabytes": peak_megabytes()}
 
     def generate(self, prompts: list[list[int]], new_tokens: int) -> dict:
