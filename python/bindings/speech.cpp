@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "fields.hpp"
+#include "media/downmix.hpp"
 #include "media/log_mel.hpp"
 #include "speech/languages.hpp"
 #include "streaming.hpp"
@@ -22,29 +23,42 @@ std::vector<float> to_samples(std::string_view bytes) {
     return samples;
 }
 
-/// Its function gives the next block of samples, which is empty only at the end. It is handed a function that says
-/// whether the request has ended.
+/// Reads one of Python's `Source`s, whose calls are handed a function that says whether the request has ended.
 class PythonSource final : public AudioSource {
 public:
-    explicit PythonSource(const py::object& next_block)
-        : next_block_(
-              py::module_::import("functools").attr("partial")(next_block, py::cpp_function([cancelled = cancelled_] {
-                                                                   return cancelled->load();
-                                                               }))) {}
+    explicit PythonSource(const py::object& source)
+        : source_(source), seconds_(source.attr("seconds").cast<std::optional<double>>()) {}
 
     std::size_t read(std::span<float> samples) override {
-        if (const std::size_t count = block_->read(samples); count > 0 || !next_block_) return count;
+        if (const std::size_t count = block_->read(samples); count > 0 || !source_) return count;
         const WithGil gil;
-        const py::bytes bytes = call_python(*next_block_);
+        const py::bytes bytes = call("next_block");
         block_ = make_audio_source(to_samples(bytes));
-        if (py::len(bytes) == 0) next_block_.reset();  // here, so that the event loop need not wait for the GIL
+        if (py::len(bytes) == 0) source_.reset();  // here, so that the event loop need not wait for the GIL
         return block_->read(samples);
     }
+    std::vector<std::shared_ptr<AudioSource>> open_channels() override {
+        const WithGil gil;
+        std::vector<std::shared_ptr<AudioSource>> channels;
+        for (const py::handle channel : call("open_channels"))
+            channels.push_back(std::make_shared<PythonSource>(py::reinterpret_borrow<py::object>(channel)));
+        source_.reset();
+        return channels;
+    }
     void cancel() override { *cancelled_ = true; }
+    std::optional<double> known_seconds() const override { return seconds_; }
+    /// Python has sought to the start of the range already.
+    std::size_t skip_samples(std::size_t count) override { return count; }
 
 private:
+    py::object call(const char* method) const {
+        const py::object function = source_->get().attr(method);
+        return call_python(function, py::cpp_function([cancelled = cancelled_] { return cancelled->load(); }));
+    }
+
     const std::shared_ptr<std::atomic<bool>> cancelled_ = std::make_shared<std::atomic<bool>>();
-    std::optional<PythonRef> next_block_;
+    std::optional<PythonRef> source_;
+    const std::optional<double> seconds_;
     std::shared_ptr<AudioSource> block_ = make_audio_source({});
 };
 
@@ -67,6 +81,8 @@ Config make_config(const py::dict& fields) {
     read("logprob_threshold", config.logprob_threshold);
     read("compression_ratio_threshold", config.compression_ratio_threshold);
     read("missed_speech_threshold", config.missed_speech_threshold);
+    read("start", config.start);
+    if (fields["split"].cast<bool>()) config.channels = Channels::split;
     return config;
 }
 
@@ -85,7 +101,8 @@ void bind_transcripts(py::module_& module) {
         .def_readonly("language", &Segment::language)
         .def_readonly("avg_logprob", &Segment::avg_logprob)
         .def_readonly("no_speech_prob", &Segment::no_speech_prob)
-        .def_readonly("temperature", &Segment::temperature);
+        .def_readonly("temperature", &Segment::temperature)
+        .def_readonly("speaker", &Segment::speaker);
     py::class_<Transcript>(module, "Transcript")
         .def_readonly("text", &Transcript::text)
         .def_readonly("tokens", &Transcript::tokens)
@@ -94,6 +111,7 @@ void bind_transcripts(py::module_& module) {
         .def_readonly("language_probability", &Transcript::language_probability)
         .def_readonly("duration", &Transcript::duration)
         .def_readonly("status", &Transcript::status)
+        .def_readonly("warnings", &Transcript::warnings)
         .def_readonly("perf_metrics", &Transcript::perf_metrics);
 
     py::class_<TranscriptionHandle, GenerationHandle>(module, "TranscriptionHandle")
@@ -113,7 +131,8 @@ void bind_live(py::module_& module) {
         .def_readonly("language", &LiveEvent::language)
         .def_readonly("speech_started", &LiveEvent::speech_started)
         .def_readonly("speech_stopped", &LiveEvent::speech_stopped)
-        .def_readonly("paused", &LiveEvent::paused);
+        .def_readonly("paused", &LiveEvent::paused)
+        .def_readonly("warnings", &LiveEvent::warnings);
     py::class_<Live>(module, "LiveTranscriber")
         .def(
             "feed", [](Live& self, std::string_view bytes) { self.feed(to_samples(bytes)); }, Blocks())
@@ -133,9 +152,12 @@ void bind_speech(py::module_& module) {
     py::class_<Config>(module, "WhisperGenerationConfig")
         .def(py::init(&make_config))
         .def("validate", &Config::validate);
-    py::class_<AudioInput>(module, "AudioInput").def(py::init([](const py::object& next_block) {
-        return AudioInput(std::make_shared<PythonSource>(next_block));
+    py::class_<AudioInput>(module, "AudioInput").def(py::init([](const py::object& source) {
+        return AudioInput(std::make_shared<PythonSource>(source));
     }));
+    py::class_<Downmix>(module, "Downmix")
+        .def(py::init<std::size_t, std::size_t>())
+        .def("weights", [](Downmix& self, std::string_view bytes) { return self.weights(to_samples(bytes)); });
     using Whisper = WhisperPipeline;
     bind_pipeline<Whisper>(module, "WhisperPipeline")
         .def(py::init(&new_without_gil<Whisper, std::filesystem::path, ModelOptions, SchedulerConfig>))

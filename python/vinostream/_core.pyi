@@ -205,6 +205,7 @@ class Segment:
     avg_logprob: float
     no_speech_prob: float
     temperature: float
+    speaker: str | None
 
 class Transcript:
     text: str
@@ -214,6 +215,7 @@ class Transcript:
     language_probability: float
     duration: float
     status: GenerationStatus
+    warnings: list[str]
     perf_metrics: PerfMetrics
 
 class LiveEvent:
@@ -226,6 +228,7 @@ class LiveEvent:
     speech_started: bool
     speech_stopped: bool
     paused: bool
+    warnings: list[str]
 
 class LiveTranscriber:
     def feed(self, samples: bytes) -> None: ...
@@ -236,7 +239,11 @@ class LiveTranscriber:
     def wake_when_readable(self, waker: Waker, waiter: int) -> None: ...
 
 class AudioInput:
-    def __init__(self, next_block: Callable[[Callable[[], bool]], bytes], /) -> None: ...
+    def __init__(self, source: object, /) -> None: ...
+
+class Downmix:
+    def __init__(self, channels: int, sample_rate: int, /) -> None: ...
+    def weights(self, block: bytes, /) -> list[float]: ...
 
 class WhisperPipeline(Pipeline):
     def __init__(self, folder: os.PathLike[str], options: ModelOptions, scheduler: SchedulerConfig, /) -> None: ...

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "vinostream/generation_handle.hpp"
 
@@ -36,6 +37,8 @@ struct LiveEvent {
     bool speech_stopped = false;
     /// A `short_pause` has begun. Unless the next event says that speech goes on, `tentative` is the rest of the turn.
     bool paused = false;
+    /// Each gives the time of speech that got no text, and the reason.
+    std::vector<std::string> warnings = {};
 };
 
 class LiveSession;

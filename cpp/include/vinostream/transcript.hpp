@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <ostream>
 #include <string>
 #include <vector>
@@ -32,6 +33,8 @@ struct Segment {
     /// These two are of the window that the segment was decoded in.
     float no_speech_prob = 0;
     double temperature = 0;
+    /// With `Channels::split`, the channel as "1", "2" and so on. Segments of different speakers may overlap.
+    std::optional<std::string> speaker = {};
 };
 
 struct Transcript {
@@ -41,10 +44,12 @@ struct Transcript {
     /// The code of the language that is spoken most. Empty if there was no speech to detect it from.
     std::string language;
     float language_probability = 0;
-    /// Of the audio, or of as much as was read before the request was stopped.
+    /// Where the audio ends, or the part of it that was asked for, or what was read before the request was stopped.
     double duration = 0;
     GenerationStatus status = GenerationStatus::RUNNING;
     PerfMetrics perf_metrics;
+    /// Each gives the time of speech that got no text, and the reason.
+    std::vector<std::string> warnings = {};
 };
 
 inline std::ostream& operator<<(std::ostream& out, const Transcript& transcript) {

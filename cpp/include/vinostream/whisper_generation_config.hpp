@@ -4,9 +4,18 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace vinostream {
+
+enum class Channels {
+    mix,
+    /// Each channel by itself, as a speaker of its own.
+    split,
+};
+/// One of those, or a channel's number from 0.
+using ChannelChoice = std::variant<Channels, int>;
 
 /// How speech is transcribed. Unsetting a threshold turns its guard off.
 struct WhisperGenerationConfig {
@@ -39,6 +48,11 @@ struct WhisperGenerationConfig {
     std::optional<double> compression_ratio_threshold = 2.4;
     /// So many seconds of voice without a word are cut out and decoded on their own.
     std::optional<double> missed_speech_threshold = 2;
+
+    /// In seconds. Only this part is transcribed, and times stay on the recording's timeline.
+    double start = 0;
+    std::optional<double> end = {};
+    ChannelChoice channels = Channels::mix;
 
     /// Throws a `std::invalid_argument` that names a bad value or combination.
     void validate() const;

@@ -18,12 +18,19 @@ public:
         return count;
     }
 
+    std::optional<double> known_seconds() const override { return static_cast<double>(samples_.size()) / kSampleRate; }
+
 private:
     std::vector<float> samples_;
     std::size_t position_ = 0;
 };
 
 }  // namespace
+
+std::size_t AudioSource::skip_samples(std::size_t count) {
+    std::vector<float> dropped(std::min(count, kSampleRate));
+    return read(dropped);
+}
 
 void require_finite(std::span<const float> samples) {
     if (!std::ranges::all_of(samples, [](float sample) { return std::isfinite(sample); }))

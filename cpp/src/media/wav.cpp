@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <fstream>
 #include <limits>
+#include <numeric>
 #include <string>
 
+#include "media/downmix.hpp"
 #include "vinostream/audio.hpp"
 #include "vinostream/errors.hpp"
 
@@ -22,7 +24,9 @@ std::uint32_t little_endian(std::string_view bytes) {
 
 class WavSource final : public AudioSource {
 public:
-    explicit WavSource(const std::filesystem::path& file) : file_(file), stream_(file, std::ios::binary) {
+    /// Without a `channel`, it gives the mix.
+    WavSource(const std::filesystem::path& file, std::optional<std::size_t> channel)
+        : file_(file), stream_(file, std::ios::binary), channel_(channel) {
         if (!stream_) throw AudioError(file_, "cannot be opened");
         const std::string riff = take(12);
         if (!riff.starts_with("RIFF") || !riff.ends_with("WAVE")) throw AudioError(file_, "is not a WAV file");
@@ -31,6 +35,12 @@ public:
             if (header.starts_with("data") && channels_ > 0) {
                 // A recorder that was stopped, or that wrote to a pipe, leaves no true length.
                 if (size != 0 && size != std::numeric_limits<std::uint32_t>::max()) remaining_ = size;
+                if (std::filesystem::is_regular_file(file_)) {
+                    const auto position = static_cast<std::size_t>(stream_.tellg());
+                    remaining_ = std::min<std::size_t>(remaining_, std::filesystem::file_size(file_) - position);
+                    samples_ = remaining_ / (channels_ * width_);
+                }
+                downmix_ = Downmix(channels_, kSampleRate);
                 return;
             }
             const std::string format = take(header.starts_with("fmt ") ? std::min<std::size_t>(size, 40) : 0);
@@ -45,14 +55,37 @@ public:
         const std::string bytes = take(std::min(std::min(samples.size(), kSampleRate) * stride, remaining_));
         remaining_ -= bytes.size();
         const std::size_t count = bytes.size() / stride;
-        for (std::size_t i = 0; i < count; ++i) {
-            float sum = 0;
-            for (std::size_t channel = 0; channel < channels_; ++channel)
-                sum += decode(std::string_view(bytes).substr(i * stride + channel * width_, width_));
-            if (!std::isfinite(sum)) throw AudioError(file_, "contains NaN or infinity");
-            samples[i] = sum / static_cast<float>(channels_);
+        std::vector<float> block(count * channels_);
+        for (std::size_t i = 0; i < block.size(); ++i) {
+            block[i] = decode(std::string_view(bytes).substr(i * width_, width_));
+            if (!std::isfinite(block[i])) throw AudioError(file_, "contains NaN or infinity");
         }
+        std::vector<float> weights = channel_ ? std::vector<float>(channels_) : downmix_.weights(block);
+        if (channel_) weights.at(*channel_) = 1;
+        for (std::size_t i = 0; i < count; ++i)
+            samples[i] = std::inner_product(weights.begin(), weights.end(), &block[i * channels_], 0.0F);
         return count;
+    }
+
+    std::optional<double> known_seconds() const override {
+        return samples_ ? std::optional(static_cast<double>(*samples_) / kSampleRate) : std::nullopt;
+    }
+
+    std::size_t skip_samples(std::size_t count) override {
+        if (!samples_) return AudioSource::skip_samples(count);
+        const std::size_t stride = channels_ * width_;
+        count = std::min(count, remaining_ / stride);
+        stream_.seekg(static_cast<std::streamoff>(count * stride), std::ios::cur);
+        remaining_ -= count * stride;
+        return count;
+    }
+
+    std::vector<std::shared_ptr<AudioSource>> open_channels() override {
+        if (channels_ == 1) return {};
+        if (!samples_) throw AudioError(file_, "is a pipe, whose channels can only be mixed: save it to a file first");
+        std::vector<std::shared_ptr<AudioSource>> sources;
+        for (std::size_t i = 0; i < channels_; ++i) sources.push_back(std::make_shared<WavSource>(file_, i));
+        return sources;
     }
 
 private:
@@ -87,6 +120,10 @@ private:
 
     std::filesystem::path file_;
     std::ifstream stream_;
+    std::optional<std::size_t> channel_;
+    /// In each channel. Of a pipe it is unknown.
+    std::optional<std::size_t> samples_;
+    Downmix downmix_{1, kSampleRate};
     std::size_t channels_ = 0;
     std::size_t width_ = 0;
     bool floats_ = false;
@@ -96,7 +133,7 @@ private:
 }  // namespace
 
 std::shared_ptr<AudioSource> open_wav(const std::filesystem::path& file) {
-    return std::make_shared<WavSource>(file);
+    return std::make_shared<WavSource>(file, std::nullopt);
 }
 
 }  // namespace vinostream

@@ -164,7 +164,7 @@ void Captioner::commit(Guess guess, std::size_t words, bool end_of_turn) {
                     .tentative = tokenizer.decode(std::span(tokens).subspan(stable)),
                     .start = committed_until_,
                     .end_of_turn = end_of_turn,
-                    .language = last_.hypothesis.language};
+                    .language = all.empty() ? "" : all[std::max<std::size_t>(words, 1) - 1].origin.language};
     if (committed_words_ < (event.stable.empty() ? all.size() : words))
         event.start = std::max(event.start, all[committed_words_].start);
     event.end = words > committed_words_ ? std::max(event.start, all[words - 1].end) : event.start;

@@ -81,6 +81,10 @@ void WhisperGenerationConfig::validate() const {
         require(*value > 1, "compression_ratio_threshold", "above 1", *value);
     if (const auto value = missed_speech_threshold)
         require(*value >= 0.5, "missed_speech_threshold", "at least 0.5", *value);
+    require(start >= 0 && std::isfinite(start), "start", "a number of seconds, 0 or more", start);
+    if (end) require(*end >= 0, "end", "a number of seconds, 0 or more", *end);
+    if (const int* channel = std::get_if<int>(&channels))
+        require(*channel >= 0, "channels", "mix, split or a channel's number from 0", *channel);
 }
 
 }  // namespace vinostream

@@ -45,17 +45,16 @@ public:
         const Attempt attempt = co_await decoding;
 
         const std::size_t sent = early ? attempt.tokens.size() : options_.prefix.tokens.size();
-        Hypothesis hypothesis{.language = options_.language ? recognizer_.languages[*options_.language] : "",
-                              .language_probability = config_.language ? 1
-                                                      : options_.language
-                                                          ? encoded_.detection.languages[*options_.language]
-                                                          : 0,
-                              .no_speech_prob = encoded_.detection.no_speech,
-                              .temperature = attempt.temperature,
-                              .capped = attempt.capped};
+        Hypothesis hypothesis{.capped = attempt.capped};
+        Origin origin{.no_speech_prob = encoded_.detection.no_speech, .temperature = attempt.temperature};
+        if (const auto language = options_.language) {
+            origin.language = recognizer_.languages[*language];
+            origin.language_probability = config_.language ? 1 : encoded_.detection.languages[*language];
+        }
         if (is_speech(attempt))
             hypothesis.words = split_words(recognizer_.tokenizer, attempt.tokens, attempt.log_probs);
         if (hypothesis.words.empty()) co_return hypothesis;
+        for (TimedWord& word : hypothesis.words) word.origin = origin;
         const std::vector<TokenTime> times = co_await encoded_.align(options_, attempt);
         time_words(hypothesis.words, times, encoded_.clip);
         if (!attempt.capped) co_await recover_missed_speech(hypothesis.words, sent > 0);

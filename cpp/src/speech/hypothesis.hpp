@@ -9,13 +9,19 @@
 
 namespace vinostream {
 
+/// Speech that got no text.
+struct Omission {
+    double start = 0, end = 0;
+    std::string reason;
+
+    /// As a warning, with `offset` added to its times.
+    std::string message(double offset = 0) const;
+};
+
 /// What was said in one window.
 struct Hypothesis {
     std::vector<TimedWord> words;
-    std::string language;
-    float language_probability = 0;
-    float no_speech_prob = 0;
-    double temperature = 0;
+    std::vector<Omission> omissions;
     /// Whether `max_new_tokens` cut it short.
     bool capped = false;
 };
@@ -27,10 +33,6 @@ std::vector<float> log_probs_of(std::span<const TimedWord> words);
 /// has covered and starts the rest after it.
 void continue_after(const TimedWord& last, std::vector<TimedWord>& words);
 
-/// The segment of some of a hypothesis's words.
-Segment make_segment(const Hypothesis& hypothesis, std::span<const TimedWord> words, bool with_words);
-
-/// Divides words into sentences, and long sentences into phrases. It gives the number of words in each.
-std::vector<std::size_t> sentence_lengths(std::span<const TimedWord> words);
+Segment make_segment(std::span<const TimedWord> words, bool with_words);
 
 }  // namespace vinostream

@@ -17,7 +17,7 @@ void require_seconds(const char* name, double value, double least) {
 }
 
 bool is_only_a_guess(const LiveEvent& event) {
-    return event.stable.empty() && !event.speech_started && !event.speech_stopped;
+    return event.stable.empty() && !event.speech_started && !event.speech_stopped && event.warnings.empty();
 }
 
 }  // namespace
@@ -95,6 +95,8 @@ LiveTranscriber Transcriber::listen(const WhisperGenerationConfig& config, const
     require_seconds("end_of_turn_pause", options.end_of_turn_pause, 0.1);
     require_seconds("update_interval", options.update_interval, 0.1);
     if (options.short_pause) require_seconds("short_pause", *options.short_pause, 0.1);
+    if (config.start > 0 || config.end || config.channels != ChannelChoice(Channels::mix))
+        throw std::invalid_argument("start, end and channels choose a part of a recording, not of live audio");
     recognizer->engine().require_open();
     const auto session = std::make_shared<LiveSession>(loop_);
     requests.add(session);

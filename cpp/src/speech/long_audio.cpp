@@ -1,9 +1,8 @@
 #include <deque>
-#include <thread>
 
-#include "media/window_cutter.hpp"
+#include "media/excerpt.hpp"
 #include "speech/guards.hpp"
-#include "speech/languages.hpp"
+#include "speech/source_reader.hpp"
 #include "speech/transcriber.hpp"
 
 namespace vinostream {
@@ -13,8 +12,24 @@ namespace {
 constexpr std::size_t kWindowsInFlight = Transcriber::kMaxWindows - 2;
 /// The recording's language is settled by a window that is sure of it, or else by the vote of so many.
 constexpr std::size_t kMostVoters = 3;
-/// A read of a few seconds of audio takes milliseconds, unless its source has stalled.
-constexpr std::chrono::milliseconds kStall(500);
+
+bool is_long(double seconds) {
+    return seconds * kFramesPerSecond > WindowCutter::kMaxFrames;
+}
+
+/// Of a source with these channels, or with none the source itself.
+std::vector<std::shared_ptr<AudioSource>> choose_channels(const std::shared_ptr<AudioSource>& source,
+                                                          std::vector<std::shared_ptr<AudioSource>> channels,
+                                                          const ChannelChoice& choice) {
+    if (channels.empty()) channels = {source};
+    const int* number = std::get_if<int>(&choice);
+    if (!number) return channels;
+    if (std::cmp_less(*number, channels.size())) return {channels[*number]};
+    const std::string has = channels.size() == 1 ? "1 channel, number 0"
+                                                 : std::to_string(channels.size()) + " channels, numbered 0 to " +
+                                                       std::to_string(channels.size() - 1);
+    throw std::invalid_argument("channels=" + std::to_string(*number) + " is not there: the audio has " + has);
+}
 
 }  // namespace
 
@@ -28,20 +43,28 @@ Async<> run_for(RequestState& request, Async<> work) {
     }
 }
 
+/// One channel of a recording, or the mix of all.
 class Transcriber::Recording {
 public:
-    Recording(Transcriber& shared, Transcription& transcription, const WhisperGenerationConfig& config, Pace pace,
-              Priority priority)
-        : shared_(shared), transcription_(transcription), config_(config), pace_(pace), priority_(priority) {
+    Recording(Transcriber& shared, Transcription& transcription, std::size_t speaker,
+              const WhisperGenerationConfig& config, Pace pace, Priority priority)
+        : shared_(shared),
+          transcription_(transcription),
+          speaker_(speaker),
+          config_(config),
+          pace_(pace),
+          priority_(priority) {
         if (config.language) language_ = recognizer_.find_language(*config.language);
     }
 
-    Async<> run(std::shared_ptr<AudioSource> source) {
-        const std::stop_callback<std::function<void()>> cancel(stop_, [&source] { source->cancel(); });
-        Async<> cutting = run_for(channel_, cut(source));
+    /// With `is_open`, its file has already waited for a turn.
+    Async<> run(std::shared_ptr<AudioSource> source, bool is_open) {
+        if (is_long(source->known_seconds().value_or(0))) priority_ = Priority::bulk;
+        SourceReader reader(std::move(source), stop_);
+        Async<> cutting = run_for(channel_, cut(reader, is_open));
         co_await cutting;
         co_await wait_until_at_most(0);
-        transcription_.complete();
+        transcription_.complete(speaker_);
     }
 
 private:
@@ -56,56 +79,27 @@ private:
         std::unique_ptr<EncodedClip> encoded;
     };
 
-    Async<> cut(std::shared_ptr<AudioSource> source) {
-        turn_ = co_await shared_.turns(priority_).recordings.acquire(stop_);
+    Async<> cut(SourceReader& reader, bool is_open) {
+        co_await reader.wait_for_turn(shared_.turns(priority_).recordings, /*jump_queue=*/is_open);
         channel_.set_request_status(RequestStatus::RUNNING);
-        const auto cutter = std::make_shared<WindowCutter>(source);
-        for (std::size_t index = 0; !cutter->exhausted();) {
-            std::optional<Window> window = co_await read(cutter);
-            transcription_.set_duration(cutter->seconds());
+        const WindowCutter& cutter = reader.cutter();
+        for (std::size_t index = 0; !cutter.exhausted();) {
+            std::optional<Window> window = co_await reader.advance();
+            transcription_.extend_to(cutter.seconds());
+            if (priority_ != Priority::bulk && is_long(cutter.seconds())) {
+                priority_ = Priority::bulk;
+                co_await reader.wait_for_turn(shared_.turns(priority_).recordings);
+            }
             if (!window) continue;
 
             co_await wait_until_at_most(pace_ != Pace::kWhole && index == 1 ? 0 : kWindowsInFlight - 1);
-            const bool is_clip = cutter->fits_one_window();
-            Job job{index++, std::move(*window), pace_ == Pace::kTokens && is_clip,
-                    is_clip ? priority_ : Priority::bulk};
+            Job job{index++, std::move(*window), pace_ == Pace::kTokens && cutter.fits_one_window(), priority_};
             if (job.priority == Priority::interactive) job.claim = std::make_unique<Claim>();
             job.slot = co_await shared_.turns(job.priority).windows.acquire(stop_);
             if (!language_) co_await encode(job);
             language_ ? launch(std::move(job)) : vote(std::move(job));
         }
         settle_language();
-    }
-
-    /// A source may block for ever, so each read has a thread that nothing waits for but this recording.
-    Async<std::optional<Window>> read(std::shared_ptr<WindowCutter> cutter) {
-        if (stop_.stop_requested()) throw Interrupted{};
-        struct Reading {
-            Event event;
-            std::optional<Window> window;
-            std::exception_ptr error;
-            std::atomic<bool> done = false;
-        };
-        const auto reading = std::make_shared<Reading>();
-        std::thread([reading, cutter = std::move(cutter)]() mutable {
-            try {
-                reading->window = std::exchange(cutter, nullptr)->advance();
-            } catch (...) {
-                reading->error = std::current_exception();
-            }
-            reading->done = true;
-            reading->event.notify();
-        }).detach();
-
-        reading->event.notify(kStall);
-        co_await reading->event.wait(stop_);
-        if (!reading->done) {
-            turn_.reset();
-            while (!reading->done) co_await reading->event.wait(stop_);
-            turn_ = co_await shared_.turns(priority_).recordings.acquire(stop_, /*jump_queue=*/true);
-        }
-        if (reading->error) std::rethrow_exception(std::exchange(reading->error, nullptr));
-        co_return std::exchange(reading->window, std::nullopt);
     }
 
     Async<> wait_until_at_most(std::size_t count) {
@@ -153,36 +147,61 @@ private:
         Hypothesis hypothesis = co_await transcribe_clip(recognizer_, *job.encoded, options);
         const std::size_t prompt = recognizer_.prompt_size(config_);
         channel_.update_metrics([&](PerfMetrics& metrics) { metrics.num_input_tokens += prompt; });
-        transcription_.add(job.index, std::move(hypothesis), job.window.hand_over, job.token_by_token);
+        transcription_.add(speaker_, job.index, {std::move(hypothesis), job.window.hand_over, job.token_by_token});
     }
 
     Transcriber& shared_;
     Recognizer& recognizer_ = *shared_.recognizer;
     Transcription& transcription_;
+    const std::size_t speaker_;
     ReplyChannel& channel_ = *transcription_.channel();
     const std::stop_token stop_ = channel_.stop_token();
     const WhisperGenerationConfig& config_;
     const Pace pace_;
-    const Priority priority_;
 
-    Semaphore::Permit turn_;
+    Priority priority_;
     std::optional<std::size_t> language_;
     Detection votes_;
     std::vector<Job> voters_;
     std::deque<Async<>> in_flight_;
 };
 
+Async<> Transcriber::transcribe_channels(std::shared_ptr<AudioSource> source, Transcription& transcription,
+                                         const WhisperGenerationConfig& config, Pace pace, Priority priority) {
+    std::vector<std::shared_ptr<AudioSource>> channels;
+    const bool opens_channels = config.channels != ChannelChoice(Channels::mix);
+    if (opens_channels) {
+        const bool known_long = is_long(excerpt(source, config.start, config.end)->known_seconds().value_or(0));
+        SourceReader reader(source, transcription.channel()->stop_token());
+        co_await reader.wait_for_turn(turns(known_long ? Priority::bulk : priority).recordings);
+        channels = co_await reader.open_channels();
+    }
+    channels = choose_channels(source, std::move(channels), config.channels);
+    if (channels.size() > 1 && pace == Pace::kTokens) pace = Pace::kWindows;  // they are merged by their times
+
+    transcription.set_speakers(channels.size());
+    std::deque<Recording> recordings;
+    for (std::size_t i = 0; i < channels.size(); ++i)
+        recordings.emplace_back(*this, transcription, i, config, pace, priority);
+    std::vector<Async<>> running;
+    for (std::size_t i = 0; i < channels.size(); ++i)
+        running.push_back(run_for(*transcription.channel(),
+                                  recordings[i].run(excerpt(channels[i], config.start, config.end), opens_channels)));
+    for (Async<>& each : running) co_await each;
+}
+
 std::shared_ptr<Transcription> Transcriber::transcribe(std::shared_ptr<AudioSource> source,
                                                        const WhisperGenerationConfig& config, Pace pace,
                                                        Priority priority) {
     if (!source) throw std::invalid_argument("the audio source is null");
     recognizer->engine().require_open();
-    const std::string language = config.language ? language_code(*config.language) : "";
-    const auto transcription = std::make_shared<Transcription>(recognizer->tokenizer, language, config.word_timestamps);
+    const auto transcription = std::make_shared<Transcription>(recognizer->tokenizer, config);
     requests.add(transcription->channel());
     loop_->spawn([=, self = shared_from_this(), source = std::move(source)]() mutable -> Async<> {
-        Recording recording(*self, *transcription, config, pace, priority);
-        co_await recording.run(std::move(source));
+        Async<> work = run_for(*transcription->channel(),
+                               self->transcribe_channels(std::move(source), *transcription, config, pace, priority));
+        co_await work;
+        transcription->complete();
     });
     return transcription;
 }

@@ -46,6 +46,10 @@ private:
     };
     Turns& turns(Priority priority) { return priority == Priority::bulk ? bulk_ : interactive_; }
 
+    /// Transcribes the channels that `config` chooses, side by side.
+    Async<> transcribe_channels(std::shared_ptr<AudioSource> source, Transcription& transcription,
+                                const WhisperGenerationConfig& config, Pace pace, Priority priority);
+
     const std::shared_ptr<EventLoop> loop_ = std::make_shared<EventLoop>();
     Turns interactive_, bulk_;
 };

@@ -1,45 +1,85 @@
 #include "speech/transcription.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include "speech/languages.hpp"
+#include "speech/sentences.hpp"
 
 namespace vinostream {
 
-Transcription::Transcription(const Tokenizer& tokenizer, std::string language, bool word_timestamps)
+Transcription::Transcription(const Tokenizer& tokenizer, const WhisperGenerationConfig& config)
     : channel_(std::make_shared<ReplyChannel>(ReplyFormat{tokenizer})),
-      language_(std::move(language)),
-      word_timestamps_(word_timestamps) {}
+      language_(config.language ? language_code(*config.language) : ""),
+      word_timestamps_(config.word_timestamps),
+      split_(config.channels == ChannelChoice(Channels::split)),
+      start_(config.start) {}
 
-void Transcription::set_duration(double seconds) {
+void Transcription::set_speakers(std::size_t count) {
     const std::lock_guard lock(mutex_);
-    duration_ = seconds;
+    speakers_.resize(count);
 }
 
-void Transcription::add(std::size_t index, Hypothesis hypothesis, double hand_over, bool published) {
+void Transcription::extend_to(double seconds) {
     const std::lock_guard lock(mutex_);
-    out_of_turn_.emplace(index, Finished{std::move(hypothesis), hand_over, published});
-    while (auto next = out_of_turn_.extract(next_index_)) {
-        append(std::move(next.mapped()));
-        ++next_index_;
+    duration_ = std::max(duration_, seconds);
+}
+
+void Transcription::add(std::size_t speaker, std::size_t index, DecodedWindow window) {
+    const std::lock_guard lock(mutex_);
+    Speaker& own = speakers_[speaker];
+    own.out_of_turn.emplace(index, std::move(window));
+    for (; auto next = own.out_of_turn.extract(own.next_index); ++own.next_index) {
+        append(speaker, std::move(next.mapped()));
+        release();
     }
+}
+
+void Transcription::append(std::size_t speaker, DecodedWindow window) {
+    Speaker& own = speakers_[speaker];
+    auto& [words, omissions, capped] = window.hypothesis;
+    capped_ |= capped;
+    for (const Omission& omission : omissions)
+        if (omission.start < window.hand_over && (!own.last_word || omission.end > own.last_word->end))
+            own.omissions.push_back(omission);
+
+    std::erase_if(words, [&](const TimedWord& word) { return word.middle() > window.hand_over; });
+    if (own.last_word) continue_after(*own.last_word, words);
+    if (words.empty()) return;
+    own.last_word = words.back();
+    auto first = words.begin();
+    for (const std::size_t length : sentence_lengths(words)) {
+        own.waiting.push_back({{first, first + length}, speaker, window.published});
+        first += length;
+    }
+}
+
+Transcription::Speaker* Transcription::next_to_speak() {
+    const auto start = [](const Speaker& speaker) { return speaker.waiting.front().words.front().start; };
+    Speaker* next = nullptr;
+    for (Speaker& speaker : speakers_) {
+        if (speaker.waiting.empty() && !speaker.complete) return nullptr;
+        if (!speaker.waiting.empty() && (!next || start(speaker) < start(*next))) next = &speaker;
+    }
+    return next;
+}
+
+void Transcription::release() {
+    std::vector<TimedWord> news;
+    while (Speaker* speaker = next_to_speak()) {
+        const Sentence& sentence = sentences_.emplace_back(std::move(speaker->waiting.front()));
+        speaker->waiting.pop_front();
+        tokens_ += tokens_of(sentence.words).size();
+        if (!sentence.published) news.insert(news.end(), sentence.words.begin(), sentence.words.end());
+    }
+    if (!news.empty()) channel_->publish({.tokens = tokens_of(news), .log_probs = log_probs_of(news)});
     grown_.notify_all();
 }
 
-void Transcription::append(Finished finished) {
-    std::vector<TimedWord>& words = finished.hypothesis.words;
-    std::erase_if(words, [&](const TimedWord& word) { return word.middle() > finished.hand_over; });
-    if (!hypotheses_.empty()) continue_after(hypotheses_.back().words.back(), words);
-    capped_ |= finished.hypothesis.capped;
-    if (words.empty()) return;
-
-    std::size_t first = 0;
-    for (const std::size_t length : sentence_lengths(words)) {
-        sentences_.push_back({hypotheses_.size(), first, length});
-        first += length;
-    }
-    const GenerationOutput news{.tokens = tokens_of(words), .log_probs = log_probs_of(words)};
-    tokens_ += news.tokens.size();
-    hypotheses_.push_back(std::move(finished.hypothesis));
-    if (!finished.published) channel_->publish(news);
+void Transcription::complete(std::size_t speaker) {
+    const std::lock_guard lock(mutex_);
+    speakers_[speaker].complete = true;
+    release();
 }
 
 void Transcription::complete() {
@@ -50,14 +90,26 @@ void Transcription::complete() {
     channel_->finish(capped_ ? RequestStatus::LENGTH_CAPPED : RequestStatus::COMPLETED);
 }
 
-std::span<const TimedWord> Transcription::words_of(const Sentence& sentence) const {
-    return std::span(hypotheses_[sentence.hypothesis].words).subspan(sentence.first_word, sentence.words);
+/// The rounding keeps a sum such as 0.1 + 0.2 as it would be written.
+double Transcription::on_timeline(double seconds) const {
+    return start_ == 0 ? seconds : std::round((start_ + seconds) * 1e7) / 1e7;
+}
+
+Segment Transcription::segment_of(const Sentence& sentence) const {
+    std::vector<TimedWord> words = sentence.words;
+    for (TimedWord& word : words) {
+        word.start = on_timeline(word.start);
+        word.end = on_timeline(word.end);
+    }
+    Segment segment = make_segment(words, word_timestamps_);
+    if (split_) segment.speaker = std::to_string(sentence.speaker + 1);
+    return segment;
 }
 
 std::optional<Segment> Transcription::segment(std::size_t index) const {
     const std::lock_guard lock(mutex_);
     if (index >= sentences_.size()) return std::nullopt;
-    return make_segment(hypotheses_[sentences_[index].hypothesis], words_of(sentences_[index]), word_timestamps_);
+    return segment_of(sentences_[index]);
 }
 
 Transcript Transcription::transcript(const GenerationResult& reply) const {
@@ -66,14 +118,15 @@ Transcript Transcription::transcript(const GenerationResult& reply) const {
     grown_.wait(lock, [&] { return complete_ || tokens_ >= reply.tokens.size(); });
     Transcript result{.text = reply.text,
                       .tokens = reply.tokens,
-                      .duration = duration_,
+                      .duration = on_timeline(duration_),
                       .status = reply.status,
                       .perf_metrics = reply.perf_metrics};
 
     std::size_t tokens = 0, bytes = 0;
+    double reached = 0;
     for (const Sentence& sentence : sentences_) {
-        std::vector<TimedWord> delivered;
-        for (TimedWord word : words_of(sentence)) {
+        Sentence delivered{.speaker = sentence.speaker};
+        for (TimedWord word : sentence.words) {
             if (bytes == reply.text.size()) break;
             // The reply may end inside a word.
             const std::size_t count = std::min(word.tokens.size(), reply.tokens.size() - tokens);
@@ -84,27 +137,40 @@ Transcript Transcription::transcript(const GenerationResult& reply) const {
                 reply.text.substr(bytes, tokens + count == reply.tokens.size() ? std::string::npos : word.text.size());
             tokens += count;
             bytes += word.text.size();
-            delivered.push_back(std::move(word));
+            reached = std::max(reached, word.end);
+            delivered.words.push_back(std::move(word));
         }
-        if (delivered.empty()) break;
-        result.segments.push_back(make_segment(hypotheses_[sentence.hypothesis], delivered, word_timestamps_));
+        if (delivered.words.empty()) break;
+        result.segments.push_back(segment_of(delivered));
     }
-    name_language(result, result.segments.size());
+    name_language(result);
+    result.warnings = warnings_until(reply.status == GenerationStatus::FINISHED ? INFINITY : reached);
     if (bytes < reply.text.size())  // the pipeline was closed before a streamed clip could be timed
-        result.segments.push_back({.start = 0, .end = duration_, .text = reply.text, .tokens = reply.tokens});
+        result.segments.push_back(
+            {.start = start_, .end = result.duration, .text = reply.text, .tokens = reply.tokens});
     return result;
 }
 
-void Transcription::name_language(Transcript& transcript, std::size_t sentences) const {
+std::vector<std::string> Transcription::warnings_until(double seconds) const {
+    std::vector<std::string> warnings;
+    for (std::size_t i = 0; i < speakers_.size(); ++i) {
+        const std::string whose = split_ ? "speaker " + std::to_string(i + 1) + ": " : "";
+        for (const Omission& omission : speakers_[i].omissions)
+            if (omission.start < seconds) warnings.push_back(whose + omission.message(start_));
+    }
+    return warnings;
+}
+
+void Transcription::name_language(Transcript& transcript) const {
     struct Tally {
         float words = 0, probability = 0;
     };
     std::map<std::string, Tally> tallies;
-    for (const Sentence& sentence : std::span(sentences_).first(sentences)) {
-        const Hypothesis& hypothesis = hypotheses_[sentence.hypothesis];
-        tallies[hypothesis.language].words += static_cast<float>(sentence.words);
-        tallies[hypothesis.language].probability +=
-            static_cast<float>(sentence.words) * hypothesis.language_probability;
+    for (const Sentence& sentence : std::span(sentences_).first(transcript.segments.size())) {
+        for (const TimedWord& word : sentence.words) {
+            Tally& tally = tallies[word.origin.language];
+            tally = {tally.words + 1, tally.probability + word.origin.language_probability};
+        }
     }
     if (tallies.empty() && !language_.empty()) tallies[language_] = {1, 1};
     const auto most = std::ranges::max_element(tallies, {}, [](const auto& entry) { return entry.second.words; });

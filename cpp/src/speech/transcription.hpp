@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -13,20 +14,30 @@
 
 namespace vinostream {
 
-/// One recording's text as it grows. Windows are handed in as they finish, and go out to the channel in order.
+/// One recording's text as it grows. Windows are handed in as they finish, and their sentences go out to the channel in
+/// order of time. A recording has one speaker, or with `Channels::split` one for each of its audio channels.
 class Transcription {
 public:
-    /// `language` is the code of the one that the caller set, or empty.
-    Transcription(const Tokenizer& tokenizer, std::string language, bool word_timestamps);
+    struct DecodedWindow {
+        Hypothesis hypothesis;
+        /// Words after this time are left to the next window.
+        double hand_over;
+        /// Whether its tokens have already gone out.
+        bool published;
+    };
+
+    Transcription(const Tokenizer& tokenizer, const WhisperGenerationConfig& config);
 
     const std::shared_ptr<ReplyChannel>& channel() const { return channel_; }
 
-    // The maker's side.
+    // The maker's side. Its times count from the config's `start`.
 
-    void set_duration(double seconds);
-    /// Words after `hand_over` are left to the next window. With `published`, the tokens have already gone out.
-    void add(std::size_t index, Hypothesis hypothesis, double hand_over, bool published);
-    /// Nothing more will be added. Ends the channel, if nothing else has.
+    void set_speakers(std::size_t count);
+    void extend_to(double seconds);
+    void add(std::size_t speaker, std::size_t index, DecodedWindow window);
+    /// Nothing more will be added for this speaker.
+    void complete(std::size_t speaker);
+    /// Nor for any. Ends the channel, if nothing else has.
     void complete();
 
     // The caller's side.
@@ -36,29 +47,38 @@ public:
     Transcript transcript(const GenerationResult& reply) const;
 
 private:
-    struct Finished {
-        Hypothesis hypothesis;
-        double hand_over;
+    struct Sentence {
+        std::vector<TimedWord> words;
+        std::size_t speaker;
         bool published;
     };
-    /// Where a segment's words are.
-    struct Sentence {
-        std::size_t hypothesis, first_word, words;
+    struct Speaker {
+        std::map<std::size_t, DecodedWindow> out_of_turn;
+        std::size_t next_index = 0;
+        std::optional<TimedWord> last_word;
+        /// They wait until no other speaker can have an earlier one.
+        std::deque<Sentence> waiting;
+        std::vector<Omission> omissions;
+        bool complete = false;
     };
 
-    void append(Finished finished);
-    std::span<const TimedWord> words_of(const Sentence& sentence) const;
-    void name_language(Transcript& transcript, std::size_t sentences) const;
+    void append(std::size_t speaker, DecodedWindow window);
+    Speaker* next_to_speak();
+    void release();
+    double on_timeline(double seconds) const;
+    Segment segment_of(const Sentence& sentence) const;
+    std::vector<std::string> warnings_until(double seconds) const;
+    void name_language(Transcript& transcript) const;
 
     const std::shared_ptr<ReplyChannel> channel_;
+    /// The code of the one that the caller set, or empty.
     const std::string language_;
-    const bool word_timestamps_;
+    const bool word_timestamps_, split_;
+    const double start_;
 
     mutable std::mutex mutex_;
     mutable std::condition_variable grown_;
-    std::map<std::size_t, Finished> out_of_turn_;
-    std::size_t next_index_ = 0;
-    std::vector<Hypothesis> hypotheses_;
+    std::vector<Speaker> speakers_;
     std::vector<Sentence> sentences_;
     std::size_t tokens_ = 0;
     double duration_ = 0;

@@ -16,6 +16,15 @@ struct TokenTime {
     std::size_t peak = 0;
 };
 
+/// The decoding that a word came from.
+struct Origin {
+    /// Its code, or empty if the recogniser names none.
+    std::string language;
+    float language_probability = 0;
+    float no_speech_prob = 0;
+    double temperature = 0;
+};
+
 /// A word with the tokens that spell it, which are whole characters.
 struct TimedWord {
     std::string text;
@@ -25,6 +34,7 @@ struct TimedWord {
     std::size_t first_letter = 0, end_of_letters = 0;
     /// Seconds of the recording.
     double start = 0, end = 0;
+    Origin origin;
 
     double middle() const { return (start + end) / 2; }
 };

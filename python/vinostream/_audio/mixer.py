@@ -9,13 +9,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core import Downmix
+
 Samples: TypeAlias = NDArray[np.float32]
 Values: TypeAlias = NDArray[Any]
 
 _FRAME = 0.02  # seconds
-# A channel is turned over where its correlation with the loudest is below minus this, and back where it is above.
-_CLEAR_CORRELATION = 0.3
-_POLARITY_MEMORY = 0.25  # seconds
 
 # Energies are mean squares of a frame, and a level is the energy of a voice's loud frames.
 _FAINTEST_VOICE = 1e-7  # -70 dBFS
@@ -36,9 +35,7 @@ class Mixer:
         self._reset(0)
 
     def _reset(self, channels: int) -> None:
-        self._energy = np.zeros(channels)
-        self._covariance: Values = np.zeros((channels, channels))
-        self._polarity = np.ones(channels, np.float32)
+        self._channels, self._downmix = channels, Downmix(channels, self._rate)
         self._leveller = _Leveller(channels, round(_FRAME * self._rate))
 
     def mix(self, block: Samples) -> Samples:
@@ -47,31 +44,17 @@ class Mixer:
             return block[:, self._channel] if self._channel < channels else np.zeros(len(block), np.float32)
         if channels == 1:
             return block[:, 0]
-        if channels != len(self._energy):
+        if channels != self._channels:
             self._reset(channels)
 
-        rows = np.ascontiguousarray(block.T)
-        covariance = np.einsum("it,jt->ij", rows, rows)
-        self._follow_polarity(covariance, len(block) / self._rate)
-        # A voice keeps its level, whether it is on one channel or on all.
-        self._energy += covariance.diagonal()
-        sounding = max(1, int(np.count_nonzero(self._energy > self._energy.max() * 1e-3)))
-        mono: Samples = np.einsum("i,it->t", self._polarity / np.float32(sounding), self._leveller.level(rows))
+        weights = np.array(self._downmix.weights(block.tobytes()), np.float32)
+        mono: Samples = np.einsum("i,it->t", weights, self._leveller.level(np.ascontiguousarray(block.T)))
         if np.count_nonzero(self._leveller.seconds_of_speech() >= _SECONDS_OF_OWN_SPEECH) > 1:
             self._warn(
                 "its channels seem to hold different speech, and their mix loses what is said at once: "
                 'channels="split" (--channels split) transcribes each by itself'
             )
         return mono
-
-    def _follow_polarity(self, covariance: Values, seconds: float) -> None:
-        """A microphone that is wired the wrong way round would cancel its partner."""
-        self._covariance = covariance + self._covariance * math.exp(-seconds / _POLARITY_MEMORY)
-        energy = self._covariance.diagonal()
-        loudest = energy.argmax()
-        with_loudest = self._covariance[loudest]
-        is_clear = np.abs(with_loudest) > _CLEAR_CORRELATION * np.sqrt(energy * energy[loudest])
-        self._polarity[is_clear] = self._polarity[loudest] * np.sign(with_loudest[is_clear])
 
 
 class _Leveller:

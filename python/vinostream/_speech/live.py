@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
+from .._options import warn
 from .._streaming.waiting import woken
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ class LiveEvent:
     """The last event of a turn. It comes without `end_of_turn` if the sound had no words."""
     paused: bool = False
     """A `short_pause` has begun. Unless the next event says that speech goes on, `tentative` is the turn's rest."""
+    warnings: tuple[str, ...] = ()
+    """Each gives the time of speech that got no text, and the reason. They are `UserWarning`s too."""
 
 
 class LiveTranscriber:
@@ -118,4 +121,7 @@ class LiveTranscriber:
         if (event := self._core.read()) is None:
             return None
         values = {field.name: getattr(event, field.name) for field in fields(LiveEvent)}
-        return LiveEvent(**values | {"language": event.language or None})
+        for message in event.warnings:
+            warn(message)
+        values.update(language=event.language or None, warnings=tuple(event.warnings))
+        return LiveEvent(**values)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
@@ -12,19 +12,16 @@ from .. import _core
 from .._hub import ModelName, loading
 from .._options import check_option_names, warn
 from .._selection import Selection
-from .._streaming.pipeline import Prepared
-from .._streaming.results import PerfMetrics
+from .._streaming.pipeline import Pipeline, Prepared
 from .._text.config import SchedulerConfig, core_options
 from .._text.tokenizer import Tokenizer
 from .._transcript.transcript import Segment, Transcript
 from .checkpoint import can_translate, default_options
 from .live import LiveTranscriber
-from .split import SplittingPipeline
+from .reading import Reading
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-    from .._audio import Audio
 
 AudioInput: TypeAlias = "str | os.PathLike[str] | bytes | BinaryIO | NDArray[Any] | Sequence[float]"
 
@@ -82,10 +79,12 @@ class WhisperGenerationConfig(Selection):
             fields["return_timestamps"] = True
         if self.word_timestamps not in (True, False, None):
             raise ValueError(f"word_timestamps cannot be {self.word_timestamps!r}")
+        # The rest of the selection is applied as the audio is decoded.
+        fields |= {"start": self._range[0], "split": self.channels == "split"}
         return _core.WhisperGenerationConfig(fields | {"word_timestamps": True})  # subtitles need the words' times
 
 
-class WhisperPipeline(SplittingPipeline[AudioInput, WhisperGenerationConfig]):
+class WhisperPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segment]):
     """Transcribes audio of any length with a Whisper model, given by its Hugging Face id or folder.
 
     An input is a path, bytes or a binary file in any container that FFmpeg reads, or an array with `sample_rate=`
@@ -148,61 +147,9 @@ class WhisperPipeline(SplittingPipeline[AudioInput, WhisperGenerationConfig]):
         self._core.validate(resolved._to_core())
         return resolved
 
-    def _open_audio(self, input: Any, config: WhisperGenerationConfig, **input_options: Any) -> Audio:
-        from .._audio import Audio, open_audio
-
-        if isinstance(input, Audio):
-            return input
-        audio = open_audio(input, selection=config, **input_options)
-        if config.task == "translate" and not self._can_translate:
-            audio.warnings.append(_CANNOT_TRANSLATE)
-        return audio
-
     def _prepare(self, input: AudioInput, config: WhisperGenerationConfig, **input_options: Any) -> Prepared:
-        reading = _Reading(self._open_audio(input, config, **input_options), config)
-        return Prepared(_core.AudioInput(reading.next_block), config._to_core(), reading.transcript, reading.item)
-
-
-class _Reading:
-    """One input: its samples on their way in, and its transcript on the way out."""
-
-    def __init__(self, audio: Audio, config: WhisperGenerationConfig) -> None:
-        self._audio = audio
-        self._warned = 0
-        self._with_words = bool(config.word_timestamps) or config.return_timestamps == "word"
-
-    def next_block(self, is_cancelled: Callable[[], bool]) -> bytes:
-        from .._audio.byte_source import cancellation
-
-        cancellation.set(is_cancelled)
-        return next((block.tobytes() for block in self._audio.blocks if len(block)), b"")
-
-    def report_damage(self) -> None:
-        """On the caller's thread, where its filters and its line number apply."""
-        for message in self._audio.warnings[self._warned :]:
-            self._warned += 1
-            warn(message)
-
-    def segment(self, core: _core.Segment) -> Segment:
-        return Segment._from_core(core, self._with_words, self._audio.start)
-
-    def item(self, core: _core.Segment | None) -> Segment | None:
-        self.report_damage()
-        return None if core is None else self.segment(core)
-
-    def transcript(self, core: _core.Transcript) -> Transcript:
-        finished, end = core.status is _core.GenerationStatus.FINISHED, self._audio.start + core.duration
-        if finished and not core.segments:
-            self._audio.note_no_speech()
-        self.report_damage()
-        return Transcript(
-            text=core.text,
-            segments=[self.segment(segment) for segment in core.segments],
-            language=core.language or None,
-            language_probability=core.language_probability,
-            duration=end if finished else max(end, self._audio.seconds or 0),
-            tokens=core.tokens,
-            status=core.status,
-            warnings=list(self._audio.warnings),
-            perf_metrics=PerfMetrics._from_core(core.perf_metrics),
-        )
+        with_words = bool(config.word_timestamps) or config.return_timestamps == "word"
+        reading = Reading(input, config, with_words, **input_options)
+        if config.task == "translate" and not self._can_translate:
+            reading.notes.append(_CANNOT_TRANSLATE)
+        return Prepared(_core.AudioInput(reading), config._to_core(), reading.transcript, reading.item, reading.finish)

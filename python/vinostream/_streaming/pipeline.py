@@ -27,6 +27,8 @@ class Prepared(NamedTuple):
     config: Any
     convert_result: Callable[[Any], Any]
     convert_item: Callable[[Any], Any] = lambda item: item
+    on_end: Callable[[Any], None] | None = None
+    """Sees the result when a stream runs out, since its consumer may never ask for that."""
 
 
 class Pipeline(Generic[Input, Config, Result, Item]):
@@ -162,7 +164,7 @@ class Pipeline(Generic[Input, Config, Result, Item]):
         """`core` is the pipeline's own, or that of one of its chats."""
         prepared = self._prepare_one(input, config, options)
         stream = Stream(core.stream(prepared.input, prepared.config), prepared.convert_item, prepared.convert_result)
-        stream._pipeline = self
+        stream._pipeline, stream._on_end = self, prepared.on_end
         return stream
 
     def _generate(

@@ -27,6 +27,7 @@ class Stream(Generic[Item, Result]):
     stop_on_interrupt = False
     """Makes Ctrl-C while it waits a `stop()`, which keeps the turn of a chat."""
     _pipeline: object = None  # keeps the engine alive
+    _on_end: Callable[[Any], None] | None = None
 
     def __init__(
         self,
@@ -50,6 +51,7 @@ class Stream(Generic[Item, Result]):
 
     def __next__(self) -> Item:
         if (item := self._convert_item(self._wait(self._core.next))) is None:
+            self._report_end()
             raise StopIteration
         return item
 
@@ -72,6 +74,7 @@ class Stream(Generic[Item, Result]):
     async def __anext__(self) -> Item:
         while (item := self._convert_item(self._core.poll())) is None:
             if self._core.is_exhausted():
+                self._report_end()
                 raise StopAsyncIteration
             await woken(self._core.handle.wake_when_readable, on_cancel=self.cancel)
         return item
@@ -99,6 +102,11 @@ class Stream(Generic[Item, Result]):
     def result(self) -> Result:
         """Waits for the end of the request. Items that were not yielded yet can still be had."""
         return self._convert_result(self._wait(self._core.result))
+
+    def _report_end(self) -> None:
+        on_end, self._on_end = self._on_end, None
+        if on_end:
+            on_end(self._core.result())
 
     def _wait(self, call: Callable[[], Any]) -> Any:
         try:

@@ -73,16 +73,11 @@ class Segment:
         return saved
 
     @classmethod
-    def _from_core(cls, core: Any, with_words: bool, offset: float = 0.0) -> Segment:
-        def span(timed: Any) -> tuple[float, float]:
-            return (
-                (round(timed.start + offset, 7), round(timed.end + offset, 7)) if offset else (timed.start, timed.end)
-            )
-
-        words = [Word(*span(word), word.text, word.probability) for word in core.words]
+    def _from_core(cls, core: Any, with_words: bool) -> Segment:
+        words = [Word(word.start, word.end, word.text, word.probability) for word in core.words]
         scores = (core.avg_logprob, core.no_speech_prob, core.temperature)
-        segment = cls(*span(core), core.text, words if with_words else [], core.language, *scores, core.tokens)
-        segment._timed_words = words
+        segment = cls(core.start, core.end, core.text, words if with_words else [], core.language, *scores, core.tokens)
+        segment.speaker, segment._timed_words = core.speaker, words
         return segment
 
 

@@ -113,9 +113,28 @@ protected:
 
 TEST_F(WavFile, ReadsEveryWidthAndMixesChannels) {
     EXPECT_EQ(read(header(1, 1, 16000, 8, 2) + number(0xC000, 2) + "more"), (Samples{-1, 0.5}));
-    EXPECT_EQ(read(header(1, 2, 16000, 16, 4) + number(0x4000, 2) + number(0, 2)), Samples{0.25});
+    EXPECT_EQ(read(header(1, 2, 16000, 16, 4) + number(0x4000, 2) + number(0, 2)), Samples{0.5});
+    EXPECT_EQ(read(header(1, 2, 16000, 16, 4) + number(0x4000, 2) + number(0x2000, 2)), Samples{0.375});
     EXPECT_EQ(read(header(1, 1, 16000, 24, 0) + number(0xC00000, 3)), Samples{-0.5});
     EXPECT_EQ(read(header(3, 1, 16000, 32, 400) + number(0x3F000000, 4) + "?"), Samples{0.5});
+}
+
+TEST_F(WavFile, AnInvertedChannelDoesNotCancelTheOther) {
+    EXPECT_EQ(read(header(1, 2, 16000, 16, 0) + number(0xC0004000, 4) + number(0x2000E000, 4)), (Samples{0.5, -0.25}));
+}
+
+TEST_F(WavFile, EachChannelIsReadAndSoughtByItself) {
+    read(header(1, 2, 16000, 8, 0) + number(0x40C00080, 4) + number(0xA060, 2));
+    const auto channels = open_wav(path_)->open_channels();
+    ASSERT_EQ(channels.size(), 2U);
+    EXPECT_EQ(channels[0]->known_seconds(), 3.0 / kSampleRate);
+    Samples samples(2);
+    EXPECT_EQ(channels[1]->skip_samples(1), 1U);
+    channels[1]->read(samples);
+    EXPECT_EQ(samples, (Samples{-0.5, 0.25}));
+    channels[0]->read(samples);
+    EXPECT_EQ(samples, (Samples{0, 0.5}));
+    EXPECT_EQ(channels[0]->skip_samples(9), 1U);
 }
 
 TEST_F(WavFile, RefusesWhatItCannotRead) {

@@ -142,7 +142,7 @@ def test_a_split_request_under_asyncio(asr, whole):
     segments, outputs, result, handle = asyncio.run(both())
     assert segments == whole.segments and result == whole and handle.read() == []
     assert "".join(output.text for output in outputs) == whole.text
-    assert outputs[-1].finish_reason == vs.GenerationFinishReason.STOP
+    assert sum(len(output.log_probs) for output in outputs) == len(whole.tokens)
     assert handle.request_status == vs.RequestStatus.COMPLETED
 
 
@@ -171,9 +171,6 @@ def test_a_split_request_that_waits_for_its_input_ends_at_once(asr, quiet_pipe, 
             asyncio.run(asyncio.wait_for(handle, 0.01))
         assert handle.is_cancelled()
     del handle
-    for thread in threading.enumerate():
-        if thread.name == "vinostream merge":
-            thread.join()
     assert asr.get_metrics().requests == 0
 
 
