@@ -21,7 +21,7 @@ public:
     std::size_t heads() const { return heads_; }
 
     std::size_t block_bytes(std::size_t block_size) const {
-        return layers_ * heads_ * pages(block_size) * page_bytes();
+        return layers_ * heads_ * pages(block_size) * layout_.bytes();
     }
 
     void reserve(std::size_t blocks, std::size_t block_size) {
@@ -46,15 +46,12 @@ public:
         const std::size_t block = position / block_size_, page = position % block_size_ / kernels::kPageTokens;
         const std::size_t index = ((blocks[block] * layers_ + layer) * heads_ + head) * pages(block_size_) + page;
         const std::size_t begin = block * block_size_ + page * kernels::kPageTokens;
-        return {memory_.data() + index * page_bytes(), begin,
+        return {memory_.data() + index * layout_.bytes(), begin,
                 std::min(begin + kernels::kPageTokens, (block + 1) * block_size_)};
     }
 
 private:
     static std::size_t pages(std::size_t block_size) { return kernels::divide_up(block_size, kernels::kPageTokens); }
-    std::size_t page_bytes() const {
-        return kernels::kPageTokens * (layout_.head_dim + layout_.value_dim) * (layout_.halves ? 2 : 4);
-    }
 
     kernels::PageLayout layout_;
     std::size_t layers_;

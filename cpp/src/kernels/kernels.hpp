@@ -127,6 +127,8 @@ struct PageLayout {
     std::size_t head_dim;
     std::size_t value_dim;  ///< `head_dim`, padded to a multiple of 32
     bool halves;            ///< f16 if so, else f32
+
+    [[gnu::always_inline]] std::size_t bytes() const { return kPageTokens * (head_dim + value_dim) * (halves ? 2 : 4); }
 };
 
 /// Positions are counted from the start of the span, so a page may begin before 0.

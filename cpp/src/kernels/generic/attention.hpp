@@ -51,8 +51,7 @@ void write_page(const PageLayout& layout, const float* key, const float* value, 
 /// Fetches a span a line of every page at a time, since memory is read fastest as many streams.
 class SpanLookahead {
 public:
-    SpanLookahead(const PageLayout& layout, Span span)
-        : span_(span), bytes_(kPageTokens * (layout.head_dim + layout.value_dim) * (layout.halves ? 2 : 4)) {}
+    SpanLookahead(const PageLayout& layout, Span span) : span_(span), bytes_(layout.bytes()) {}
 
     /// The step that fetches the span in so many parts.
     size_t step(size_t parts) const { return bytes_ / (parts ? parts : 1); }

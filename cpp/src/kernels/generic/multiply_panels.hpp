@@ -81,51 +81,58 @@ struct Panel {
     });
 }
 
-void multiply_panel(const Matrix& matrix, const Panel& panel, Strips next_panel, const Block& block) {
+/// A range of a panel's groups of columns.
+struct Slice {
+    size_t begin;
+    size_t end;
+    bool last;
+
+    size_t columns() const { return (end - begin) * kGroupColumns; }
+};
+
+/// Passes all rows by one tile's part of a slice.
+void multiply_slice(const Matrix& matrix, const Panel& panel, size_t strip, Slice slice, const Block& block,
+                    SliceLookahead& lookahead) {
     // More rows than this share one unpacking of the nibbles.
     constexpr size_t kPackedRows = 4;
     auto& scratch = *reinterpret_cast<PanelScratch*>(block.scratch);
-    const size_t groups = divide_up(matrix.columns, kGroupColumns), bytes = group_bytes(matrix.format);
     const size_t row_bytes = activation_bytes(matrix.format, matrix.columns);
-    const bool few = block.rows <= kFewRows, nibbles = matrix.format == Format::Int4;
-    const bool packed = nibbles && block.rows <= kPackedRows;
-    const size_t slice =
-        divide_up(groups, divide_up(groups, few ? kShortSliceBytes / bytes : kSliceColumns / kGroupColumns));
-    const size_t tiles = divide_up(block.rows, kDotRows) * (divide_up(panel.strips.count, kDotStrips));
-    SliceLookahead lookahead{.soon = few};
-    for (size_t begin = 0, end = 0; begin < groups; begin = end) {
-        end = least(begin + slice, groups);
-        const size_t columns = (end - begin) * kGroupColumns, ahead = end % groups;
-        Strips next = ahead ? panel.strips : next_panel;
-        const size_t wanted = ahead + slice < groups ? slice * bytes : next.stride - ahead * bytes;
-        next.data += ahead * bytes;
-        lookahead.next = next;
-        lookahead.due = next.data;
-        lookahead.pace = divide_up(wanted, tiles * columns / kInt4Columns);
-
-        for (size_t strip = 0; strip < panel.strips.count; strip += kDotStrips) {
-            Strips weights{panel.strips.data + strip * panel.strips.stride + begin * bytes, panel.strips.stride,
-                           least(kDotStrips, panel.strips.count - strip)};
-            if (nibbles && !packed) weights = unpack_slice(weights, columns, scratch);
-            TileSums* sums = scratch.sums[strip / kDotStrips];
-            for (size_t row = 0; row < block.rows; row += kDotRows) {
-                const size_t height = least(kDotRows, block.rows - row);
-                lookahead.row_count = 0;
-                for (size_t i = row; end == groups && i < row + height; ++i) {
-                    lookahead.rows[lookahead.row_count++] = panel.out[i] + strip * kStripRows;
-                    if (panel.residual.data)
-                        lookahead.rows[lookahead.row_count++] = panel.residual[i] + strip * kStripRows;
-                }
-                (packed
-                     ? sum_rows<Format::Int4, kPackedRows>
-                     : sum_rows<Format::Int8, kDotRows>)({block.activations + row * row_bytes + begin * kGroupColumns,
-                                                          row_bytes},
-                                                         height, weights, columns, begin == 0, lookahead, sums[row]);
-                if (end == groups)
-                    finish_tile(panel, strip, {block.activations + groups * kGroupColumns, row_bytes}, row,
-                                row + height, sums);
-            }
+    const bool nibbles = matrix.format == Format::Int4, packed = nibbles && block.rows <= kPackedRows;
+    const auto sum = packed ? sum_rows<Format::Int4, kPackedRows> : sum_rows<Format::Int8, kDotRows>;
+    Strips weights{panel.strips.data + strip * panel.strips.stride + slice.begin * group_bytes(matrix.format),
+                   panel.strips.stride, least(kDotStrips, panel.strips.count - strip)};
+    if (nibbles && !packed) weights = unpack_slice(weights, slice.columns(), scratch);
+    TileSums* sums = scratch.sums[strip / kDotStrips];
+    for (size_t row = 0; row < block.rows; row += kDotRows) {
+        const size_t end = least(row + kDotRows, block.rows);
+        lookahead.row_count = 0;
+        if (slice.last) {
+            lookahead.add_rows({panel.out.data, panel.out.stride}, row, end, strip * kStripRows);
+            lookahead.add_rows(panel.residual, row, end, strip * kStripRows);
         }
+        sum({block.activations + row * row_bytes + slice.begin * kGroupColumns, row_bytes}, end - row, weights,
+            slice.columns(), slice.begin == 0, lookahead, sums[row]);
+        if (slice.last)
+            finish_tile(panel, strip, {block.activations + slice.end * kGroupColumns, row_bytes}, row, end, sums);
+    }
+}
+
+void multiply_panel(const Matrix& matrix, const Panel& panel, Strips next_panel, const Block& block) {
+    const size_t groups = divide_up(matrix.columns, kGroupColumns), bytes = group_bytes(matrix.format);
+    const bool few = block.rows <= kFewRows;
+    const size_t step =
+        divide_up(groups, divide_up(groups, few ? kShortSliceBytes / bytes : kSliceColumns / kGroupColumns));
+    const size_t tiles = divide_up(block.rows, kDotRows) * divide_up(panel.strips.count, kDotStrips);
+    SliceLookahead lookahead{.soon = few};
+    for (size_t begin = 0; begin < groups; begin += step) {
+        const Slice slice{begin, least(begin + step, groups), begin + step >= groups};
+        const size_t ahead = slice.end % groups;
+        Strips next = slice.last ? next_panel : panel.strips;
+        next.data += ahead * bytes;
+        lookahead.start(next, ahead + step < groups ? step * bytes : next.stride - ahead * bytes,
+                        tiles * slice.columns() / kInt4Columns);
+        for (size_t strip = 0; strip < panel.strips.count; strip += kDotStrips)
+            multiply_slice(matrix, panel, strip, slice, block, lookahead);
     }
 }
 

@@ -27,6 +27,17 @@ struct SliceLookahead {
     const float* rows[2 * kDotRows];
     size_t row_count = 0;
 
+    /// Spreads the first `bytes` of each of these strips over so many `steps`.
+    void start(Strips strips, size_t bytes, size_t steps) {
+        next = strips;
+        due = strips.data;
+        pace = divide_up(bytes, steps);
+    }
+
+    void add_rows(Strided<const float> source, size_t begin, size_t end, size_t left) {
+        for (size_t row = begin; source.data && row < end; ++row) rows[row_count++] = source[row] + left;
+    }
+
     void advance() {
         if (row_count) prefetch(rows[--row_count], kDotStrips * kStripRows);
         for (due += pace; next.data < due; next.data += kCacheLine) {
