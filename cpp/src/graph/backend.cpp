@@ -64,12 +64,14 @@ std::unique_ptr<Layers> Backend::graph_on_device() {
 
 std::span<const float> Backend::input_scales(const std::vector<Tensor>& tensors, const std::optional<Norm>& norm,
                                              kernels::Format format) {
-    if (exact() || !kernels::active().dot_products) return {};
+    if (exact()) return {};
     const std::size_t columns = tensors.at(0).columns;
+    std::vector<float> gains;
+    for (std::size_t i = 0; norm && i < columns; ++i)
+        gains.push_back(std::hypot(norm->weight[i], norm->bias.empty() ? 0 : norm->bias[i]));
+    // A scale for each group copes with all but an extreme gain, and spares the first load a pass over the weights.
+    if (!kernels::active().dot_products && !has_extreme_gain(gains)) return {};
     const std::byte* scales = cache_.get("scales" + name_of(tensors), columns * sizeof(float), [&](std::byte* out) {
-        std::vector<float> gains;
-        for (std::size_t i = 0; norm && i < columns; ++i)
-            gains.push_back(std::hypot(norm->weight[i], norm->bias.empty() ? 0 : norm->bias[i]));
         equalize_columns(threads(), tensors, gains, format, {reinterpret_cast<float*>(out), columns});
     });
     return {reinterpret_cast<const float*>(scales), columns};
@@ -87,7 +89,8 @@ kernels::Matrix Backend::packed(const std::vector<Tensor>& tensors, kernels::For
         constexpr std::size_t kRows = 8 * kernels::kStripRows;
         parallel_for(threads(), kernels::divide_up(matrix.rows, kRows), [&](std::size_t task) {
             const std::size_t begin = task * kRows, end = std::min(begin + kRows, matrix.rows);
-            std::vector<float> rows((end - begin) * matrix.columns);
+            const auto unfilled = std::make_unique_for_overwrite<float[]>((end - begin) * matrix.columns);
+            const std::span rows(unfilled.get(), (end - begin) * matrix.columns);
             std::size_t top = 0;
             for (const Tensor& tensor : tensors) {
                 const std::size_t from = std::max(begin, top), to = std::min(end, top + tensor.rows);

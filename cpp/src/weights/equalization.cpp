@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 
 #include "kernels/kernels.hpp"
 #include "platform/parallel.hpp"
@@ -19,13 +20,13 @@ std::vector<float> column_squares(std::size_t threads, const std::vector<Tensor>
     const std::vector<float> ones(columns, 1);
     std::vector<float> squares(kParts * columns);
     parallel_for(threads, kParts, [&](std::size_t part) {
-        std::vector<float> rows(run * columns);
+        const auto rows = std::make_unique_for_overwrite<float[]>(run * columns);
         float* sums = &squares[part * columns];
         for (const Tensor& tensor : tensors) {
             for (std::size_t first = part * run; first < tensor.rows; first += kParts * run) {
                 const std::size_t count = std::min(run, tensor.rows - first);
-                tensor.read_rows(first, count, rows.data());
-                for (float* row = rows.data(); row < rows.data() + count * columns; row += columns) {
+                tensor.read_rows(first, count, rows.get());
+                for (float* row = rows.get(); row < rows.get() + count * columns; row += columns) {
                     kernels.normalize({ones.data(), nullptr, 1e-30f, false}, row, columns, row);
                     kernels.finish({.values = row, .gated = row, .residual = sums}, columns, sums);
                 }
@@ -45,6 +46,14 @@ void divide_by_geometric_mean(std::vector<float>& values) {
 }
 
 }  // namespace
+
+bool has_extreme_gain(std::vector<float> gains) {
+    constexpr float kExtreme = 64;
+    if (gains.empty()) return false;
+    const auto median = gains.begin() + std::ssize(gains) / 2;
+    std::ranges::nth_element(gains, median);
+    return std::ranges::max(gains) > kExtreme * *median;
+}
 
 // The exponents measured best on SmolLM2 and GPT-2. At 4 bits the weights' error outweighs the inputs'.
 void equalize_columns(std::size_t threads, const std::vector<Tensor>& tensors, std::vector<float> gains,

@@ -20,12 +20,13 @@ def manual(llm):
 def error_against_f32(folder, weights):
     """Half the mean square of the log-probabilities' errors, which estimates the KL divergence."""
     with vs.LLMPipeline(folder, weights="f32") as exact, vs.LLMPipeline(folder, weights=weights) as rounded:
-        if rounded.describe()["instruction_set"] in ("avx2", "portable"):
-            pytest.skip("columns are equalised only where a row has one scale")
         return np.mean(np.square(np.subtract(exact.score(manual(exact)), rounded.score(manual(exact))))) / 2
 
 
-def test_a_norms_loud_channels_do_not_drown_the_others(download):
+def test_a_norms_loud_channels_do_not_drown_the_others(download, smollm_folder):
+    with vs.LLMPipeline(smollm_folder) as llm:
+        if llm.describe()["instruction_set"] in ("avx2", "portable"):
+            pytest.skip("with a scale for each group, only extreme gains are equalised")
     assert error_against_f32(download("openai-community/gpt2"), "int8") < 0.015
 
 
