@@ -64,10 +64,10 @@ void bind_stream(py::module_& module, const char* name) {
 /// The members that every pipeline has.
 template <class Pipeline>
 auto bind_pipeline(py::module_& module, const char* name) {
-    return py::class_<Pipeline, Holder<Pipeline>>(module, name)
-        .def("generate_batch", &Pipeline::generate_batch, Blocks())
+    py::class_<Pipeline, Holder<Pipeline>> bound(module, name);
+    if constexpr (requires { &Pipeline::get_tokenizer; }) bound.def("get_tokenizer", &Pipeline::get_tokenizer);
+    return bound.def("generate_batch", &Pipeline::generate_batch, Blocks())
         .def("stream", &Pipeline::stream, Blocks())
-        .def("get_tokenizer", &Pipeline::get_tokenizer)
         .def("get_metrics", &Pipeline::get_metrics)
         .def("describe", &Pipeline::describe)
         .def("close", &Pipeline::close, Blocks());

@@ -86,28 +86,53 @@ public:
     }
 };
 
-/// Any function of a piece of text. It answers with a `StreamingStatus`, or with a `bool` where true is STOP. An answer
+/// Any function of an item. It answers with a `StreamingStatus`, or with a `bool` where true is STOP. An answer
 /// of any other type is ignored.
-class TextCallback {
+template <class Item>
+class Callback {
 public:
-    template <std::invocable<const std::string&> Function>
-    requires(!std::same_as<Function, TextCallback>) TextCallback(Function function)
-        : function_([function = std::move(function)](const std::string& piece) mutable {
-              using Answer = std::invoke_result_t<Function&, const std::string&>;
+    template <std::invocable<const Item&> Function>
+    requires(!std::same_as<Function, Callback>) Callback(Function function)
+        : function_([function = std::move(function)](const Item& item) mutable {
+              using Answer = std::invoke_result_t<Function&, const Item&>;
               if constexpr (std::same_as<Answer, StreamingStatus>) {
-                  return function(piece);
+                  return function(item);
               } else if constexpr (std::same_as<Answer, bool>) {
-                  return function(piece) ? StreamingStatus::STOP : StreamingStatus::RUNNING;
+                  return function(item) ? StreamingStatus::STOP : StreamingStatus::RUNNING;
               } else {
-                  function(piece);
+                  function(item);
                   return StreamingStatus::RUNNING;
               }
           }) {}
 
-    StreamingStatus operator()(const std::string& piece) const { return function_(piece); }
+    StreamingStatus operator()(const Item& item) const { return function_(item); }
 
 private:
-    std::function<StreamingStatus(const std::string&)> function_;
+    std::function<StreamingStatus(const Item&)> function_;
+};
+
+using TextCallback = Callback<std::string>;
+
+/// The `streamer` of a pipeline whose items are no tokens: nothing, a function of an item, or a `BasicStreamer`.
+template <class Item>
+struct ItemStreamer {
+    ItemStreamer() = default;
+    ItemStreamer(std::nullptr_t) {}
+    template <std::derived_from<BasicStreamer<Item>> Derived>
+    ItemStreamer(std::shared_ptr<Derived> object) : streamer(std::move(object)) {}
+    template <std::invocable<const Item&> Function>
+    ItemStreamer(Function function) : streamer(std::make_shared<Calling>(std::move(function))) {}
+
+    std::shared_ptr<BasicStreamer<Item>> streamer;
+
+private:
+    struct Calling final : BasicStreamer<Item> {
+        explicit Calling(Callback<Item> callback) : callback(std::move(callback)) {}
+        using BasicStreamer<Item>::put;
+        StreamingStatus put(Item item) override { return callback(item); }
+
+        Callback<Item> callback;
+    };
 };
 
 /// Turns tokens into pieces of valid UTF-8 for a callback. After `end` it can serve another reply.

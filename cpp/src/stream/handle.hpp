@@ -5,6 +5,31 @@
 
 namespace vinostream {
 
+/// Gives a stream the items of a channel as they are.
+template <class Item, class Result>
+class ChannelSource final : public StreamSource<Item, Result> {
+public:
+    ChannelSource(Channel<Item>& channel, std::function<Result(Settled<Item>)> make_result)
+        : channel_(channel), make_result_(std::move(make_result)) {}
+
+    std::optional<Item> take() override {
+        for (Item& item : channel_.read()) unread_.push_back(std::move(item));
+        if (unread_.empty()) return std::nullopt;
+        std::optional<Item> item = std::move(unread_.front());
+        unread_.pop_front();
+        ++taken_;
+        return item;
+    }
+    Result whole_result() override { return make_result_(channel_.settle()); }
+    Result taken_result(GenerationStatus status) override { return make_result_(channel_.settle(Cut{status, taken_})); }
+
+private:
+    Channel<Item>& channel_;
+    std::function<Result(Settled<Item>)> make_result_;
+    std::deque<Item> unread_;
+    std::size_t taken_ = 0;
+};
+
 /// The handle of a request whose items need no decoding, with the other ways to consume it. A `Result` is made from a
 /// `Settled<Item>`.
 template <class Item, class Result = Settled<Item>>
@@ -26,28 +51,12 @@ public:
         return Result(channel_->settle(Delivery<Item>(channel_, std::move(streamer), copy).finish()));
     }
 
-    Stream<Item, Result, Handle> stream() const { return {*this, std::make_unique<Source>(*channel_)}; }
+    Stream<Item, Result, Handle> stream() const {
+        const auto make_result = [](Settled<Item> settled) { return Result(std::move(settled)); };
+        return {*this, std::make_unique<ChannelSource<Item, Result>>(*channel_, make_result)};
+    }
 
 private:
-    struct Source final : StreamSource<Item, Result> {
-        explicit Source(Channel<Item>& channel) : channel(channel) {}
-
-        std::optional<Item> take() override {
-            for (Item& item : channel.read()) unread.push_back(std::move(item));
-            if (unread.empty()) return std::nullopt;
-            std::optional<Item> item = std::move(unread.front());
-            unread.pop_front();
-            ++taken;
-            return item;
-        }
-        Result whole_result() override { return Result(channel.settle()); }
-        Result taken_result(GenerationStatus status) override { return Result(channel.settle(Cut{status, taken})); }
-
-        Channel<Item>& channel;
-        std::deque<Item> unread;
-        std::size_t taken = 0;
-    };
-
     std::shared_ptr<Channel<Item>> channel_;
 };
 

@@ -19,8 +19,15 @@ class GenerationHandle(Generic[Result]):
     Dropping the last reference cancels the request. So do Ctrl-C in a call that waits, and cancelling a task that does.
     """
 
-    def __init__(self, core: _core.GenerationHandle, finish: Callable[[Any], Result], pipeline: object) -> None:
+    def __init__(
+        self,
+        core: _core.GenerationHandle,
+        finish: Callable[[Any], Result],
+        pipeline: object,
+        convert_item: Callable[[Any], Any] = GenerationOutput._from_core,
+    ) -> None:
         self._core = core
+        self._convert_item = convert_item
         self._finish = finish
         self._pipeline = pipeline  # keeps the engine alive
 
@@ -59,11 +66,11 @@ class GenerationHandle(Generic[Result]):
 
         An empty list means that the request has ended and all is read. Raises `TimeoutError`.
         """
-        return _outputs(self._wait(self._core.read, timeout))
+        return self._outputs(self._wait(self._core.read, timeout))
 
     def read_all(self) -> list[GenerationOutput]:
         """Waits for the end and gives all that is unread."""
-        return _outputs(self._wait(self._core.read_all))
+        return self._outputs(self._wait(self._core.read_all))
 
     def result(self, timeout: float | None = None) -> Result:
         """Waits for the end. Raises `TimeoutError`, `ValueError` if the request was IGNORED, or why it FAILED."""
@@ -76,7 +83,7 @@ class GenerationHandle(Generic[Result]):
 
     async def __aiter__(self) -> AsyncIterator[list[GenerationOutput]]:
         while not self.is_finished() or self.can_read():
-            if outputs := _outputs(self._core.poll()):
+            if outputs := self._outputs(self._core.poll()):
                 yield outputs
             else:
                 await woken(self._core.wake_when_readable, on_cancel=self.cancel)
@@ -91,6 +98,5 @@ class GenerationHandle(Generic[Result]):
             self.cancel()
             raise
 
-
-def _outputs(outputs: list[_core.GenerationOutput]) -> list[GenerationOutput]:
-    return [GenerationOutput._from_core(output) for output in outputs]
+    def _outputs(self, outputs: list[_core.GenerationOutput]) -> list[GenerationOutput]:
+        return [self._convert_item(output) for output in outputs]

@@ -11,7 +11,7 @@ from .._text.tokenizer import Tokenizer
 from .handle import GenerationHandle
 from .results import PipelineMetrics
 from .stream import Stream
-from .streamers import Streamer, end_streamers, ending_on_error, one_streamer_each, to_core
+from .streamers import Streamer, StreamerBase, TextStreamer, end_streamers, ending_on_error, one_streamer_each, to_core
 
 Input = TypeVar("Input")
 Config = TypeVar("Config", bound=Options)
@@ -133,6 +133,12 @@ class Pipeline(Generic[Input, Config, Result, Item]):
     def _prepare(self, input: Input, config: Config, **input_options: Any) -> Prepared:
         raise NotImplementedError
 
+    def _function_streamer(self, function: Callable[[Any], object]) -> StreamerBase:
+        return TextStreamer(self._tokenizer, function)
+
+    def _core_streamer(self, streamer: StreamerBase) -> Any:
+        return to_core(streamer)
+
     # The rest is the same for all.
 
     def _resolve_config(self, config: object, options: Mapping[str, Any]) -> Config:
@@ -189,8 +195,8 @@ class Pipeline(Generic[Input, Config, Result, Item]):
             inputs = list(input) if is_batch else [input]
             of_config, of_input = self._split_options(options)
             configs = self._one_config_each(config, of_config, len(inputs))
-            streamers = one_streamer_each(streamer, len(inputs), self._tokenizer)
-            feeds = [None if each is None else to_core(each) for each in streamers]
+            streamers = one_streamer_each(streamer, len(inputs), self._function_streamer)
+            feeds = [None if each is None else self._core_streamer(each) for each in streamers]
             outcomes = [attempt(self._prepare, *pair, **of_input) for pair in zip(inputs, configs, strict=True)]
         sound = [index for index, each in enumerate(outcomes) if isinstance(each, Prepared)]
         end_streamers(each for index, each in enumerate(streamers) if isinstance(outcomes[index], Exception))

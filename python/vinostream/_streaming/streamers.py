@@ -17,7 +17,7 @@ from .._options import warn
 from .._text.tokenizer import Tokenizer
 
 Answer: TypeAlias = "StreamingStatus | bool | None"
-Streamer: TypeAlias = "StreamerBase | Callable[[str], object]"
+Streamer: TypeAlias = "StreamerBase | Callable[[Any], object]"
 
 
 class StreamerBase:
@@ -112,11 +112,14 @@ class ThreadedStreamerWrapper:
         return self._core.get_status()
 
 
-def one_streamer_each(streamer: object, count: int, tokenizer: Tokenizer) -> list[StreamerBase | None]:
+def one_streamer_each(
+    streamer: object, count: int, wrap: Callable[[Callable[[Any], object]], StreamerBase]
+) -> list[StreamerBase | None]:
+    """`wrap` makes a streamer of a function."""
     given = [None] * count if streamer is None else _listed(streamer)
     if len(given) != count:
         raise ValueError(f"streamer must be a list with one for each of the {count} inputs, not {len(given)}")
-    streamers = [None if each is None else _as_streamer(each, tokenizer) for each in given]
+    streamers = [None if each is None else _as_streamer(each, wrap) for each in given]
     if len({id(each) for each in streamers if each is not None}) + streamers.count(None) < count:
         raise ValueError("one streamer cannot serve several inputs")
     return streamers
@@ -142,15 +145,21 @@ def _listed(streamer: object) -> Sequence[object]:
     return streamer if isinstance(streamer, list | tuple) else [streamer]
 
 
-def _as_streamer(streamer: object, tokenizer: Tokenizer) -> StreamerBase:
+def _as_streamer(streamer: object, wrap: Callable[[Callable[[Any], object]], StreamerBase]) -> StreamerBase:
     if isinstance(streamer, StreamerBase):
         return streamer
     if callable(streamer) and not isinstance(streamer, type):
-        return TextStreamer(tokenizer, streamer)
-    raise TypeError(f"streamer must be a function of a piece of text or a StreamerBase object, not {streamer!r}")
+        _refuse_async(streamer)
+        return wrap(streamer)
+    raise TypeError(f"streamer must be a function or a StreamerBase object, not {streamer!r}")
 
 
 def to_core(streamer: StreamerBase) -> _core.Streamer:
+    feed = feed_for(streamer)
+    return _core.Streamer(feed.put, feed.end, getattr(streamer, "_text_core", None))
+
+
+def feed_for(streamer: StreamerBase) -> _Feed:
     """Checks a streamer, and makes it ready for one reply."""
     if isinstance(streamer, ChunkStreamerBase):
         _warn_of_chunk_streamer()
@@ -159,8 +168,7 @@ def to_core(streamer: StreamerBase) -> _core.Streamer:
     for method in (streamer.put, streamer.write, streamer.end):
         _refuse_async(method)
     streamer._streaming_status = StreamingStatus.RUNNING
-    feed = _Feed(streamer)
-    return _core.Streamer(feed.put, feed.end, getattr(streamer, "_text_core", None))
+    return _Feed(streamer)
 
 
 class _Feed:
