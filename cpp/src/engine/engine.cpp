@@ -43,7 +43,7 @@ public:
     void add(std::unique_ptr<Task> task) {
         const std::lock_guard lock(mutex_);
         require_open();
-        requests_.add(task->request);
+        if (task->request->request_status() == RequestStatus::WAITING) requests_.add(task->request);  // else resumed
         inbox_.push_back(std::move(task));
         has_work_.notify_one();
     }

@@ -92,7 +92,7 @@ std::vector<std::pair<std::shared_ptr<RequestState>, RequestStatus>> Scheduler::
     const auto is_over = [&](const std::unique_ptr<Task>& task) {
         const std::optional<RequestStatus> outcome = task->outcome();
         if (outcome) outcomes.emplace_back(task->request, *outcome);
-        return outcome || task->request->has_ended();
+        return outcome || task->request->has_ended() || task->is_suspended();
     };
     std::erase_if(running_, is_over);
     std::erase_if(waiting_, is_over);

@@ -31,7 +31,7 @@ public:
 
     /// With `hold_bulk`, bulk tasks only decode, and only in a step that interactive ones need anyway.
     std::vector<Grant> schedule(bool hold_bulk);
-    /// Drops the tasks that their callers ended, and those that are done, whose outcomes are yet to be announced.
+    /// Drops the tasks that are ended or suspended, and those that are done, whose outcomes are yet to be announced.
     std::vector<std::pair<std::shared_ptr<RequestState>, RequestStatus>> retire();
 
     const std::unique_ptr<Executor> executor;

@@ -23,6 +23,9 @@ public:
     /// COMPLETED, LENGTH_CAPPED or OVERLENGTH, once it is done.
     virtual std::optional<RequestStatus> outcome() const = 0;
 
+    /// Whether it waits for input. It then leaves the engine, and its request goes on when a new task is added for it.
+    virtual bool is_suspended() const { return false; }
+
     /// Whether it gets its whole demand in every step, as decoding does. Other work is chunked, as a prefill is.
     virtual bool is_decoding() const { return false; }
     /// What a unit of chunked work takes of a step's budget.
