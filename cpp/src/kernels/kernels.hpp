@@ -151,6 +151,36 @@ struct Query {
     float* partial;
 };
 
+/// A filter takes its inputs in groups of this many, padded with zeros.
+constexpr std::size_t kFilterInputs = 16;
+/// A convolution's tiles have at most this many rows.
+constexpr std::size_t kConv1dRows = 12;
+
+/// The weights of a 1-D convolution, in f32: `[panel of outputs, group of inputs, tap, kFilterInputs, filter_panel]`.
+/// Where there is a single output, the panel is one wide.
+struct Filter {
+    const float* weights;
+    const float* bias;
+    std::size_t inputs;
+    std::size_t taps;
+    std::size_t dilation;
+};
+
+/// `out = filter(leaky_relu(input)) + addends`, for some rows and a range of outputs that begins at a whole panel.
+/// The first row's taps begin with `padding` rows of zeros. Then comes the input, and then zeros again.
+struct Conv1d {
+    Strided<const float> input;
+    std::size_t input_rows;
+    std::size_t padding;
+    float slope;  ///< from 0 to 1
+    std::size_t rows;
+    std::size_t begin;
+    std::size_t end;
+    Strided<const float> addends[2];  ///< or null
+    Strided<float> out;
+    float* scratch;  ///< for the inputs, in whole groups, of all the rows under the taps and `kConv1dRows` more
+};
+
 struct Kernels {
     const char* name;
     /// Names the bytes of Int8 and Int4. Instruction sets with the same packing can share their packed weights.
@@ -200,6 +230,11 @@ struct Kernels {
     std::size_t (*argmax)(const float* values, std::size_t size);
     /// The sum of `exp((value - shift) * scale)`. The terms go to `out`, unless that is null.
     float (*exp_shifted)(const float* values, std::size_t size, float shift, float scale, float* out);
+
+    std::size_t filter_panel;
+    void (*conv1d)(const Filter&, const Conv1d&);
+    /// `tanh(values) * sigmoid(gates)`, as in WaveNet. With null for `gates`, only the first factor.
+    void (*gated_tanh)(const float* values, const float* gates, std::size_t size, float* out);
 };
 
 extern const Kernels kPortable;

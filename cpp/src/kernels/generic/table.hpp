@@ -17,6 +17,7 @@
 //   widen                     adds such a pair of sums up
 
 #include "kernels/generic/attention.hpp"
+#include "kernels/generic/conv1d.hpp"
 #include "kernels/generic/encoder_attention.hpp"
 #include "kernels/generic/multiply.hpp"
 #include "kernels/generic/multiply_panels.hpp"
@@ -66,6 +67,9 @@ constexpr Kernels kTable = {
     .maximum = maximum,
     .argmax = argmax,
     .exp_shifted = exp_shifted,
+    .filter_panel = kFilterPanel,
+    .conv1d = conv1d,
+    .gated_tanh = gated_tanh,
 };
 
 }  // namespace
