@@ -12,5 +12,6 @@ void bind_tokenizer(py::module_& module);
 void bind_streaming(py::module_& module);
 void bind_text_generation(py::module_& module);
 void bind_speech(py::module_& module);
+void bind_voice(py::module_& module);
 
 }  // namespace vinostream::bindings

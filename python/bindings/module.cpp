@@ -8,5 +8,6 @@ PYBIND11_MODULE(_core, module) {
     bind_streaming(module);
     bind_text_generation(module);
     bind_speech(module);
+    bind_voice(module);
     module.def("usable_cores", [] { return vinostream::usable_cores(); });
 }

@@ -176,6 +176,11 @@ void bind_speech(py::module_& module) {
     module.def("language_name", [](std::string_view language) {
         return std::ranges::find(whisper_languages(), language_code(language), &LanguageName::code)->name;
     });
+    module.def("language_codes", [] {
+        std::vector<std::string_view> codes;
+        for (const LanguageName& language : whisper_languages()) codes.push_back(language.code);
+        return codes;
+    });
     module.def("log_mel", [](std::string_view bytes, std::size_t bins, std::size_t frames) {
         const std::vector<float> features = LogMel(bins)(to_samples(bytes), frames);
         return py::bytes(reinterpret_cast<const char*>(features.data()), features.size() * sizeof(float));

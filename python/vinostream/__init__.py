@@ -26,6 +26,9 @@ from ._text.llm import ContinuousBatchingPipeline, LLMPipeline
 from ._text.tokenizer import Tokenizer
 from ._text.vlm import VLMPipeline
 from ._transcript.transcript import Segment, Transcript, Word
+from ._voice.pipeline import SpeechGenerationConfig, Text2SpeechPipeline
+from ._voice.speech import Speech, SpokenWord
+from ._voice.text_feed import TextFeed
 
 __version__ = "0.1.0"
 
@@ -51,9 +54,14 @@ __all__ = [
     "RequestStatus",
     "SchedulerConfig",
     "Segment",
+    "Speech",
+    "SpeechGenerationConfig",
+    "SpokenWord",
     "Stream",
     "StreamerBase",
     "StreamingStatus",
+    "Text2SpeechPipeline",
+    "TextFeed",
     "TextStreamer",
     "ThreadedStreamerWrapper",
     "Tokenizer",

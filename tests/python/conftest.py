@@ -41,6 +41,21 @@ def whisper_folder():
 
 
 @pytest.fixture(scope="session")
+def voice_file():
+    from vinostream._hub.voices import DEFAULT_VOICE, resolve_voice
+
+    return resolve_voice(DEFAULT_VOICE)
+
+
+@pytest.fixture(scope="session")
+def tts(voice_file):
+    import vinostream as vs
+
+    with vs.Text2SpeechPipeline(voice_file) as pipeline:
+        yield pipeline
+
+
+@pytest.fixture(scope="session")
 def speech():
     """The folder of recordings with reference transcripts, which is not part of the repository."""
     folder = Path(os.environ.get("VINOSTREAM_SPEECH", ROOT.parent / "shared" / "speech"))

@@ -90,10 +90,7 @@ std::u32string recompose(const std::u32string& codes) {
 
 }  // namespace
 
-std::string to_nfc(std::string_view text) {
-    if (std::ranges::all_of(text, [](unsigned char byte) { return byte < kFirstMarkLeadByte; }))
-        return std::string(text);
-
+std::u32string decomposed(std::string_view text) {
     std::u32string codes;
     while (!text.empty()) {
         const utf8::Character character = utf8::read(text);
@@ -101,8 +98,14 @@ std::string to_nfc(std::string_view text) {
         text.remove_prefix(character.size);
     }
     order_marks(codes);
+    return codes;
+}
+
+std::string to_nfc(std::string_view text) {
+    if (std::ranges::all_of(text, [](unsigned char byte) { return byte < kFirstMarkLeadByte; }))
+        return std::string(text);
     std::string result;
-    for (const char32_t code : recompose(codes)) utf8::append(result, code);
+    for (const char32_t code : recompose(decomposed(text))) utf8::append(result, code);
     return result;
 }
 

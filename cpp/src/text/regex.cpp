@@ -86,4 +86,14 @@ std::vector<std::string_view> Regex::find_all(std::string_view text) const {
     return matches;
 }
 
+std::string Regex::replace(std::string_view text, std::string_view replacement) const {
+    std::string result;
+    const char* rest = text.data();
+    for (const std::string_view match : find_all(text)) {
+        result.append(rest, match.data()).append(replacement);
+        rest = match.data() + match.size();
+    }
+    return result.append(rest, text.data() + text.size());
+}
+
 }  // namespace vinostream

@@ -8,7 +8,7 @@
 
 namespace vinostream {
 
-/// A pattern of `tokenizer.json`, compiled by PCRE2. Any thread may use one. All text must be valid UTF-8.
+/// A pattern, as in `tokenizer.json`, compiled by PCRE2. Any thread may use one. All text must be valid UTF-8.
 class Regex {
 public:
     /// Throws `std::invalid_argument` if it does not compile.
@@ -19,6 +19,9 @@ public:
 
     /// The matches that are not empty, as views into `text`.
     std::vector<std::string_view> find_all(std::string_view text) const;
+    bool finds(std::string_view text) const { return !find_all(text).empty(); }
+    /// `text` with `replacement` for each of those matches.
+    std::string replace(std::string_view text, std::string_view replacement) const;
 
 private:
     std::shared_ptr<void> code_;

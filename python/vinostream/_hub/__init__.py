@@ -37,8 +37,7 @@ def resolve_model(model: ModelName, revision: str | None = None, *, weights: boo
     if not name:
         raise ModelError("the model's name is empty: give a Hugging Face id or a folder")
     folder = Path(os.path.expanduser(name))
-    if revision is not None and not (isinstance(revision, str) and _REVISION.fullmatch(revision)):
-        raise ValueError(f"revision must name a branch, a tag or a commit, not {revision!r}")
+    check_revision(revision)
     if os.path.isdir(folder):
         if revision is not None:
             raise ValueError(f"revision is for a model on the Hugging Face Hub, and {name} is a folder")
@@ -48,7 +47,7 @@ def resolve_model(model: ModelName, revision: str | None = None, *, weights: boo
     if not isinstance(model, str) or not _MODEL_ID.fullmatch(name):
         raise ModelError(f"{name}: there is no such folder")
 
-    cached = _cached_snapshot(name, revision or "main")
+    cached = cached_snapshot(name, revision or "main")
     if _is_complete(cached, weights):
         return cached
 
@@ -67,7 +66,12 @@ def is_exported(folder: Path) -> bool:
     return any(_has(folder, *(graph + suffix for graph in graphs for suffix in (".xml", ".bin"))) for graphs in forms)
 
 
-def _cached_snapshot(model_id: str, revision: str) -> Path:
+def check_revision(revision: object) -> None:
+    if revision is not None and not (isinstance(revision, str) and _REVISION.fullmatch(revision)):
+        raise ValueError(f"revision must name a branch, a tag or a commit, not {revision!r}")
+
+
+def cached_snapshot(model_id: str, revision: str) -> Path:
     """By the cache's documented layout. Importing `try_to_load_from_cache` takes 0.7 s, and the constants 14 ms."""
     from huggingface_hub import constants
 

@@ -49,6 +49,18 @@ def download(model_id: str, revision: str | None, weights: bool) -> Path:
         raise ModelError(f"{model_id}: {_explain(error, model_id, revision)}") from error
 
 
+def download_voice(repository: str, file: str, revision: str | None) -> Path:
+    name = Path(file).stem
+    try:
+        with _without_telemetry():
+            settings = Path(hf_hub_download(repository, f"{file}.json", revision=revision))
+            return Path(hf_hub_download(repository, file, revision=settings.parents[file.count("/")].name))
+    except Exception as error:
+        if getattr(getattr(error, "response", None), "status_code", None) == 404 and revision is None:
+            raise ModelError(f"{name}: there is no such voice at https://huggingface.co/{repository}") from error
+        raise ModelError(f"{name}: {_explain(error.__cause__ or error, repository, revision)}") from error
+
+
 def needed_files(model_id: str, available: list[str], weights: bool) -> list[str]:
     """In the order to fetch them: whatever marks a download as complete comes last."""
 
@@ -79,7 +91,7 @@ def _without_telemetry() -> Iterator[None]:
         constants.HF_HUB_DISABLE_TELEMETRY = before
 
 
-def _explain(error: Exception, model_id: str, revision: str | None) -> str:
+def _explain(error: BaseException, model_id: str, revision: str | None) -> str:
     status = getattr(getattr(error, "response", None), "status_code", None)
     if isinstance(error, errors.GatedRepoError):
         return f"the model is gated: accept its terms at https://huggingface.co/{model_id} and set HF_TOKEN"

@@ -12,6 +12,7 @@ from huggingface_hub import CachedRepoInfo, HFCacheInfo, constants, scan_cache_d
 from .._core import ModelError, check_supported
 from . import is_exported, packed_weights
 from .packed_weights import PackedWeights
+from .voices import VOICES
 
 
 @dataclasses.dataclass
@@ -94,7 +95,7 @@ def _stored(downloads: HFCacheInfo | None) -> list[StoredModel]:
 
 def _can_run(model: StoredModel) -> bool:
     snapshots = [revision.snapshot_path for revision in model.download.revisions] if model.download else []
-    return any(is_exported(folder) or _is_supported(folder) for folder in snapshots)
+    return model.name == VOICES or any(is_exported(folder) or _is_supported(folder) for folder in snapshots)
 
 
 def _is_supported(folder: Path) -> bool:

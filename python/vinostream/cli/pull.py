@@ -3,12 +3,13 @@ from typing import Annotated
 import typer
 
 from .._hub import resolve_model
+from .._hub.voices import is_voice_name, resolve_voice
 from ._options import REVISION_HELP
 
 
 def pull(
-    model: Annotated[str, typer.Argument(help="A Hugging Face id.", show_default=False)],
+    model: Annotated[str, typer.Argument(help="A Hugging Face id, or the name of a Piper voice.", show_default=False)],
     revision: Annotated[str | None, typer.Option(help=REVISION_HELP)] = None,
 ) -> None:
-    """Download a model and print its folder."""
-    print(resolve_model(model, revision))
+    """Download a model and print its folder, or a voice and print its file."""
+    print((resolve_voice if is_voice_name(model) else resolve_model)(model, revision))

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "vinostream/model_options.hpp"
+#include "vinostream/speech.hpp"
+#include "vinostream/stream.hpp"
+#include "vinostream/streamer.hpp"
+#include "vinostream/text_feed.hpp"
+
+namespace vinostream {
+
+template <class Item>
+class Channel;
+class Synthesizer;
+
+struct SpeechGenerationConfig {
+    /// From 0.25 to 4. The pitch stays.
+    double speed = 1;
+    /// A name or a number, for a voice that has several. By default the first.
+    std::variant<std::monostate, std::size_t, std::string> speaker;
+    /// The same seed gives the same samples.
+    std::uint64_t rng_seed = 0;
+
+    /// Throws `std::invalid_argument`.
+    void validate() const;
+};
+
+using SpeechStreamer = ItemStreamer<Speech>;
+
+/// The handle of a request to a voice. Its members are those of `GenerationHandle`.
+class SpeechHandle : public RequestHandle {
+public:
+    SpeechHandle(std::shared_ptr<Channel<Speech>> channel, std::size_t sample_rate);
+
+    std::vector<Speech> read(Timeout timeout = {});
+    std::vector<Speech> read_all();
+    Speech result(Timeout timeout = {}) const;
+
+    const std::shared_ptr<Channel<Speech>>& channel() const { return channel_; }
+    std::size_t sample_rate() const { return sample_rate_; }
+
+private:
+    std::shared_ptr<Channel<Speech>> channel_;
+    std::size_t sample_rate_;
+};
+
+using SpeechStream = Stream<Speech, Speech, SpeechHandle>;
+
+/// Text to speech with a Piper voice. Any thread may use it.
+class Text2SpeechPipeline {
+public:
+    /// Without one, a request takes `get_generation_config()`.
+    using Config = std::optional<SpeechGenerationConfig>;
+
+    /// `voice` is an .onnx file with its .onnx.json beside it, or a folder that holds one. It always runs in f32.
+    explicit Text2SpeechPipeline(const std::filesystem::path& voice, const ModelOptions& options = {});
+    /// For the library's own tests.
+    explicit Text2SpeechPipeline(std::shared_ptr<Synthesizer> synthesizer);
+    ~Text2SpeechPipeline();
+
+    Speech generate(const TextFeed& text, const Config& config = {}, const SpeechStreamer& streamer = {});
+    /// There is one streamer for each input, or none at all.
+    std::vector<Speech> generate(const std::vector<TextFeed>& batch, const Config& config = {},
+                                 const std::vector<SpeechStreamer>& streamers = {});
+    /// The same with a config for each input, or none. With `return_exceptions`, an input that fails spoils no other.
+    std::vector<Outcome<Speech>> generate_batch(const std::vector<TextFeed>& batch,
+                                                const std::vector<SpeechGenerationConfig>& configs,
+                                                const std::vector<SpeechStreamer>& streamers, bool return_exceptions);
+    SpeechStream stream(const TextFeed& text, const Config& config = {});
+    SpeechHandle submit(const TextFeed& text, const Config& config = {});
+
+    std::size_t sample_rate() const;
+    /// As "en_US".
+    const std::string& language() const;
+    /// By their numbers. Empty for a voice with one.
+    const std::vector<std::string>& speakers() const;
+
+    /// Throws `std::invalid_argument` if this voice cannot honour `config`.
+    void validate(const SpeechGenerationConfig& config) const;
+    SpeechGenerationConfig get_generation_config() const;
+    void set_generation_config(const SpeechGenerationConfig& config);
+    PipelineMetrics get_metrics() const;
+    Description describe() const;
+    /// Cancels every request and frees the model.
+    void close();
+
+private:
+    std::shared_ptr<Synthesizer> synthesizer_;
+    mutable std::mutex config_mutex_;
+    SpeechGenerationConfig config_;
+};
+
+}  // namespace vinostream

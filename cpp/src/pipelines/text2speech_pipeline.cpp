@@ -1,0 +1,159 @@
+#include "vinostream/text2speech_pipeline.hpp"
+
+#include "models/voice/piper.hpp"
+#include "stream/call.hpp"
+#include "stream/handle.hpp"
+#include "voice/synthesizer.hpp"
+
+namespace vinostream {
+namespace {
+
+Speech joined_speech(const Settled<Speech>& settled, std::size_t sample_rate) {
+    Speech whole{.sample_rate = sample_rate, .status = settled.status, .perf_metrics = settled.perf_metrics};
+    for (const Speech& item : settled.items) whole.append(item);
+    return whole;
+}
+
+class SpeechDelivery : public Delivery<Speech> {
+public:
+    SpeechDelivery(const SpeechHandle& handle, std::shared_ptr<BasicStreamer<Speech>> streamer,
+                   std::function<void()> on_error)
+        : Delivery(handle.channel(), std::move(streamer), copy, std::move(on_error)), handle_(handle) {}
+
+    Speech result() { return joined_speech(handle_.channel()->settle(finish()), handle_.sample_rate()); }
+
+private:
+    static std::vector<Speech> copy(std::span<const Speech> step) { return {step.begin(), step.end()}; }
+
+    SpeechHandle handle_;
+};
+
+Prosody prosody_of(const SpeechGenerationConfig& config, const std::vector<std::string>& speakers) {
+    constexpr std::size_t kMostListed = 8;
+    config.validate();
+    const auto* name = std::get_if<std::string>(&config.speaker);
+    const auto* number = std::get_if<std::size_t>(&config.speaker);
+    const std::size_t speaker = name ? std::ranges::find(speakers, *name) - speakers.begin() : number ? *number : 0;
+    if (speaker < speakers.size() || (speaker == 0 && !name)) return {config.speed, speaker, config.rng_seed};
+
+    std::string known = speakers.empty() ? "only one" : std::to_string(speakers.size()) + ", numbered from 0 and named";
+    for (std::size_t i = 0; i < std::min(speakers.size(), kMostListed); ++i)
+        known += (i ? ", '" : " '") + speakers[i] + "'";
+    throw std::invalid_argument("there is no speaker " + (name ? "'" + *name + "'" : std::to_string(speaker)) +
+                                ": this voice has " + known + (speakers.size() > kMostListed ? " and so on" : ""));
+}
+
+}  // namespace
+
+void SpeechGenerationConfig::validate() const {
+    if (!(speed >= 0.25 && speed <= 4)) throw std::invalid_argument("speed must be between 0.25 and 4");
+}
+
+SpeechHandle::SpeechHandle(std::shared_ptr<Channel<Speech>> channel, std::size_t sample_rate)
+    : RequestHandle(channel), channel_(std::move(channel)), sample_rate_(sample_rate) {}
+
+std::vector<Speech> SpeechHandle::read(Timeout timeout) {
+    return read_when_ready(timeout, [this] { return channel_->read(); });
+}
+
+std::vector<Speech> SpeechHandle::read_all() {
+    wait();
+    return channel_->read();
+}
+
+Speech SpeechHandle::result(Timeout timeout) const {
+    if (!wait(timeout)) throw TimeoutError();
+    return joined_speech(channel_->settle(), sample_rate_);
+}
+
+Text2SpeechPipeline::Text2SpeechPipeline(const std::filesystem::path& voice, const ModelOptions& options)
+    : Text2SpeechPipeline(std::make_shared<Synthesizer>(load_piper_voice(voice, options))) {
+    synthesizer_->engine->start();
+}
+
+Text2SpeechPipeline::Text2SpeechPipeline(std::shared_ptr<Synthesizer> synthesizer)
+    : synthesizer_(std::move(synthesizer)) {}
+
+Text2SpeechPipeline::~Text2SpeechPipeline() {
+    close();
+}
+
+Speech Text2SpeechPipeline::generate(const TextFeed& text, const Config& config, const SpeechStreamer& streamer) {
+    return std::move(generate(std::vector{text}, config, std::vector{streamer}).front());
+}
+
+std::vector<Speech> Text2SpeechPipeline::generate(const std::vector<TextFeed>& batch, const Config& config,
+                                                  const std::vector<SpeechStreamer>& streamers) {
+    const std::vector configs(batch.size(), config.value_or(get_generation_config()));
+    return results_of(generate_batch(batch, configs, streamers, false));
+}
+
+std::vector<Outcome<Speech>> Text2SpeechPipeline::generate_batch(const std::vector<TextFeed>& batch,
+                                                                 const std::vector<SpeechGenerationConfig>& configs,
+                                                                 const std::vector<SpeechStreamer>& streamers,
+                                                                 bool return_exceptions) {
+    const auto prepare = [&](std::size_t i) {
+        require_one_each("generation_config", configs.size(), batch.size());
+        return [&, i, prosody = prosody_of(configs.empty() ? get_generation_config() : configs[i], speakers())] {
+            const Priority priority = batch.size() > 1 ? Priority::bulk : Priority::interactive;
+            return SpeechHandle(synthesizer_->speak(batch[i], prosody, priority), sample_rate());
+        };
+    };
+    using SpeechCall = BasicCall<SpeechHandle, SpeechStreamer>;
+    const SpeechCall call{batch.size(), prepare, streamers, return_exceptions};
+    std::vector<std::shared_ptr<BasicStreamer<Speech>>> objects;
+    for (const SpeechStreamer& each : streamers) objects.push_back(each.streamer);
+    return RunningCall<SpeechCall, BasicStreamer<Speech>, SpeechDelivery>(call, std::move(objects)).run();
+}
+
+SpeechStream Text2SpeechPipeline::stream(const TextFeed& text, const Config& config) {
+    const SpeechHandle handle = submit(text, config);
+    const auto join = [rate = sample_rate()](const Settled<Speech>& settled) { return joined_speech(settled, rate); };
+    return {handle, std::make_unique<ChannelSource<Speech, Speech>>(*handle.channel(), join)};
+}
+
+SpeechHandle Text2SpeechPipeline::submit(const TextFeed& text, const Config& config) {
+    const Prosody prosody = prosody_of(config.value_or(get_generation_config()), speakers());
+    return {synthesizer_->speak(text, prosody, Priority::interactive), sample_rate()};
+}
+
+std::size_t Text2SpeechPipeline::sample_rate() const {
+    return synthesizer_->info.sample_rate;
+}
+
+const std::string& Text2SpeechPipeline::language() const {
+    return synthesizer_->info.language;
+}
+
+const std::vector<std::string>& Text2SpeechPipeline::speakers() const {
+    return synthesizer_->info.speakers;
+}
+
+void Text2SpeechPipeline::validate(const SpeechGenerationConfig& config) const {
+    prosody_of(config, speakers());
+}
+
+SpeechGenerationConfig Text2SpeechPipeline::get_generation_config() const {
+    const std::lock_guard lock(config_mutex_);
+    return config_;
+}
+
+void Text2SpeechPipeline::set_generation_config(const SpeechGenerationConfig& config) {
+    validate(config);
+    const std::lock_guard lock(config_mutex_);
+    config_ = config;
+}
+
+PipelineMetrics Text2SpeechPipeline::get_metrics() const {
+    return synthesizer_->engine->metrics();
+}
+
+Description Text2SpeechPipeline::describe() const {
+    return synthesizer_->info.description;
+}
+
+void Text2SpeechPipeline::close() {
+    synthesizer_->engine->close();
+}
+
+}  // namespace vinostream
