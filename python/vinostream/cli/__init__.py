@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 
 from .. import __version__
 from .._options import near_miss
-from . import chat, convert, generate, listen, models, pull, serve, transcribe
+from . import chat, convert, generate, listen, models, pull, serve, speak, transcribe
 from ._report import FAILED, INTERRUPTED, describe_error, report_error, report_warning
 from ._streams import use_utf8
 
@@ -43,6 +43,7 @@ app = typer.Typer(
 app.command()(transcribe.transcribe)
 app.command()(convert.convert)
 app.command()(listen.listen)
+app.command()(speak.speak)
 app.command()(generate.generate)
 app.command()(chat.chat)
 app.command()(serve.serve)

@@ -13,6 +13,7 @@ from ..server._settings import Access, Limits
 from ._options import DEFAULT_TEXT_MODEL, RuntimeOptions, option_groups
 from ._report import report_warning
 from ._speech_options import DEFAULT_LIVE_MODEL
+from .speak import VOICE_HELP, load_voice
 
 
 def _limit(help: str, least: float = 1) -> Any:
@@ -26,6 +27,7 @@ class LimitOptions:
     max_upload_mb: Annotated[float, _limit("Size of an audio upload.", 0.001)] = Limits.max_upload_mb
     max_json_mb: Annotated[float, _limit("Size of a JSON body, pictures included.", 0.001)] = Limits.max_json_mb
     max_prompt_chars: Annotated[int, _limit("Characters in a request's prompts.")] = Limits.max_prompt_chars
+    max_spoken_chars: Annotated[int, _limit("Characters in a text to speak.")] = Limits.max_spoken_chars
     max_pictures: Annotated[int, _limit("Pictures in one request.")] = Limits.max_pictures
     max_choices: Annotated[int, _limit("Choices or beams in one request.")] = Limits.max_choices
     read_timeout: Annotated[float, _limit("Seconds that a client may stall.", 0.1)] = Limits.read_timeout
@@ -38,12 +40,16 @@ def serve(
     limits: LimitOptions,
     llm: Annotated[str | None, typer.Option(metavar="MODEL", help="The model for chat and completions.")] = None,
     whisper: Annotated[str | None, typer.Option(metavar="MODEL", help="The model for speech.")] = None,
+    voice: Annotated[str | None, typer.Option(help=VOICE_HELP)] = None,
     llm_revision: Annotated[str | None, typer.Option(metavar="REVISION", help="--revision for --llm alone.")] = None,
     whisper_revision: Annotated[str | None, typer.Option(metavar="REVISION", help="The same for --whisper.")] = None,
     draft_model: Annotated[str | None, typer.Option(metavar="MODEL", help="A small model that drafts.")] = None,
     cache_size: Annotated[float | None, typer.Option(metavar="GB", help="The text model's cache.", min=0)] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(help="0 takes any free one.", min=0, max=65535)] = 8000,
+    wyoming_port: Annotated[
+        int | None, typer.Option(help="Also serve Home Assistant, with no key. 10300 is usual.", min=0, max=65535)
+    ] = None,
     api_key: Annotated[
         str | None, typer.Option(metavar="KEY", envvar="VINOSTREAM_API_KEY", help="Require this key.")
     ] = None,
@@ -51,15 +57,17 @@ def serve(
         list[str] | None, typer.Option(metavar="NAME", help="A name by which a proxy reaches a server with no key.")
     ] = None,
 ) -> None:
-    """Serve OpenAI's API, and a page to try it. With neither --llm nor --whisper, both defaults are loaded."""
+    """Serve OpenAI's API, and a page to try it. With no model named, the defaults for text and speech load."""
     if api_key is not None and (not api_key or api_key != api_key.strip()):
         raise typer.BadParameter("it is empty, or has a space at one end", param_hint="--api-key")
-    if llm is None and whisper is None:
+    if llm is None and whisper is None and voice is None:
         llm, whisper = DEFAULT_TEXT_MODEL, DEFAULT_LIVE_MODEL
     if llm is None and (draft_model or cache_size or llm_revision):
         raise typer.BadParameter("--draft-model, --cache-size and --llm-revision need it", param_hint="--llm")
     if whisper is None and whisper_revision:
         raise typer.BadParameter("--whisper-revision needs it", param_hint="--whisper")
+    if wyoming_port is not None and whisper is None and voice is None:
+        raise typer.BadParameter("it needs a recogniser or a voice to serve", param_hint="--wyoming-port")
     if runtime.revision is not None and ((llm and whisper) or llm_revision or whisper_revision):
         raise typer.BadParameter(
             "it is for one model: use --llm-revision and --whisper-revision", param_hint="--revision"
@@ -67,15 +75,21 @@ def serve(
     with needs_extra("server", "vinostream serve"):
         from ..server._run import bind, run
         from ..server._service import Loaded, Service
+    if wyoming_port is not None:
+        with needs_extra("wyoming", "--wyoming-port"):
+            from ..server._wyoming import WyomingServer
 
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(bind(host, port))
         is_public = not ipaddress.ip_address(listener.getsockname()[0]).is_loopback
         if is_public and api_key is None:
             report_warning(f"listening on {host} without --api-key: anyone who can reach this machine can use it")
+        wyoming_listener = None if wyoming_port is None else stack.enter_context(bind(host, wyoming_port))
+        if is_public and wyoming_listener:
+            report_warning(f"Wyoming has no key: anyone who can reach {host} can use --wyoming-port")
         hosts = None if is_public or api_key else frozenset(name.lower() for name in [host, *(allow_host or ())])
 
-        text = speech = None
+        text = speech = tts = None
         if llm is not None:
             options: dict[str, Any] = runtime.keywords() | {"scheduler_config": SchedulerConfig(cache_size=cache_size)}
             options["revision"] = llm_revision or runtime.revision
@@ -83,7 +97,11 @@ def serve(
         if whisper is not None:
             options = runtime.keywords() | {"revision": whisper_revision or runtime.revision}
             speech = Loaded(whisper, stack.enter_context(WhisperPipeline(whisper, **options)))
-        run(Service(text, speech, Access(api_key, hosts), Limits(**dataclasses.asdict(limits))), listener)
+        if voice is not None:
+            revision = None if llm or whisper else runtime.revision
+            tts = Loaded(voice, stack.enter_context(load_voice(voice, runtime, revision)))
+        service = Service(text, speech, Access(api_key, hosts), Limits(**dataclasses.asdict(limits)), tts)
+        run(service, listener, WyomingServer(service, wyoming_listener) if wyoming_listener else None)
 
 
 def _load_text_model(model: str, draft_model: str | None, options: dict[str, Any]) -> ChatPipeline:

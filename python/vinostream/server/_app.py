@@ -8,7 +8,7 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
-from . import _live, _speech, _text
+from . import _live, _speech, _text, _voice
 from ._errors import ApiError
 from ._events import Json
 from ._gate import Gate
@@ -22,7 +22,7 @@ router = APIRouter()
 def create_app(service: Service) -> FastAPI:
     app = FastAPI(openapi_url=None)  # FastAPI's own pages load scripts from elsewhere
     app.state.service = service
-    for routes in (router, _text.router, _speech.router, _live.router):
+    for routes in (router, _text.router, _speech.router, _voice.router, _live.router):
         app.include_router(routes)
     app.add_api_websocket_route("/{path:path}", _no_such_socket)
     app.mount("/page", StaticFiles(directory=_PAGE))
@@ -64,6 +64,7 @@ async def metrics(service: TheService) -> Response:
 @router.get("/v1/models")
 async def models(service: TheService) -> Json:
     names = [model.name for model in service.models] + ["whisper-1"] * bool(service.whisper)
+    names += ["tts-1"] * bool(service.voice)
     return {"object": "list", "data": [await model(name, service) for name in names]}
 
 
@@ -72,5 +73,5 @@ async def model(name: str, service: TheService) -> Json:
     found = next((each for each in service.models if each.answers_to(name)), None)
     if found is None:
         raise ApiError(404, f"the model {name!r} is not loaded", param="model", code="model_not_found")
-    task = "speech" if found is service.whisper else "text"
+    task = "speech" if found is service.whisper else "voice" if found is service.voice else "text"
     return {"id": name, "object": "model", "created": service.started, "owned_by": "vinostream", "task": task}

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from ._access import check_access
 from ._errors import ApiError, log, shutting_down
 from ._service import Service
+from ._voice import PATH as VOICE_PATH
 
 CLIENT_LEFT = 499  # nginx's status for it; it appears only in the log and the metrics
 
@@ -43,7 +44,8 @@ class Gate:
 
     async def _serve_http(self, scope: Scope, receive: Receive, send: Send) -> None:
         start, limits = time.monotonic(), self._service.limits
-        is_audio = scope["path"].startswith("/v1/audio/")
+        is_voice = scope["path"] == VOICE_PATH
+        is_audio = scope["path"].startswith("/v1/audio/") and not is_voice
         megabytes = limits.max_upload_mb if is_audio else limits.max_json_mb
         exchange = _Exchange(receive, send, megabytes, limits.read_timeout)
         connection = HTTPConnection(scope)
@@ -51,6 +53,7 @@ class Gate:
             check_access(connection, self._service.access)
             exchange.check_size(int(connection.headers.get("content-length", 0)))
             queue = self._service.speech_queue if is_audio else self._service.text_queue
+            queue = self._service.voice_queue if is_voice else queue
             # A place is taken before the body is read, so the queue also bounds the memory and disk that bodies take.
             with queue.place() if scope["method"] == "POST" else contextlib.nullcontext():
                 await exchange.run(self._app, scope, self._service.out_of_time)

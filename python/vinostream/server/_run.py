@@ -10,6 +10,7 @@ import socket
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 import anyio.to_thread
 import av  # noqa: F401  (these two now, or the first live session would import them on the event loop)
@@ -20,6 +21,9 @@ from ._app import create_app
 from ._connections import PINGS_PER_TIMEOUT, HttpConnection, WebSocketConnection, limit_stalled_writes
 from ._errors import log
 from ._service import Service
+
+if TYPE_CHECKING:
+    from ._wyoming import WyomingServer
 
 _MAX_SOCKET_MESSAGE = 4 << 20  # two minutes of samples at 16 kHz
 
@@ -38,7 +42,7 @@ def bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def run(service: Service, listener: socket.socket) -> None:
+def run(service: Service, listener: socket.socket, wyoming: "WyomingServer | None" = None) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     log.addHandler(handler)
@@ -58,7 +62,7 @@ def run(service: Service, listener: socket.socket) -> None:
         ws_ping_timeout=None,
         timeout_keep_alive=75,  # longer than clients keep a connection, or they send on one that is closing
     )
-    server = _Server(config, service)
+    server = _Server(config, service, wyoming)
     # Uvicorn raises the signal again once it has drained. A drain is a success, so that must not end the process.
     signal.signal(signal.SIGTERM, server.handle_exit_quietly)
     gc.freeze()  # so that a full collection, which stops the event loop, skips all that was imported
@@ -66,9 +70,9 @@ def run(service: Service, listener: socket.socket) -> None:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, service: Service) -> None:
+    def __init__(self, config: uvicorn.Config, service: Service, wyoming: "WyomingServer | None") -> None:
         super().__init__(config)
-        self._service = service
+        self._service, self._wyoming = service, wyoming
         self._requests_at_last_trim = 0
 
     def handle_exit_quietly(self, *_: object) -> None:
@@ -79,6 +83,8 @@ class _Server(uvicorn.Server):
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(3))
         anyio.to_thread.current_default_thread_limiter().total_tokens = 1  # Starlette's, for files
         await super().startup(sockets)
+        if self._wyoming:
+            await self._wyoming.start()
         for listener in sockets or ():
             host, port = listener.getsockname()[:2]
             names = " and ".join(model.name for model in self._service.models)
@@ -99,6 +105,8 @@ class _Server(uvicorn.Server):
         log.info("draining")
         for server in self.servers:
             server.close()
+        if self._wyoming:
+            self._wyoming.close()
         for connection in list(self.server_state.connections):
             if isinstance(connection, HttpConnection):
                 connection.shutdown()  # at once if it is idle, and otherwise after its response
@@ -110,7 +118,11 @@ class _Server(uvicorn.Server):
             connection.transport.abort()
         await self._wait(1)
 
+    def _is_busy(self) -> bool:
+        state = self.server_state
+        return bool(state.connections or state.tasks or (self._wyoming and self._wyoming.is_busy()))
+
     async def _wait(self, seconds: float, give_up: Callable[[], bool] = lambda: False) -> None:
-        deadline, state = time.monotonic() + seconds, self.server_state
-        while (state.connections or state.tasks) and time.monotonic() < deadline and not give_up():
+        deadline = time.monotonic() + seconds
+        while self._is_busy() and time.monotonic() < deadline and not give_up():
             await asyncio.sleep(0.05)

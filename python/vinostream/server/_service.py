@@ -12,7 +12,7 @@ from typing import Annotated, Any, Generic, TypeVar
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
-from .. import WhisperPipeline
+from .. import Text2SpeechPipeline, WhisperPipeline
 from .._text.llm import ChatPipeline
 from ._bodies import JsonBodies
 from ._errors import ApiError
@@ -32,9 +32,12 @@ class Loaded(Generic[PipelineT]):
         if not name or name in (self.name, PurePath(self.name).name):
             return True
         is_speech_name = name == "whisper-1" or (name.startswith("gpt-") and "-transcribe" in name)
+        is_voice_name = name in ("tts-1", "tts-1-hd") or (name.startswith("gpt-") and "-tts" in name)
+        if isinstance(self.pipeline, Text2SpeechPipeline):
+            return is_voice_name
         if isinstance(self.pipeline, WhisperPipeline):
             return is_speech_name
-        return name.startswith("gpt-") and not is_speech_name and "/" not in name
+        return name.startswith("gpt-") and not is_speech_name and not is_voice_name and "/" not in name
 
 
 class Queue:
@@ -57,12 +60,19 @@ class Queue:
 
 class Service:
     def __init__(
-        self, llm: Loaded[ChatPipeline] | None, whisper: Loaded[WhisperPipeline] | None, access: Access, limits: Limits
+        self,
+        llm: Loaded[ChatPipeline] | None,
+        whisper: Loaded[WhisperPipeline] | None,
+        access: Access,
+        limits: Limits,
+        voice: Loaded[Text2SpeechPipeline] | None = None,
     ) -> None:
         self.llm, self.whisper, self.access, self.limits = llm, whisper, access, limits
-        self.models: list[Loaded[Any]] = [model for model in (llm, whisper) if model]
+        self.voice = voice
+        self.models: list[Loaded[Any]] = [model for model in (llm, whisper, voice) if model]
         self.text_queue = Queue(limits.max_requests, "text requests")
         self.speech_queue = Queue(limits.max_requests, "speech requests")
+        self.voice_queue = Queue(limits.max_requests, "requests to the voice")
         self.live_sessions = Queue(limits.max_live_sessions, "live sessions")
         self.metrics = Metrics({model.name: model.pipeline.get_metrics for model in self.models})
         self.json_bodies = JsonBodies(limits.max_prompt_chars)
@@ -75,6 +85,14 @@ class Service:
 
     def speech_model(self, name: str | None) -> Loaded[WhisperPipeline]:
         return _find(self.whisper, name, "--whisper")
+
+    def voice_model(self, name: str | None) -> Loaded[Text2SpeechPipeline]:
+        return _find(self.voice, name, "--voice")
+
+    def check_spoken_size(self, characters: int, param: str) -> None:
+        if characters > self.limits.max_spoken_chars:
+            message = f"{param} has {characters} characters, and the limit is {self.limits.max_spoken_chars}"
+            raise ApiError(400, message, param=param, code="string_above_max_length")
 
     def check_prompt_size(self, characters: int, param: str) -> None:
         if characters > self.limits.max_prompt_chars:

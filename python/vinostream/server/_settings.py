@@ -10,6 +10,7 @@ class Limits:
     max_upload_mb: float = 500
     max_json_mb: float = 8
     max_prompt_chars: int = 500_000
+    max_spoken_chars: int = 4096
     max_pictures: int = 8
     max_choices: int = 32
     read_timeout: float = 60
