@@ -37,6 +37,9 @@ void for_each_field(GenerationConfig& config, Visit visit) {
     visit("logprobs", config.logprobs);
     visit("num_beams", config.num_beams);
     visit("length_penalty", config.length_penalty);
+    visit("num_beam_groups", config.num_beam_groups);
+    visit("diversity_penalty", config.diversity_penalty);
+    visit("stop_criteria", config.stop_criteria);
     visit("num_return_sequences", config.num_return_sequences);
     visit("prompt_lookup", config.prompt_lookup);
     visit("max_ngram_size", config.max_ngram_size);

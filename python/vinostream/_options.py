@@ -39,6 +39,11 @@ class Options:
         check_option_names([name], self.__dataclass_fields__)
         self.__dict__[name] = value
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A config that an earlier version pickled lacks the newer fields."""
+        Options.__init__(self)
+        self.__dict__.update(state)
+
     def replace(self: OptionsT, **options: Any) -> OptionsT:
         """A copy with these options changed."""
         return type(self)(**{name: copy.copy(value) for name, value in vars(self).items()} | options)

@@ -54,6 +54,12 @@ struct GenerationConfig {
 
     std::size_t num_beams = 1;
     double length_penalty = 1;
+    /// Divides the beams. A token costs a beam `diversity_penalty` for each beam of an earlier group that takes it too.
+    std::size_t num_beam_groups = 1;
+    double diversity_penalty = 0;
+    /// When a group with enough finished beams ends: "early" at once, "heuristic" when no running beam is better now,
+    /// and "never" when none could become so.
+    std::string stop_criteria = "heuristic";
     std::size_t num_return_sequences = 1;
 
     /// Drafts tokens by finding the end of the text earlier in it.

@@ -28,6 +28,11 @@ void require_positive(const char* name, std::optional<std::size_t> count) {
 void validate_values(const GenerationConfig& config) {
     require_positive("max_new_tokens", config.max_new_tokens);
     require_positive("num_beams", config.num_beams);
+    require_positive("num_beam_groups", config.num_beam_groups);
+    require(config.diversity_penalty >= 0 && config.diversity_penalty <= 1e6, "diversity_penalty",
+            config.diversity_penalty, "from 0 to 1e6");
+    require(config.stop_criteria == "early" || config.stop_criteria == "heuristic" || config.stop_criteria == "never",
+            R"(stop_criteria must be "early", "heuristic" or "never")");
     require_positive("num_return_sequences", config.num_return_sequences);
     require_positive("max_ngram_size", config.max_ngram_size);
     require_positive("num_assistant_tokens", config.num_assistant_tokens);
@@ -57,6 +62,9 @@ void validate_values(const GenerationConfig& config) {
 void validate_combinations(const GenerationConfig& config) {
     require(!config.max_new_tokens || config.min_new_tokens <= *config.max_new_tokens,
             "min_new_tokens cannot be above max_new_tokens");
+    require(config.num_beams % config.num_beam_groups == 0, "num_beam_groups must divide num_beams");
+    require((config.num_beam_groups > 1) == (config.diversity_penalty > 0),
+            "diversity_penalty above 0 and num_beam_groups above 1 need each other");
     if (config.num_beams == 1) {
         require(config.num_return_sequences == 1 || config.do_sample,
                 "num_return_sequences above 1 needs do_sample or num_beams: greedy replies are all the same");

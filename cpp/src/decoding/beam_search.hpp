@@ -6,7 +6,8 @@
 
 namespace vinostream {
 
-/// The book-keeping of beam search, with the ranking and the stopping rule of `transformers`.
+/// The book-keeping of beam search, with the ranking and the stopping rule of `transformers`. With several
+/// groups it is Diverse Beam Search (Vijayakumar et al., 2016).
 class BeamSearch {
 public:
     struct Beam {
@@ -14,6 +15,7 @@ public:
         StopCheck stop;
         /// The beam of the step before that this one continues.
         std::size_t parent = 0;
+        std::size_t group = 0;
     };
 
     BeamSearch(const GenerationConfig& config, const StopCheck& stop);
@@ -30,19 +32,27 @@ public:
     std::vector<GenerationOutput> take_news();
 
 private:
-    float normalised(float score) const;
-    void keep_finished(GenerationOutput output);
+    /// `taken` has the tokens that earlier groups took in this step, and gains those of this one.
+    std::vector<Beam> advance_group(std::size_t group, const std::vector<std::vector<Choice>>& shortlists,
+                                    std::vector<Token>& taken);
+    bool is_settled(const Beam& best) const;
+    float normalised(float score, std::size_t length) const;
+    void keep_finished(Beam beam);
     std::size_t agreed_length() const;
 
+    std::size_t groups_;
+    /// Of one group.
     std::size_t width_;
     std::size_t returned_;
     std::size_t shortlist_size_;
     double length_penalty_;
+    float diversity_penalty_;
+    std::string stop_criteria_;
     std::size_t length_ = 0;
     std::size_t taken_ = 0;
     std::vector<Beam> running_;
-    /// Best first.
-    std::vector<GenerationOutput> finished_;
+    /// Best first, and at most `width_` of each group.
+    std::vector<Beam> finished_;
 };
 
 }  // namespace vinostream

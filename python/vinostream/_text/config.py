@@ -50,6 +50,11 @@ class GenerationConfig(Options):
 
     num_beams: int = 1
     length_penalty: float = 1.0
+    num_beam_groups: int = 1
+    """Divides the beams. A token costs `diversity_penalty` for each beam of an earlier group that takes it too."""
+    diversity_penalty: float = 0.0
+    stop_criteria: Literal["early", "heuristic", "never"] = "heuristic"
+    """When a group with enough finished beams ends: at once, when no running one is better, or when none can be."""
     num_return_sequences: int = 1
 
     prompt_lookup: bool = False
