@@ -48,6 +48,8 @@ public:
     bool is_special(Token token) const;
     /// Whether `decode` drops one space from the start of a text, as SentencePiece-style tokenizers do.
     bool strips_leading_space() const;
+    /// A copy that drops none, for texts that are joined from their parts.
+    Tokenizer keeping_leading_space() const;
     /// The id of a token as `tokenizer.json` spells it, such as "<|en|>".
     std::optional<Token> find_token(std::string_view name) const;
     /// Tokens by their role, such as "bos_token" to "<s>".
@@ -58,6 +60,7 @@ public:
 private:
     struct Tables;
     std::shared_ptr<const Tables> tables_;
+    bool keeps_leading_space_ = false;
 };
 
 }  // namespace vinostream

@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 
+#include "text/character_map.hpp"
 #include "text/nfc.hpp"
 #include "text/regex.hpp"
 #include "text/utf8.hpp"
@@ -151,19 +152,24 @@ PreTokenizer::Step mark_spaces(const std::string& mark, const std::string& schem
 }  // namespace
 
 Normalizer::Normalizer(const Json& settings) {
+    const auto replace = [](const Regex& pattern, const std::string& content) {
+        return [=](const std::string& text) { return replace_matches(text, pattern, content); };
+    };
     for (const Json& step : steps_of(settings, "normalizers")) {
         const std::string type = type_of(step);
         if (type == "NFC") {
             steps_.emplace_back(to_nfc);
+        } else if (type == "Precompiled") {
+            steps_.emplace_back(CharacterMap(step["precompiled_charsmap"]));
+        } else if (type == "Strip") {
+            if (step["strip_left"].as<bool>()) steps_.emplace_back(replace(Regex(R"(\A\s+)"), ""));
+            if (step["strip_right"].as<bool>()) steps_.emplace_back(replace(Regex(R"((?<!\s)\s++\z)"), ""));
         } else if (type == "Prepend") {
             steps_.emplace_back([prefix = step["prepend"].as<std::string>()](const std::string& text) {
                 return text.empty() ? text : prefix + text;
             });
         } else if (type == "Replace") {
-            steps_.emplace_back([pattern = Regex::from_json(step["pattern"]),
-                                 content = step["content"].as<std::string>()](const std::string& text) {
-                return replace_matches(text, pattern, content);
-            });
+            steps_.emplace_back(replace(Regex::from_json(step["pattern"]), step["content"].as<std::string>()));
         } else {
             refuse(step["type"]);
         }

@@ -141,7 +141,13 @@ bool Tokenizer::is_special(Token token) const {
 }
 
 bool Tokenizer::strips_leading_space() const {
-    return tables_->strips_leading_space;
+    return tables_->strips_leading_space && !keeps_leading_space_;
+}
+
+Tokenizer Tokenizer::keeping_leading_space() const {
+    Tokenizer copy = *this;
+    copy.keeps_leading_space_ = true;
+    return copy;
 }
 
 std::optional<Token> Tokenizer::find_token(std::string_view name) const {
