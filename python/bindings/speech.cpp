@@ -1,4 +1,4 @@
-// The Whisper pipeline, its transcripts and live transcription.
+// The speech pipelines, their transcripts and live transcription.
 
 #include <pybind11/stl/filesystem.h>
 
@@ -7,6 +7,8 @@
 #include "fields.hpp"
 #include "media/downmix.hpp"
 #include "media/log_mel.hpp"
+#include "models/registry.hpp"
+#include "models/speech/parakeet/model.hpp"
 #include "speech/languages.hpp"
 #include "streaming.hpp"
 #include "vinostream/whisper_pipeline.hpp"
@@ -21,6 +23,10 @@ std::vector<float> to_samples(std::string_view bytes) {
     std::vector<float> samples(bytes.size() / sizeof(float));
     if (!samples.empty()) std::memcpy(samples.data(), bytes.data(), samples.size() * sizeof(float));
     return samples;
+}
+
+py::bytes to_bytes(const std::vector<float>& values) {
+    return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)};
 }
 
 /// Reads one of Python's `Source`s, whose calls are handed a function that says whether the request has ended.
@@ -158,20 +164,22 @@ void bind_speech(py::module_& module) {
     py::class_<Downmix>(module, "Downmix")
         .def(py::init<std::size_t, std::size_t>())
         .def("weights", [](Downmix& self, std::string_view bytes) { return self.weights(to_samples(bytes)); });
-    using Whisper = WhisperPipeline;
-    bind_pipeline<Whisper>(module, "WhisperPipeline")
-        .def(py::init(&new_without_gil<Whisper, std::filesystem::path, ModelOptions, SchedulerConfig>))
+    bind_pipeline<ASRPipeline>(module, "ASRPipeline")
+        .def(py::init(&new_without_gil<ASRPipeline, std::filesystem::path, ModelOptions, SchedulerConfig>))
         .def("generate",
-             py::overload_cast<const AudioInput&, const Whisper::Config&, const Streamer&>(&Whisper::generate),
+             py::overload_cast<const AudioInput&, const ASRPipeline::Config&, const Streamer&>(&ASRPipeline::generate),
              Blocks())
-        .def("submit",
-             [](Whisper& self, const AudioInput& audio, const Config& config) { return self.submit(audio, config); })
+        .def("submit", [](ASRPipeline& self, const AudioInput& audio,
+                          const Config& config) { return self.submit(audio, config); })
         .def("live",
-             [](Whisper& self, const Config& config, double end_of_turn_pause, double update_interval,
+             [](ASRPipeline& self, const Config& config, double end_of_turn_pause, double update_interval,
                 std::optional<double> short_pause) {
                  return self.live(config, {end_of_turn_pause, update_interval, short_pause});
              })
-        .def("validate", &Whisper::validate);
+        .def("get_languages", &ASRPipeline::get_languages)
+        .def("validate", &ASRPipeline::validate);
+    py::class_<WhisperPipeline, ASRPipeline, Holder<WhisperPipeline>>(module, "WhisperPipeline")
+        .def(py::init(&new_without_gil<WhisperPipeline, std::filesystem::path, ModelOptions, SchedulerConfig>));
 
     module.def("language_name", [](std::string_view language) {
         return std::ranges::find(whisper_languages(), language_code(language), &LanguageName::code)->name;
@@ -182,9 +190,15 @@ void bind_speech(py::module_& module) {
         return codes;
     });
     module.def("log_mel", [](std::string_view bytes, std::size_t bins, std::size_t frames) {
-        const std::vector<float> features = LogMel(bins)(to_samples(bytes), frames);
-        return py::bytes(reinterpret_cast<const char*>(features.data()), features.size() * sizeof(float));
+        return to_bytes(LogMel(bins)(to_samples(bytes), frames));
     });
+    module.def("parakeet_frames",
+               [](const std::filesystem::path& folder, const ModelOptions& options, std::string_view bytes) {
+                   const auto model = load_parakeet(folder, options);
+                   parakeet::Utterance utterance = model->front_end()(to_samples(bytes));
+                   model->encode(std::array{&utterance});
+                   return to_bytes(utterance.values);
+               });
 }
 
 }  // namespace vinostream::bindings

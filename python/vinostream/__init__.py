@@ -15,7 +15,7 @@ from ._core import (
 )
 from ._errors import ImageError
 from ._speech.live import LiveEvent, LiveTranscriber
-from ._speech.pipeline import WhisperGenerationConfig, WhisperPipeline
+from ._speech.pipeline import ASRGenerationConfig, ASRPipeline, WhisperGenerationConfig, WhisperPipeline
 from ._streaming.handle import GenerationHandle
 from ._streaming.results import GenerationOutput, GenerationResult, PerfMetrics, PipelineMetrics
 from ._streaming.stream import Stream
@@ -33,6 +33,8 @@ from ._voice.text_feed import TextFeed
 __version__ = "0.1.0"
 
 __all__ = [
+    "ASRGenerationConfig",
+    "ASRPipeline",
     "AudioError",
     "Chat",
     "ChunkStreamerBase",

@@ -49,7 +49,7 @@ void FullAttention::pack(const float* keys, const float* values, std::size_t str
 }
 
 void FullAttention::attend(const std::byte* head, std::size_t count, Strided<const float> queries, Strided<float> out,
-                           Strided<float> scores) const {
+                           Strided<float> scores, Strided<const float> bias) const {
     if (flash_) return flash_->attend(shape_, head, count, queries, out);
     constexpr std::size_t kBlock = 12;  // so that the scores stay in the cache, beside the head
     const Kernels& kernels = active();
@@ -77,6 +77,7 @@ void FullAttention::attend(const std::byte* head, std::size_t count, Strided<con
         for (std::size_t row = 0; row < rows; ++row) {
             prefetch(out[first + row], head_dim());
             if (first + kBlock + row < count) prefetch(queries[first + kBlock + row], head_dim());
+            if (bias.data) kernels.finish({products[row], bias[first + row]}, positions(), products[row]);
             if (scores.data) std::copy_n(products[row], positions(), scores[first + row]);
             if (float* tail = products[row] + positions() - tail_scores_.size(); !tail_scores_.empty())
                 kernels.finish({tail, tail_scores_.data()}, tail_scores_.size(), tail);

@@ -21,9 +21,10 @@ public:
     const kernels::HeadShape& shape() const { return shape_; }
     std::size_t head_bytes() const;
     void pack(const float* keys, const float* values, std::size_t stride, std::byte* head) const;
-    /// `scores`, if given, receives each query's scores before the softmax, less a constant.
+    /// `scores`, if given, receives each query's scores before the softmax, less a constant. `bias`, if given, is
+    /// added to them. Many queries take neither.
     void attend(const std::byte* head, std::size_t count, Strided<const float> queries, Strided<float> out,
-                Strided<float> scores = {}) const;
+                Strided<float> scores = {}, Strided<const float> bias = {}) const;
 
 private:
     std::size_t head_dim() const { return keys_.columns; }

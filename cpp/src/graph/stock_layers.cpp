@@ -12,8 +12,10 @@
 #include <openvino/op/pad.hpp>
 #include <openvino/op/power.hpp>
 #include <openvino/op/reduce_mean.hpp>
+#include <openvino/op/relu.hpp>
 #include <openvino/op/reshape.hpp>
 #include <openvino/op/scaled_dot_product_attention.hpp>
+#include <openvino/op/sigmoid.hpp>
 #include <openvino/op/slice.hpp>
 #include <openvino/op/split.hpp>
 #include <openvino/op/swish.hpp>
@@ -57,6 +59,8 @@ Node reshape(const ov::Output<ov::Node>& x, const std::vector<std::int64_t>& sha
 Node activate(const Node& x, Activation activation) {
     if (activation == Activation::None) return x;
     if (activation == Activation::Silu) return make<op::v4::Swish>(x);
+    if (activation == Activation::Relu) return make<op::v0::Relu>(x);
+    if (activation == Activation::Sigmoid) return make<op::v0::Sigmoid>(x);
     return make<op::v7::Gelu>(
         x, activation == Activation::Gelu ? op::GeluApproximationMode::ERF : op::GeluApproximationMode::TANH);
 }

@@ -55,7 +55,7 @@ struct Normalization {
     bool centered;  ///< LayerNorm if so, else RMSNorm
 };
 
-enum class Activation : std::uint8_t { None, Silu, Gelu, GeluTanh };
+enum class Activation : std::uint8_t { None, Silu, Gelu, GeluTanh, Relu, Sigmoid };
 
 /// `activation(values + bias) * (gated + gated_bias) + residual`. All but `values` may be null.
 struct Epilogue {
@@ -74,6 +74,17 @@ struct Projection {
     Activation activation = Activation::None;
     const Matrix* gated = nullptr;
     const float* gated_bias = nullptr;
+};
+
+/// One position of a depthwise convolution: `activation(bias + the sum over the taps of weights * input)`.
+struct Depthwise {
+    std::size_t taps;
+    std::size_t channels;
+    const float* const* inputs;  ///< a row of channels for each tap
+    const float* weights;        ///< `[taps, channels]`
+    const float* bias;
+    Activation activation = Activation::None;
+    bool one_input_channel = false;  ///< which then feeds all channels
 };
 
 /// Many rows are best multiplied by whole panels of this many outputs.
@@ -210,6 +221,9 @@ struct Kernels {
 
     void (*normalize)(const Normalization&, const float* row, std::size_t size, float* out);
     void (*finish)(const Epilogue&, std::size_t size, float* out);
+    void (*depthwise)(const Depthwise&, float* out);
+    /// `gates` is `[input | forget | candidate | output]`, before their activations. It updates `cell`.
+    void (*lstm_cell)(const float* gates, std::size_t size, float* cell, float* hidden);
     /// Turns `row[i]` and `row[pairs + i]` by the angle whose cosine and sine stand at the same places in `turn`.
     void (*rotate)(float* row, const float* turn, std::size_t pairs);
     /// `out = a * a_scale + b * b_scale`

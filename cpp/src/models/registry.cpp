@@ -4,6 +4,8 @@
 #include <stdexcept>
 
 #include "models/families.hpp"
+#include "models/speech/parakeet/recognizer.hpp"
+#include "models/speech/whisper/recognizer.hpp"
 #include "vinostream/errors.hpp"
 
 namespace vinostream {
@@ -52,8 +54,14 @@ bool is_vision_model(const Json& type) {
     return type.as<std::string>() == "idefics3" || type.as<std::string>() == "smolvlm";
 }
 
+bool is_parakeet(const Json& type) {
+    const auto name = type.as<std::string>();
+    return name == "parakeet_tdt" || name == "parakeet_rnnt" || name == "parakeet_ctc";
+}
+
 [[noreturn]] void refuse_language_model(const Json& type) {
     if (type.as<std::string>() == "whisper") type.fail("is \"whisper\", a speech model: load it with WhisperPipeline");
+    if (is_parakeet(type)) type.fail("is " + type.dump() + ", a speech model: load it with ASRPipeline");
     if (is_vision_model(type))
         type.fail("is " + type.dump() + ", a model that sees pictures: load it with VLMPipeline");
     std::string supported;
@@ -68,7 +76,8 @@ void check_supported(const fs::path& folder) {
     const Json config = read_config(folder);
     const Json type = config["model_type"];
     const auto name = type.as<std::string>();
-    if (!kLanguageModels.contains(name) && name != "whisper" && !is_vision_model(type)) refuse_language_model(type);
+    if (!kLanguageModels.contains(name) && name != "whisper" && !is_parakeet(type) && !is_vision_model(type))
+        refuse_language_model(type);
     refuse_quantised(config);
 }
 
@@ -92,7 +101,8 @@ std::unique_ptr<SpeechModel> load_speech_model(const fs::path& folder, const Mod
     const Json config = read_config(folder);
     const Json type = config["model_type"];
     if (type.as<std::string>() != "whisper")
-        type.fail("is " + type.dump() + ", but WhisperPipeline supports only whisper");
+        type.fail("is " + type.dump() + ", but WhisperPipeline supports only whisper" +
+                  (is_parakeet(type) ? ": load it with ASRPipeline" : ""));
 
     const bool exported =
         is_exported(folder, "openvino_encoder_model") || is_exported(folder, "openvino_decoder_model");
@@ -101,6 +111,31 @@ std::unique_ptr<SpeechModel> load_speech_model(const fs::path& folder, const Mod
     auto model = whisper(config, Json::load_if_present(folder / "generation_config.json"), backend);
     backend->save_packed_weights();
     return model;
+}
+
+std::unique_ptr<parakeet::Model> load_parakeet(const fs::path& folder, const ModelOptions& options) {
+    const ModelOptions resolved = resolve(options);
+    if (resolved.device != "CPU")
+        throw std::invalid_argument("Parakeet runs only on the CPU. For device \"" + resolved.device +
+                                    "\", use a Whisper model, such as openai/whisper-small");
+    const Json config = read_config(folder);
+    const auto backend = std::make_shared<Backend>(read_checkpoint(config, folder), resolved);
+    auto model = std::make_unique<parakeet::Model>(config, backend);
+    backend->save_packed_weights();
+    return model;
+}
+
+std::unique_ptr<Recognizer> load_recognizer(const fs::path& folder, const ModelOptions& options,
+                                            const SchedulerConfig& scheduler_config,
+                                            const std::optional<Tokenizer>& spelling) {
+    scheduler_config.validate();
+    const Json type = read_config(folder)["model_type"];
+    if (is_parakeet(type))
+        return parakeet::make_recognizer(load_parakeet(folder, options), Tokenizer(folder), spelling, scheduler_config);
+    if (type.as<std::string>() != "whisper")
+        type.fail("is " + type.dump() +
+                  ", but ASRPipeline supports only whisper, parakeet_tdt, parakeet_rnnt and parakeet_ctc");
+    return make_whisper_recognizer(load_speech_model(folder, options), folder, scheduler_config);
 }
 
 std::unique_ptr<VisionModel> load_vision_model(const fs::path& folder, const ModelOptions& options,

@@ -7,8 +7,15 @@
 #include "models/speech/speech_model.hpp"
 #include "models/vision/vision_model.hpp"
 #include "vinostream/model_options.hpp"
+#include "vinostream/scheduler_config.hpp"
+#include "vinostream/tokenizer.hpp"
 
 namespace vinostream {
+
+class Recognizer;
+namespace parakeet {
+class Model;
+}
 
 /// Throws a `ModelError` if `config.json` alone shows that no pipeline takes the checkpoint. It spares a download.
 void check_supported(const std::filesystem::path& folder);
@@ -16,6 +23,11 @@ void check_supported(const std::filesystem::path& folder);
 /// All throw `std::invalid_argument` for bad options and `ModelError` for a bad folder.
 std::unique_ptr<Model> load_language_model(const std::filesystem::path& folder, const ModelOptions& options);
 std::unique_ptr<SpeechModel> load_speech_model(const std::filesystem::path& folder, const ModelOptions& options);
+std::unique_ptr<parakeet::Model> load_parakeet(const std::filesystem::path& folder, const ModelOptions& options);
+/// Whisper or Parakeet. With `spelling`, Parakeet gives that tokenizer's tokens.
+std::unique_ptr<Recognizer> load_recognizer(const std::filesystem::path& folder, const ModelOptions& options,
+                                            const SchedulerConfig& scheduler_config,
+                                            const std::optional<Tokenizer>& spelling = {});
 /// `longest_edge` replaces the size to which the model's processor scales a picture.
 std::unique_ptr<VisionModel> load_vision_model(const std::filesystem::path& folder, const ModelOptions& options,
                                                std::optional<std::size_t> longest_edge);

@@ -97,7 +97,7 @@ LiveTranscriber Transcriber::listen(const WhisperGenerationConfig& config, const
     if (options.short_pause) require_seconds("short_pause", *options.short_pause, 0.1);
     if (config.start > 0 || config.end || config.channels != ChannelChoice(Channels::mix))
         throw std::invalid_argument("start, end and channels choose a part of a recording, not of live audio");
-    recognizer->engine().require_open();
+    recognizer->require_open();
     const auto session = std::make_shared<LiveSession>(loop_);
     requests.add(session);
     loop_->spawn(

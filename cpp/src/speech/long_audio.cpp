@@ -110,7 +110,7 @@ private:
     }
 
     Async<> encode(Job& job) {
-        const ClipContext context{stop_, job.priority};
+        const ClipContext context{stop_, job.priority, &config_};
         job.encoded = co_await recognizer_.encode(std::move(job.window.clip), context);
     }
 
@@ -194,7 +194,7 @@ std::shared_ptr<Transcription> Transcriber::transcribe(std::shared_ptr<AudioSour
                                                        const WhisperGenerationConfig& config, Pace pace,
                                                        Priority priority) {
     if (!source) throw std::invalid_argument("the audio source is null");
-    recognizer->engine().require_open();
+    recognizer->require_open();
     const auto transcription = std::make_shared<Transcription>(recognizer->tokenizer, config);
     requests.add(transcription->channel());
     loop_->spawn([=, self = shared_from_this(), source = std::move(source)]() mutable -> Async<> {

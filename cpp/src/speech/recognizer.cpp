@@ -26,7 +26,8 @@ std::size_t Recognizer::find_language(const std::string& name) const {
     const auto found = std::ranges::find(languages, language_code(name));
     if (found != languages.end()) return static_cast<std::size_t>(found - languages.begin());
     throw std::invalid_argument("language \"" + name + "\" is not one that this model knows" +
-                                (multilingual ? "" : ": it is for English only"));
+                                (multilingual ? "" : ": it is for English only") +
+                                ". openai/whisper-large-v3 knows it");
 }
 
 }  // namespace vinostream

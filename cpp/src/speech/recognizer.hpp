@@ -52,6 +52,7 @@ struct DecodeOptions {
 struct ClipContext {
     std::stop_token stop;
     Priority priority;
+    const WhisperGenerationConfig* config;
 };
 
 /// Up to 30 s of audio that has been through the encoder, and can be decoded any number of times.
@@ -86,8 +87,11 @@ public:
     virtual std::size_t prompt_size(const WhisperGenerationConfig&) const { return 0; }
     /// Whether a temperature changes what it writes.
     virtual bool can_sample() const { return false; }
-    virtual Engine& engine() = 0;
     virtual Description describe() const = 0;
+    /// As an `Engine` has them.
+    virtual PipelineMetrics metrics() const = 0;
+    virtual void require_open() const = 0;
+    virtual void close() = 0;
 
     /// The index of a language in any spelling. Throws `std::invalid_argument` if the model lacks it.
     std::size_t find_language(const std::string& name) const;

@@ -6,7 +6,7 @@ import numbers
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, TypeAlias
 
 from .. import _core
 from .._hub import ModelName, loading
@@ -84,14 +84,18 @@ class WhisperGenerationConfig(Selection):
         return _core.WhisperGenerationConfig(fields | {"word_timestamps": True})  # subtitles need the words' times
 
 
-class WhisperPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segment]):
-    """Transcribes audio of any length with a Whisper model, given by its Hugging Face id or folder.
+ASRGenerationConfig = WhisperGenerationConfig
+
+
+class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segment]):
+    """Transcribes audio of any length with a Parakeet or Whisper model, given by its Hugging Face id or folder.
 
     An input is a path, bytes or a binary file in any container that FFmpeg reads, or an array with `sample_rate=`
     (default 16000). It is read as it is needed, so a file must stay open until its request ends.
     """
 
-    _core: _core.WhisperPipeline
+    _core_type: ClassVar[type[_core.ASRPipeline]] = _core.ASRPipeline
+    _core: _core.ASRPipeline
     _input_options = ("sample_rate",)
 
     def __init__(
@@ -107,13 +111,18 @@ class WhisperPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, 
     ) -> None:
         options = core_options(device, weights, kernels, threads, scheduler_config)
         with loading(model, revision) as folder:
-            core = _core.WhisperPipeline(folder, *options)
+            core = self._core_type(folder, *options)
         super().__init__(core, Tokenizer._wrap(core.get_tokenizer(), folder), WhisperGenerationConfig())
         self._can_translate = can_translate(folder)
         try:
             self.set_generation_config(**default_options(folder, self.get_tokenizer()))
         except (ValueError, TypeError) as error:
             warn(f"{folder}: the language and task in generation_config.json are ignored: {error}")
+
+    @property
+    def languages(self) -> list[str]:
+        """The codes that `language` may be."""
+        return self._core.get_languages()
 
     def live(
         self,
@@ -153,3 +162,9 @@ class WhisperPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, 
         if config.task == "translate" and not self._can_translate:
             reading.notes.append(_CANNOT_TRANSLATE)
         return Prepared(_core.AudioInput(reading), config._to_core(), reading.transcript, reading.item, reading.finish)
+
+
+class WhisperPipeline(ASRPipeline):
+    """An `ASRPipeline` that takes only Whisper models, and so honours every option."""
+
+    _core_type = _core.WhisperPipeline

@@ -77,6 +77,10 @@ void with_activation(Activation activation, Visit visit) {
             return visit([](Floats x) { return Gelu(x); });
         case Activation::GeluTanh:  // 1 + tanh(u) is twice the sigmoid of 2u
             return visit([](Floats x) { return times_sigmoid(x, 1.59576912f * fma(0.044715f * x * x, x, x)); });
+        case Activation::Relu:
+            return visit([](Floats x) { return max(Floats{}, x); });
+        case Activation::Sigmoid:
+            return visit([](Floats x) { return times_sigmoid(splat(1), x); });
     }
 }
 

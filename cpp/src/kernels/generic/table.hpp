@@ -18,7 +18,9 @@
 
 #include "kernels/generic/attention.hpp"
 #include "kernels/generic/conv1d.hpp"
+#include "kernels/generic/depthwise.hpp"
 #include "kernels/generic/encoder_attention.hpp"
+#include "kernels/generic/lstm.hpp"
 #include "kernels/generic/multiply.hpp"
 #include "kernels/generic/multiply_panels.hpp"
 #include "kernels/generic/pack_activations.hpp"
@@ -55,6 +57,8 @@ constexpr Kernels kTable = {
                                       : EncoderAttention{},
     .normalize = normalize,
     .finish = finish,
+    .depthwise = depthwise,
+    .lstm_cell = lstm_cell,
     .rotate = rotate,
     .blend = blend,
     .transpose_strip = transpose_strip,

@@ -182,7 +182,9 @@ public:
         return vocabulary_.prompt(config, 0).size();
     }
     bool can_sample() const override { return true; }
-    Engine& engine() override { return engine_; }
+    PipelineMetrics metrics() const override { return engine_.metrics(); }
+    void require_open() const override { engine_.require_open(); }
+    void close() override { engine_.close(); }
     Description describe() const override { return engine_.describe(); }
 
 private:

@@ -1,9 +1,10 @@
-#include "vinostream/whisper_pipeline.hpp"
+#include "vinostream/asr_pipeline.hpp"
 
 #include "models/registry.hpp"
 #include "models/speech/whisper/recognizer.hpp"
 #include "speech/transcriber.hpp"
 #include "stream/replies.hpp"
+#include "vinostream/whisper_pipeline.hpp"
 
 namespace vinostream {
 namespace {
@@ -34,6 +35,12 @@ private:
     std::size_t taken_ = 0, tokens_taken_ = 0, published_ = 0;
 };
 
+std::unique_ptr<Recognizer> load_whisper(const std::filesystem::path& folder, const ModelOptions& options,
+                                         const SchedulerConfig& scheduler_config) {
+    scheduler_config.validate();
+    return make_whisper_recognizer(load_speech_model(folder, options), folder, scheduler_config);
+}
+
 }  // namespace
 
 TranscriptionHandle::TranscriptionHandle(std::shared_ptr<Transcription> transcription)
@@ -47,31 +54,35 @@ Transcript TranscriptionHandle::transcript_of(const GenerationResult& reply) con
     return transcription_->transcript(reply);
 }
 
-WhisperPipeline::WhisperPipeline(const std::filesystem::path& folder, const ModelOptions& options,
-                                 const SchedulerConfig& scheduler_config) {
-    scheduler_config.validate();
-    transcriber_ = std::make_shared<Transcriber>(
-        make_whisper_recognizer(load_speech_model(folder, options), folder, scheduler_config));
-}
+ASRPipeline::ASRPipeline(const std::filesystem::path& folder, const ModelOptions& options,
+                         const SchedulerConfig& scheduler_config)
+    : ASRPipeline(load_recognizer(folder, options, scheduler_config)) {}
 
-WhisperPipeline::~WhisperPipeline() {
+ASRPipeline::ASRPipeline(std::unique_ptr<Recognizer> recognizer)
+    : transcriber_(std::make_shared<Transcriber>(std::move(recognizer))) {}
+
+WhisperPipeline::WhisperPipeline(const std::filesystem::path& folder, const ModelOptions& options,
+                                 const SchedulerConfig& scheduler_config)
+    : ASRPipeline(load_whisper(folder, options, scheduler_config)) {}
+
+ASRPipeline::~ASRPipeline() {
     close();
 }
 
-Transcript WhisperPipeline::generate(const AudioInput& audio, const Config& config, const Streamer& streamer) {
+Transcript ASRPipeline::generate(const AudioInput& audio, const Config& config, const Streamer& streamer) {
     return generate(std::vector{audio}, config, std::vector{streamer}).front();
 }
 
-std::vector<Transcript> WhisperPipeline::generate(const std::vector<AudioInput>& batch, const Config& config,
-                                                  const std::vector<Streamer>& streamers) {
+std::vector<Transcript> ASRPipeline::generate(const std::vector<AudioInput>& batch, const Config& config,
+                                              const std::vector<Streamer>& streamers) {
     return results_of(generate_batch(
         batch, std::vector(config ? batch.size() : 0, config.value_or(WhisperGenerationConfig())), streamers, false));
 }
 
-std::vector<Outcome<Transcript>> WhisperPipeline::generate_batch(const std::vector<AudioInput>& batch,
-                                                                 const std::vector<WhisperGenerationConfig>& configs,
-                                                                 const std::vector<Streamer>& streamers,
-                                                                 bool return_exceptions) {
+std::vector<Outcome<Transcript>> ASRPipeline::generate_batch(const std::vector<AudioInput>& batch,
+                                                             const std::vector<WhisperGenerationConfig>& configs,
+                                                             const std::vector<Streamer>& streamers,
+                                                             bool return_exceptions) {
     std::vector<std::shared_ptr<Transcription>> transcriptions(batch.size());
     const auto prepare = [&](std::size_t i) {
         require_one_each("generation_config", configs.size(), batch.size());
@@ -92,61 +103,69 @@ std::vector<Outcome<Transcript>> WhisperPipeline::generate_batch(const std::vect
     return outcomes;
 }
 
-SegmentStream WhisperPipeline::stream(const AudioInput& audio, const Config& config) {
+SegmentStream ASRPipeline::stream(const AudioInput& audio, const Config& config) {
     const auto transcription = transcriber_->transcribe(audio.source, resolve(config), Pace::kWindows);
     return {GenerationHandle(transcription->channel()), std::make_unique<SegmentSource>(transcription)};
 }
 
-TranscriptionHandle WhisperPipeline::submit(const AudioInput& audio, const Config& config, bool streamed) {
+TranscriptionHandle ASRPipeline::submit(const AudioInput& audio, const Config& config, bool streamed) {
     return TranscriptionHandle(
         transcriber_->transcribe(audio.source, resolve(config), streamed ? Pace::kTokens : Pace::kWhole));
 }
 
-LiveTranscriber WhisperPipeline::live(const Config& config, const LiveOptions& options) {
+LiveTranscriber ASRPipeline::live(const Config& config, const LiveOptions& options) {
     return transcriber_->listen(resolve(config), options);
 }
 
-WhisperGenerationConfig WhisperPipeline::resolve(const Config& config) const {
-    transcriber_->recognizer->engine().require_open();
+WhisperGenerationConfig ASRPipeline::resolve(const Config& config) const {
+    recognizer().require_open();
     if (!config) return get_generation_config();
     validate(*config);
     return *config;
 }
 
-void WhisperPipeline::validate(const WhisperGenerationConfig& config) const {
+void ASRPipeline::validate(const WhisperGenerationConfig& config) const {
     config.validate();
-    if (config.language) transcriber_->recognizer->find_language(*config.language);
-    transcriber_->recognizer->validate(config);
+    if (config.language) recognizer().find_language(*config.language);
+    recognizer().validate(config);
 }
 
-WhisperGenerationConfig WhisperPipeline::get_generation_config() const {
+WhisperGenerationConfig ASRPipeline::get_generation_config() const {
     const std::lock_guard lock(config_mutex_);
     return config_;
 }
 
-void WhisperPipeline::set_generation_config(const WhisperGenerationConfig& config) {
+void ASRPipeline::set_generation_config(const WhisperGenerationConfig& config) {
     validate(config);
     const std::lock_guard lock(config_mutex_);
     config_ = config;
 }
 
-Tokenizer WhisperPipeline::get_tokenizer() const {
-    return transcriber_->recognizer->tokenizer;
+Tokenizer ASRPipeline::get_tokenizer() const {
+    return recognizer().tokenizer;
 }
 
-PipelineMetrics WhisperPipeline::get_metrics() const {
-    PipelineMetrics metrics = transcriber_->recognizer->engine().metrics();
+std::vector<std::string> ASRPipeline::get_languages() const {
+    return recognizer().languages;
+}
+
+Recognizer& ASRPipeline::recognizer() const {
+    return *transcriber_->recognizer;
+}
+
+PipelineMetrics ASRPipeline::get_metrics() const {
+    PipelineMetrics metrics = recognizer().metrics();
     metrics.requests = transcriber_->requests.count_open();
     return metrics;
 }
 
-Description WhisperPipeline::describe() const {
-    return transcriber_->recognizer->describe();
+Description ASRPipeline::describe() const {
+    return recognizer().describe();
 }
 
-void WhisperPipeline::close() {
+void ASRPipeline::close() {
     transcriber_->requests.cancel();
-    transcriber_->recognizer->engine().close();
+    recognizer().close();
 }
 
 }  // namespace vinostream

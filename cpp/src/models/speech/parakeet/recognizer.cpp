@@ -1,0 +1,167 @@
+#include "models/speech/parakeet/recognizer.hpp"
+
+#include <algorithm>
+
+#include "models/speech/parakeet/splice.hpp"
+#include "platform/event_loop.hpp"
+#include "speech/languages.hpp"
+#include "speech/routing.hpp"
+#include "stream/handle.hpp"
+
+namespace vinostream::parakeet {
+namespace {
+
+/// No config names them, but the vocabulary tells the published ones apart. A model with another is taken on trust.
+std::vector<std::string> languages_of(const Tokenizer& tokenizer) {
+    if (tokenizer.find_token("<|predict_lang|>") && tokenizer.find_token("ж") && tokenizer.find_token("λ"))
+        return {kParakeetLanguages.begin(), kParakeetLanguages.end()};
+    bool ascii = true;
+    for (Token token = 0; std::cmp_less(token, tokenizer.get_vocab_size()); ++token)
+        for (const unsigned char byte : tokenizer.token_bytes(token)) ascii &= byte < 0x80;
+    if (ascii) return {"en"};
+    std::vector<std::string> all;
+    for (const LanguageName& language : whisper_languages()) all.emplace_back(language.code);
+    return all;
+}
+
+class ParakeetRecognizer final : public Recognizer {
+public:
+    ParakeetRecognizer(std::unique_ptr<Model> model, const Tokenizer& own, const std::optional<Tokenizer>& spelling,
+                       const std::vector<std::string>& languages, const SchedulerConfig& config)
+        : Recognizer(spelling.value_or(own), languages, languages.size() > 1),
+          own_(own),
+          respells_(spelling.has_value()),
+          topology_(model->topology()),
+          front_end_(model->front_end()),
+          description_(model->describe()),
+          engine_(std::move(model),
+                  {std::min(config.max_num_batched_tokens.value_or(SIZE_MAX), kStepFrames), config.max_num_seqs}) {
+        engine_.start();
+    }
+
+    Async<std::unique_ptr<EncodedClip>> encode(Clip clip, ClipContext context) override {
+        auto encoded = std::make_unique<Encoded>(*this, std::make_shared<Utterance>(front_end_(clip.samples)));
+        encoded->clip = std::move(clip);
+        encoded->context = std::move(context);
+        co_await encoded->encode();
+        co_return encoded;
+    }
+
+    void validate(const WhisperGenerationConfig& config) const override {
+        if (const auto option = whisper_only_option(config))
+            throw std::invalid_argument("Parakeet cannot honour " + *option +
+                                        ": use a Whisper model, such as openai/whisper-small");
+    }
+
+    PipelineMetrics metrics() const override { return engine_.metrics(); }
+    void require_open() const override { engine_.require_open(); }
+    void close() override { engine_.close(); }
+    Description describe() const override { return description_; }
+
+private:
+    class Encoded final : public EncodedClip {
+    public:
+        Encoded(ParakeetRecognizer& owner, std::shared_ptr<Utterance> utterance)
+            : owner_(owner), utterance_(std::move(utterance)) {}
+
+        Async<> encode() {
+            if (utterance_->frames == 0) co_return;
+            const auto channel = std::make_shared<Channel<Emission>>();
+            const Handle<Emission> handle =
+                start(channel, std::make_unique<Encoding>(channel, context.priority, utterance_));
+            while (!handle.is_finished()) co_await news_.wait(context.stop);
+            check(handle);
+        }
+
+        Async<Attempt> decode(DecodeOptions options) override {
+            const std::size_t forced = options.prefix.tokens.size();
+            const std::size_t limit =
+                forced + std::min(options.config.max_new_tokens.value_or(SIZE_MAX), SIZE_MAX - forced);
+            Attempt attempt{options.prefix.tokens, options.prefix.log_probs};
+            const auto catch_up = [&] {
+                for (std::size_t i = attempt.tokens.size(); i < std::min(heard_.size(), limit); ++i) {
+                    attempt.tokens.push_back(heard_[i].token);
+                    attempt.log_probs.push_back(heard_[i].log_prob);
+                    if (options.sink) options.sink(heard_[i].token, heard_[i].log_prob);
+                }
+            };
+
+            heard_.clear();
+            const auto channel = std::make_shared<Channel<Emission>>();
+            GreedySearch search(owner_.topology_, owner_.own_, Hotwords(options.config.hotwords), utterance_->values,
+                                utterance_->frames);
+            auto task = std::make_unique<Decoding>(channel, context.priority, utterance_, std::move(search));
+            const Handle<Emission> handle = start(channel, std::move(task), options.sink && forced == 0);
+            for (bool ended = false; !ended;) {
+                co_await news_.wait(context.stop);
+                ended = handle.is_finished();
+                for (const Emission& emission : channel->read()) add(emission);
+                if (forced == 0) catch_up();
+            }
+            check(handle);
+            if (forced > 0) heard_ = splice(owner_.tokenizer, options.prefix.tokens, heard_);
+            catch_up();
+            attempt.capped = heard_.size() > limit;
+            co_return attempt;
+        }
+
+        /// The search has no randomness, so every attempt is a start of the last.
+        Async<std::vector<TokenTime>> align(const DecodeOptions&, const Attempt& attempt) override {
+            const std::size_t factor = owner_.front_end_.factor;
+            std::vector<TokenTime> times;
+            for (std::size_t i = 0; i < attempt.tokens.size(); ++i) {
+                const Emission emission = i < heard_.size() ? heard_[i] : Emission{.frames = 1};
+                const std::size_t begin = std::min(emission.frame * factor, clip.size() - 1);
+                const std::size_t end = std::min(begin + emission.frames * factor, clip.size());
+                times.push_back({{begin, end}, (begin + end) / 2});
+            }
+            co_return times;
+        }
+
+    private:
+        Handle<Emission> start(const std::shared_ptr<Channel<Emission>>& channel, std::unique_ptr<Task> task,
+                               bool every_step = false) {
+            if (context.stop.stop_requested()) throw Interrupted{};
+            channel->listen([news = news_, every_step](bool ended) {
+                if (ended || every_step) news.notify();
+                return true;
+            });
+            owner_.engine_.add(std::move(task));
+            return Handle<Emission>(channel);
+        }
+
+        /// Throws unless the task was completed.
+        static void check(const Handle<Emission>& handle) {
+            if (handle.is_cancelled()) throw Interrupted{};
+            handle.result();
+        }
+
+        void add(Emission emission) {
+            if (!owner_.respells_) return heard_.push_back(emission);
+            for (const Token token : owner_.tokenizer.encode(owner_.own_.decode({&emission.token, 1}), false))
+                heard_.push_back({token, emission.log_prob, emission.frame, emission.frames});
+        }
+
+        ParakeetRecognizer& owner_;
+        const std::shared_ptr<Utterance> utterance_;
+        const Event news_;
+        std::vector<Emission> heard_;
+    };
+
+    const Tokenizer own_;
+    const bool respells_;
+    const Topology topology_;
+    const FrontEnd front_end_;
+    const Description description_;
+    Engine engine_;
+};
+
+}  // namespace
+
+std::unique_ptr<Recognizer> make_recognizer(std::unique_ptr<Model> model, const Tokenizer& tokenizer,
+                                            const std::optional<Tokenizer>& spelling, const SchedulerConfig& config) {
+    return std::make_unique<ParakeetRecognizer>(std::move(model), tokenizer.keeping_leading_space(), spelling,
+                                                languages_of(tokenizer), config);
+}
+
+}  // namespace vinostream::parakeet
