@@ -69,10 +69,20 @@ inline const Tokenizer& fake_tokenizer() {
     return tokenizer;
 }
 
-/// A model whose logits depend on every cache slot that a sequence attends to, read through its block table. So a block
-/// that is wrongly shared, copied or reused changes the tokens.
+/// The kinds of layer that a fake model has.
+struct FakeLayers {
+    bool full = true;
+    std::size_t window = 0;
+    /// The size of its state, in slots of keys and values.
+    std::size_t state = 0;
+};
+
+/// A model whose logits depend on its state and on every cache slot that a sequence attends to, read through its block
+/// tables. So a block that is wrongly shared, copied or reused changes the tokens.
 class FakeModel : public Model {
 public:
+    explicit FakeModel(FakeLayers layers = {}) : layers_(layers) { facts.window = layers.window; }
+
     /// What it says, with characters that span tokens, bytes that form none, and parts of stop strings.
     static inline const Tokens kAlphabet = {'a', 'b', 'c', ' ', 0xA9, 257, 258, 259, 260, 261, 262, 263, 264, kEos};
 
@@ -85,36 +95,44 @@ public:
     std::function<void(std::span<const Chunk>)> on_forward;
 
     const ModelInfo& info() const override { return facts; }
-    std::size_t block_bytes(std::size_t block_size) const override { return block_size * sizeof(Slot); }
+    PerKind<std::size_t> block_bytes(std::size_t block_size) const override {
+        const std::size_t bytes = block_size * sizeof(Slot);
+        return {{layers_.full ? bytes : 0, layers_.window ? bytes : 0, layers_.state * sizeof(Slot)}};
+    }
 
-    void reserve_cache(std::size_t blocks, std::size_t block_size) override {
+    void reserve_cache(const PerKind<std::size_t>& blocks, std::size_t block_size) override {
         block_size_ = block_size;
-        cache_.resize(blocks * block_size);
+        for (const CacheKind kind : kCacheKinds) cache_[kind].resize(blocks[kind] * slots(kind));
     }
 
-    void copy_block(BlockId from, BlockId to) override {
-        std::copy_n(&cache_.at(from * block_size_), block_size_, &cache_.at(to * block_size_));
+    void copy_block(CacheKind kind, BlockId from, BlockId to) override {
+        std::copy_n(block(kind, from), slots(kind), block(kind, to));
     }
+    void discard_block(CacheKind kind, BlockId id) override { std::fill_n(block(kind, id), slots(kind), Slot()); }
 
     Logits forward(std::span<const Chunk> chunks) override {
         if (on_forward) on_forward(chunks);
         logits_.clear();
         for (const Chunk& chunk : chunks) {
-            if (chunk.position + chunk.tokens.size() > facts.context) throw std::logic_error("past the context");
-            if (chunk.position + chunk.tokens.size() > chunk.blocks.size() * block_size_)
-                throw std::logic_error("no block");
-            std::uint64_t state = chunk.is_long;
+            const std::size_t end = chunk.position + chunk.tokens.size();
+            if (end > facts.context) throw std::logic_error("past the context");
+            std::uint64_t past = chunk.is_long;
             std::size_t reply_start = 0;
-            for (std::size_t position = 0; position < chunk.position + chunk.tokens.size(); ++position) {
-                Slot& slot = cache_.data()[chunk.blocks[position / block_size_] * block_size_ + position % block_size_];
-                if (position >= chunk.position)
-                    slot = {chunk.tokens[position - chunk.position],
-                            state + (chunk.conditioning ? chunk.conditioning->salt(position) : 0)};
-                state = (state + slot.context) * 0x9E3779B97F4A7C15 + slot.token + 1;
-                if (slot.token == '>') reply_start = position;
-                if (position + chunk.outputs < chunk.position + chunk.tokens.size()) continue;
-                add_row(slot.token, state, position - reply_start);
-                for (const std::size_t layer : chunk.early_layers) add_row(slot.token, mix(state, layer), 0);
+            for (std::size_t position = layers_.full ? 0 : chunk.position; position < end; ++position) {
+                const bool is_new = position >= chunk.position;
+                Slot own{is_new ? chunk.tokens[position - chunk.position] : 0,
+                         past + (chunk.conditioning ? chunk.conditioning->salt(position) : 0)};
+                if (layers_.full) {
+                    Slot& cached = slot(CacheKind::Full, chunk.blocks, position);
+                    own = is_new ? cached = own : cached;
+                    past = fold(past, own);
+                }
+                if (own.token == '>') reply_start = position;
+                if (!is_new) continue;
+                const std::uint64_t seen = past + slide(chunk, position, own) + recur(chunk, position, own);
+                if (position + chunk.outputs < end) continue;
+                add_row(own.token, seen, position - reply_start);
+                for (const std::size_t layer : chunk.early_layers) add_row(own.token, mix(seen, layer), 0);
             }
         }
         return {logits_.data(), kVocabulary, kStride};
@@ -126,6 +144,38 @@ private:
         Token token;
         std::uint64_t context;
     };
+
+    static std::uint64_t fold(std::uint64_t sum, const Slot& slot) {
+        return (sum + slot.context) * 0x9E3779B97F4A7C15 + slot.token + 1;
+    }
+
+    std::size_t slots(CacheKind kind) const {
+        return kind == CacheKind::State ? 1 : kind == CacheKind::Sliding || layers_.full ? block_size_ : 0;
+    }
+    Slot* block(CacheKind kind, BlockId id) { return slots(kind) ? &cache_[kind].at(id * slots(kind)) : nullptr; }
+    Slot& slot(CacheKind kind, std::span<const BlockId> table, std::size_t position) {
+        if (position >= table.size() * block_size_) throw std::logic_error("no block");
+        return block(kind, table[position / block_size_])[position % block_size_];
+    }
+
+    std::uint64_t slide(const Chunk& chunk, std::size_t position, const Slot& own) {
+        if (layers_.window == 0) return 0;
+        slot(CacheKind::Sliding, chunk.sliding_blocks, position) = {own.token, own.context + position};
+        std::uint64_t sum = 0;
+        for (std::size_t back = 0; back < std::min(layers_.window, position + 1); ++back)
+            sum = fold(sum, slot(CacheKind::Sliding, chunk.sliding_blocks, position - back));
+        return sum;
+    }
+
+    std::uint64_t recur(const Chunk& chunk, std::size_t position, const Slot& own) {
+        if (layers_.state == 0) return 0;
+        const auto& [current, lengths, snapshots] = chunk.state;
+        Slot& state = *block(CacheKind::State, current);
+        state.context = fold(position == 0 ? 7 : state.context, own);
+        if (const auto length = std::ranges::find(lengths, position + 1); length != lengths.end())
+            *block(CacheKind::State, snapshots[length - lengths.begin()]) = state;
+        return state.context;
+    }
 
     static float unit(std::uint64_t bits) { return static_cast<float>(bits >> 40) * 0x1p-24F; }
 
@@ -141,8 +191,9 @@ private:
         row[kEos] -= 1;
     }
 
+    FakeLayers layers_;
     std::size_t block_size_ = 0;
-    std::vector<Slot> cache_;
+    PerKind<std::vector<Slot>> cache_;
     std::vector<float> logits_;
 };
 
@@ -162,11 +213,11 @@ inline void drain(Engine& engine) {
 
 /// The reply that a request gets with an engine to itself, and with no drafts.
 inline GenerationResult alone(RequestSpec spec, SchedulerConfig scheduler = {.num_kv_blocks = 64},
-                              std::size_t long_above = 0) {
+                              std::size_t long_above = 0, FakeLayers layers = {}) {
     spec.config.prompt_lookup = false;
     spec.use_prefix_cache = false;
     scheduler.max_num_batched_tokens = 512;
-    const auto model = std::make_shared<FakeModel>();
+    const auto model = std::make_shared<FakeModel>(layers);
     model->facts.long_above = long_above;
     TokenEngine engine(model, fake_tokenizer(), scheduler);
     const GenerationHandle handle = engine.add(std::move(spec));

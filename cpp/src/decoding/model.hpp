@@ -2,9 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
-#include "engine/block_pool.hpp"
+#include "core/blocks.hpp"
 #include "vinostream/model_options.hpp"
 #include "vinostream/token.hpp"
 
@@ -38,6 +39,9 @@ struct Chunk {
     Conditioning* conditioning = nullptr;
     /// Whether the sequence is longer than `ModelInfo::long_above`.
     bool is_long = false;
+    /// Like `blocks`, for sliding layers. Those behind the window may be `kNoBlock`.
+    std::span<const BlockId> sliding_blocks;
+    StateBlocks state;
 };
 
 /// Rows of logits, chunk after chunk. Each output has its own row and then one for each early layer.
@@ -58,13 +62,19 @@ struct ModelInfo {
     bool has_early_logits = false;
     /// The block size that the model needs, or 0 if any will do.
     std::size_t fixed_block_size = 0;
-    /// Weights that a token passes through. It tells the scheduler how long a step of so many tokens takes.
+    /// Weights that a token passes through, and those of them that a prompt's token does. They tell the scheduler how
+    /// long a draft and a step of so many tokens take.
     std::size_t parameters = 0;
+    std::optional<std::size_t> prompt_parameters;
+    /// In a mixture of experts, so many tokens bring each expert one.
+    std::size_t sparsity = 1;
     /// Roughly what one thread does in a second.
     double operations_per_thread = 125e9;
     Description description;
     /// Above this length, if it is not 0, the model computes every position of a sequence in another way (LongRoPE).
     std::size_t long_above = 0;
+    /// The widest window of its sliding layers, if it has any.
+    std::size_t window = 0;
 };
 
 /// All that decoding knows of a network. One thread at a time calls the non-const members.
@@ -73,13 +83,16 @@ public:
     virtual ~Model() = default;
 
     virtual const ModelInfo& info() const = 0;
-    virtual std::size_t block_bytes(std::size_t block_size) const = 0;
+    /// 0 for a kind that no layer has.
+    virtual PerKind<std::size_t> block_bytes(std::size_t block_size) const = 0;
 
     /// Reserves the cache. Its memory is touched only as blocks are written.
-    virtual void reserve_cache(std::size_t blocks, std::size_t block_size) = 0;
-    virtual void copy_block(BlockId from, BlockId to) = 0;
+    virtual void reserve_cache(const PerKind<std::size_t>& blocks, std::size_t block_size) = 0;
+    virtual void copy_block(CacheKind kind, BlockId from, BlockId to) = 0;
+    /// Gives a block's memory back. Only a model with several kinds of block is asked to.
+    virtual void discard_block(CacheKind /*kind*/, BlockId /*block*/) {}
 
-    /// Writes the chunks' keys and values to the cache and returns the logits that they ask for.
+    /// Writes the chunks' keys, values and states to the cache and returns the logits that they ask for.
     virtual Logits forward(std::span<const Chunk> chunks) = 0;
 };
 

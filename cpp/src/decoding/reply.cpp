@@ -23,17 +23,20 @@ Reply::Reply(RequestSpec spec, const std::shared_ptr<ReplyChannel>& channel, std
     const StopCheck stop(end_tokens(spec_.config), channel_.format(),
                          room_is_the_limit_ ? room : *spec_.config.max_new_tokens);
     if (spec_.config.num_beams > 1) beams_.emplace(spec_.config, stop);
-    branches_.push_back({Sequence(context_->pool, std::move(spec_.prompt)), stop});
+    branches_.push_back({Sequence(context_->pool, context_->limits, std::move(spec_.prompt)), stop});
 }
 
 bool Reply::admit() {
-    const BlockPool& pool = context_->pool;
-    Sequence& leader = branches_[0].sequence;
+    const Limits& limits = context_->limits;
+    const bool is_alone = context_->pool.used_bytes() == 0;
     adopt_cached();
-    std::size_t needed = pool.blocks_for(leader.size()) - leader.blocks().size();
+    // The others will fork the leader in later steps. Their need is an upper bound, so it never holds up a lone reply.
+    const Sequence& leader = branches_[0].sequence;
+    std::size_t needed = leader.missing_bytes();
     for (const Branch& branch : branches().subspan(1))
-        needed += pool.blocks_for(branch.sequence.size()) - shared_with_leader(branch) / pool.block_size();
-    if (needed <= pool.available() && reserve()) return true;
+        needed += limits.bytes_for(limits.blocks_for(branch.sequence.size()) -
+                                   shared_with_leader(branch) / limits.block_size);
+    if ((is_alone || needed <= context_->pool.available_bytes()) && reserve()) return true;
     preempt();
     return false;
 }
@@ -42,8 +45,8 @@ bool Reply::reserve() {
     adopt_cached();  // each step, since another request may be computing the same prompt
     for (Branch& branch : branches_) {
         if (is_waiting_for_leader(branch)) {
-            if (branches_[0].sequence.pending() > 1) continue;
             const std::size_t shared = shared_with_leader(branch);
+            if (branches_[0].sequence.computed() < shared) continue;
             Sequence fork = branches_[0].sequence;
             fork.truncate(shared);
             fork.append(branch.sequence.tokens().subspan(shared));
@@ -63,7 +66,7 @@ void Reply::adopt_cached() {
     if (!spec_.use_prefix_cache) return;
     Sequence& leader = branches_[0].sequence;
     // The cache holds no logits, so a token whose logits are wanted must be computed.
-    const std::size_t limit = is_observing() ? next_observed_ : leader.size() - 1;
+    const std::size_t limit = is_observing() ? next_observed_ : std::min(leader.size() - 1, next_fork());
     const std::size_t skipped = leader.adopt_cached(limit, scope_);
     if (!has_started_) cached_tokens_ += skipped;
 }
@@ -77,6 +80,14 @@ std::size_t Reply::shared_with_leader(const Branch& branch) const {
     return std::ranges::mismatch(own.first(own.size() - 1), leader.first(leader.size() - 1)).in1 - own.begin();
 }
 
+/// Where the leader must pause for another to fork it: neither state nor a window can go back.
+std::size_t Reply::next_fork() const {
+    std::size_t position = SIZE_MAX;
+    for (const Branch& branch : branches_)
+        if (is_waiting_for_leader(branch)) position = std::min(position, shared_with_leader(branch));
+    return position;
+}
+
 bool Reply::is_decoding() const {
     return std::ranges::all_of(branches_,
                                [](const Branch& branch) { return branch.sequence.pending() == 1 + branch.drafted; });
@@ -85,7 +96,9 @@ bool Reply::is_decoding() const {
 std::size_t Reply::demand(const Branch& branch, bool decoding) const {
     if (decoding) return branch.sequence.pending();
     if (is_waiting_for_leader(branch)) return 0;
-    const std::size_t tokens = branch.sequence.pending() - (branches_.size() > 1 ? 1 : 0);
+    std::size_t tokens = branch.sequence.pending() - (branches_.size() > 1 ? 1 : 0);
+    tokens = std::min(tokens, context_->limits.longest_chunk);
+    if (&branch == branches_.data()) tokens = std::min(tokens, next_fork() - branch.sequence.computed());
     return spec_.conditioning ? std::min(tokens, spec_.conditioning->longest_chunk(branch.sequence.computed()))
                               : tokens;
 }
@@ -125,15 +138,13 @@ std::size_t Reply::plan(std::size_t budget, std::vector<Chunk>& chunks) {
         branch.scheduled = std::min(demand(branch, decoding), budget);
         if (branch.scheduled == 0) continue;
         budget -= branch.scheduled;
-        const std::size_t first = branch.sequence.computed(), end = first + branch.scheduled;
-        chunks.push_back({.tokens = branch.sequence.tokens().subspan(first, branch.scheduled),
-                          .position = first,
-                          .blocks = branch.sequence.blocks(),
-                          .outputs = end - std::min(end, first_output(branch)),
-                          .conditioning = spec_.conditioning.get(),
-                          .is_long = scope_.is_long});
-        if (chunks.back().outputs > 0) chunks.back().early_layers = early_layers_;
-        outputs += chunks.back().outputs;
+        Chunk& chunk = chunks.emplace_back(branch.sequence.plan(branch.scheduled, spec_.use_prefix_cache));
+        const std::size_t end = chunk.position + branch.scheduled;
+        chunk.outputs = end - std::min(end, first_output(branch));
+        if (chunk.outputs > 0) chunk.early_layers = early_layers_;
+        chunk.conditioning = spec_.conditioning.get();
+        chunk.is_long = scope_.is_long;
+        outputs += chunk.outputs;
     }
     return outputs * (1 + early_layers_.size());
 }
@@ -182,6 +193,7 @@ void Reply::advance(std::size_t) {
 
 void Reply::remember_blocks(Branch& branch) const {
     if (spec_.use_prefix_cache) branch.sequence.remember_blocks(scope_);
+    branch.sequence.settle();
 }
 
 /// Gives the logits of the last token that it showed.

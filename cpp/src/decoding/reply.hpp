@@ -71,6 +71,7 @@ private:
     bool is_waiting_for_leader(const Branch& branch) const;
     std::size_t demand(const Branch& branch, bool decoding) const;
     std::size_t shared_with_leader(const Branch& branch) const;
+    std::size_t next_fork() const;
     void adopt_cached();
     void remember_blocks(Branch& branch) const;
     std::size_t first_output(const Branch& branch) const;

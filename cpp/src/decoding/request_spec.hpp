@@ -32,6 +32,8 @@ struct RequestSpec {
     /// Off, every token is computed, and no block is kept for later requests.
     bool use_prefix_cache = true;
     Priority priority = Priority::interactive;
+    /// Whether the reply goes on with the prompt's text, and does not start one of its own.
+    bool continues_text = false;
 
     /// The most sequences that it will have at once.
     std::size_t width() const { return std::max(config.num_beams, config.num_return_sequences); }

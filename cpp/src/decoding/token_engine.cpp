@@ -30,9 +30,10 @@ std::vector<std::size_t> early_layers(const GenerationConfig& config, const Mode
 }
 
 std::shared_ptr<ReplyContext> make_context(Model& model, Tokenizer tokenizer, const Limits& limits) {
-    const auto copy = [&model](BlockId from, BlockId to) { model.copy_block(from, to); };
-    return std::make_shared<ReplyContext>(ReplyContext{
-        model.info(), limits, std::move(tokenizer), {limits.blocks, limits.block_size, limits.retained_blocks, copy}});
+    const auto copy = [&model](CacheKind kind, BlockId from, BlockId to) { model.copy_block(kind, from, to); };
+    const auto discard = [&model](CacheKind kind, BlockId block) { model.discard_block(kind, block); };
+    return std::make_shared<ReplyContext>(
+        ReplyContext{model.info(), limits, std::move(tokenizer), {limits.budget, copy, discard}});
 }
 
 }  // namespace
@@ -79,7 +80,8 @@ GenerationHandle TokenEngine::add(RequestSpec spec) {
             config.stop_token_ids.push_back(*token);
 
     const auto channel = std::make_shared<ReplyChannel>(
-        ReplyFormat{tokenizer, config.stop_strings, config.include_stop_str_in_output}, config.num_return_sequences);
+        ReplyFormat{tokenizer, config.stop_strings, config.include_stop_str_in_output, spec.continues_text},
+        config.num_return_sequences);
     const std::size_t size = spec.prompt.size();
     channel->update_metrics([&](PerfMetrics& metrics) { metrics.num_input_tokens = size; });
 

@@ -9,7 +9,7 @@ namespace vinostream {
 TokenExecutor::TokenExecutor(std::shared_ptr<ReplyContext> context, std::shared_ptr<Model> model,
                              std::shared_ptr<Model> draft_model)
     : context_(std::move(context)), model_(std::move(model)) {
-    model_->reserve_cache(context_->limits.blocks, context_->limits.block_size);
+    model_->reserve_cache(context_->limits.capacity(), context_->limits.block_size);
     if (draft_model)
         model_drafter_ = std::make_unique<ModelDrafter>(std::move(draft_model), context_->model, context_->limits);
 }
@@ -58,19 +58,23 @@ void TokenExecutor::draft(std::span<Grant> decoding, Drafter& drafter, std::size
     }
 }
 
+std::size_t TokenExecutor::used_blocks() const {
+    return (context_->pool.used_bytes() + context_->limits.block_bytes - 1) / context_->limits.block_bytes;
+}
+
 void TokenExecutor::check_invariants(std::span<const std::unique_ptr<Task>> running) const {
-    const BlockPool& pool = context_->pool;
-    std::vector<BlockId> holds;  // a block that a waiting reply holds shows up as a leak
+    const Limits& limits = context_->limits;
+    PerKind<std::vector<BlockId>> holds;  // a block that a waiting reply holds shows up as a leak
     for (const auto& task : running) {
         for (const Reply::Branch& branch : static_cast<Reply&>(*task).branches()) {
             const Sequence& sequence = branch.sequence;
-            if (sequence.pending() == 0 || sequence.blocks().size() < pool.blocks_for(sequence.computed()) ||
-                sequence.blocks().size() > pool.blocks_for(sequence.size()))
+            if (sequence.pending() == 0 || sequence.blocks().size() < limits.blocks_for(sequence.computed()) ||
+                sequence.blocks().size() > limits.blocks_for(sequence.size()))
                 throw std::logic_error("a sequence's blocks do not match its tokens");
-            holds.insert(holds.end(), sequence.blocks().begin(), sequence.blocks().end());
+            sequence.list_holds(holds);
         }
     }
-    pool.check_invariants(holds);
+    context_->pool.check_invariants(holds);
 }
 
 }  // namespace vinostream

@@ -9,15 +9,14 @@ namespace vinostream {
 
 using namespace kernels;
 
-PagedAttention::PagedAttention(Attention options, std::size_t qkv_width, KvCache& cache, std::size_t layer,
-                               std::size_t threads)
+PagedAttention::PagedAttention(Attention options, std::size_t qkv_width, const KvCache& cache, std::size_t threads)
     : options_(std::move(options)),
       cache_(cache),
-      layer_(layer),
       threads_(threads),
       qkv_width_(qkv_width),
-      head_dim_(cache.layout().head_dim),
-      group_(qkv_width / (cache.heads() * head_dim_) - 2) {
+      head_dim_(cache.layout().head_dim) {
+    const std::size_t cached_parts = options_.shares_with ? 0 : options_.keys_are_values ? 1 : 2;
+    group_ = (qkv_width / (cache.heads() * head_dim_) - cached_parts) / (options_.gated ? 2 : 1);
     if (!options_.scale) options_.scale = 1 / std::sqrt(static_cast<float>(head_dim_));
 }
 
@@ -26,7 +25,8 @@ void PagedAttention::run(const Pass& pass, const float* qkv, float* out) {
     plan(pass);
     // All is written before anything is read, because sequences of one pass may share blocks.
     const std::size_t writers = std::min(threads_, divide_up(pass.tokens.count, 4));
-    parallel_for(writers, tiles_.size(), [&](std::size_t tile) { write(tiles_[tile], qkv); });
+    parallel_for(writers, options_.shares_with ? 0 : tiles_.size(),
+                 [&](std::size_t tile) { write(tiles_[tile], qkv); });
 
     std::size_t spans = 0, longest = 0;
     for (const Tile& tile : tiles_) {
@@ -44,9 +44,12 @@ void PagedAttention::plan(const Pass& pass) {
             // From the end, so that the longest tiles start first. They stop at pages, so no two write to one.
             for (std::size_t end = run.position + run.rows, begin = 0; end > run.position; end = begin) {
                 begin = std::max(run.position, (end - 1) / kPageTokens * kPageTokens);
-                tiles_.push_back({{run.first_row + begin - run.position, end - begin, begin, run.blocks},
-                                  head,
-                                  {first_seen(begin) / kSpanTokens, divide_up(end, kSpanTokens)}});
+                const Run part{.first_row = run.first_row + begin - run.position,
+                               .rows = end - begin,
+                               .position = begin,
+                               .blocks = run.blocks,
+                               .sliding_blocks = run.sliding_blocks};
+                tiles_.push_back({part, head, {first_seen(begin) / kSpanTokens, divide_up(end, kSpanTokens)}});
             }
         }
     }
@@ -54,14 +57,15 @@ void PagedAttention::plan(const Pass& pass) {
 
 void PagedAttention::write(const Tile& tile, const float* qkv) const {
     thread_local Memory memory;
-    float* key = memory.at_least<float>(head_dim_);
+    float *key = memory.at_least<float>(2 * head_dim_), *normed = key + head_dim_;
     for (std::size_t i = 0; i < tile.run.rows; ++i) {
         const std::size_t row = tile.run.first_row + i, position = tile.run.position + i;
         const float* source = qkv + row * qkv_width_ + width() + tile.head * head_dim_;
         prepare_head(source, options_.key_norm, row, key);
-        const KvCache::Place place = cache_.find(tile.run.blocks, layer_, tile.head, position);
-        active().write_page(cache_.layout(), key, source + cache_.heads() * head_dim_, position - place.begin,
-                            place.page);
+        const float* value = source + (options_.keys_are_values ? 0 : cache_.heads() * head_dim_);
+        if (options_.value_norm) options_.value_norm->apply(std::exchange(value, normed), normed);
+        const KvCache::Place place = cache_.find(tile.run, tile.head, position);
+        active().write_page(cache_.layout(), key, value, position - place.begin, place.page);
     }
 }
 
@@ -84,7 +88,7 @@ void PagedAttention::attend_by_tile(const float* qkv, float* out) const {
                 attend_span({&tile, span}, next, lookahead, queries, span == tile.spans.begin ? totals : partials);
                 if (span != tile.spans.begin) merge(tile, partials, totals);
             }
-            finish(tile, totals, out);
+            finish(tile, totals, qkv, out);
         }
     };
     on_threads(queue.threads(), std::ref(work));
@@ -121,7 +125,7 @@ void PagedAttention::attend_by_span(const float* qkv, float* out) const {
             totals = partials + offset;
         else
             merge(*tile, partials + offset, totals);
-        if (span + 1 == tile->spans.end) finish(*tile, totals, out);
+        if (span + 1 == tile->spans.end) finish(*tile, totals, qkv, out);
     }
 }
 
@@ -143,7 +147,7 @@ Span PagedAttention::find_pages(Step step, Page* pages) const {
     const std::size_t origin = step.span * kSpanTokens, end = std::min(run.position + run.rows, origin + kSpanTokens);
     std::size_t count = 0;
     for (std::size_t position = std::max(first_seen(run.position), origin); position < end;) {
-        const KvCache::Place place = cache_.find(run.blocks, layer_, step.tile->head, position);
+        const KvCache::Place place = cache_.find(run, step.tile->head, position);
         pages[count++] = {place.page, static_cast<int>(place.begin - origin), static_cast<int>(place.end - origin)};
         position = place.end;
     }
@@ -186,12 +190,14 @@ void PagedAttention::merge(const Tile& tile, const float* partials, float* total
     }
 }
 
-void PagedAttention::finish(const Tile& tile, const float* totals, float* out) const {
+void PagedAttention::finish(const Tile& tile, const float* totals, const float* qkv, float* out) const {
     for (std::size_t i = 0; i < tile.run.rows * group_; ++i) {
         const float* total = totals + i * partial_size();
         const std::size_t row = tile.run.first_row + i / group_, head = tile.head * group_ + i % group_;
-        active().blend(total, 1 / total[cache_.layout().value_dim + 1], total, 0, head_dim_,
-                       out + row * width() + head * head_dim_);
+        float* own = out + row * width() + head * head_dim_;
+        active().blend(total, 1 / total[cache_.layout().value_dim + 1], total, 0, head_dim_, own);
+        if (options_.gated)
+            active().gate_by_sigmoid(own, qkv + (row + 1) * qkv_width_ - width() + head * head_dim_, head_dim_);
     }
 }
 

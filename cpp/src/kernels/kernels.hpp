@@ -192,6 +192,32 @@ struct Conv1d {
     float* scratch;  ///< for the inputs, in whole groups, of all the rows under the taps and `kConv1dRows` more
 };
 
+/// Convolves each channel by itself, with its last `taps` inputs.
+struct CausalConvolution {
+    static constexpr std::size_t kMaxTaps = 32;
+
+    std::size_t channels;
+    std::size_t taps;
+    Strided<const float> weights;  ///< `[taps, channels]`, oldest first
+    const float* bias;             ///< or null
+    Activation activation;
+};
+
+/// A head of the gated delta rule, and its inputs for some tokens. With each, the state `S` decays, and is moved
+/// towards `key S = value` by the token's strength. The answer is `query S`.
+struct DeltaHead {
+    static constexpr std::size_t kStripValues = 32;
+
+    std::size_t key_dim;
+    std::size_t value_dim;  ///< in whole strips
+    /// The state is `scale * matrix`, which is `[strips, key_dim, kStripValues]`.
+    float* matrix;
+    float* scale;
+    Strided<const float> queries, keys, values;
+    const float* decays;
+    const float* strengths;
+};
+
 struct Kernels {
     const char* name;
     /// Names the bytes of Int8 and Int4. Instruction sets with the same packing can share their packed weights.
@@ -249,6 +275,13 @@ struct Kernels {
     void (*conv1d)(const Filter&, const Conv1d&);
     /// `tanh(values) * sigmoid(gates)`, as in WaveNet. With null for `gates`, only the first factor.
     void (*gated_tanh)(const float* values, const float* gates, std::size_t size, float* out);
+    /// `history` holds the `taps - 1` rows before `in`, and is moved on.
+    void (*convolve_causally)(const CausalConvolution&, float* history, Strided<const float> in, std::size_t rows,
+                              Strided<float> out);
+    void (*apply_delta_rule)(const DeltaHead&, std::size_t rows, Strided<float> out);
+    void (*gate_by_sigmoid)(float* values, const float* gates, std::size_t size);
+    /// `cap * tanh(value / cap)`
+    void (*soft_cap)(float* values, std::size_t size, float cap);
 };
 
 extern const Kernels kPortable;

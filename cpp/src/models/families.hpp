@@ -13,13 +13,16 @@
 namespace vinostream {
 
 Architecture gemma3(const Json& config, const Checkpoint& checkpoint);
-Architecture gemma3_text(const Json& config, const Checkpoint& checkpoint);
+Architecture gemma4(const Json& config, const Checkpoint& checkpoint);
 Architecture gpt2(const Json& config, const Checkpoint& checkpoint);
+Architecture lfm2(const Json& config, const Checkpoint& checkpoint);
 Architecture llama(const Json& config, const Checkpoint& checkpoint);
 Architecture mistral(const Json& config, const Checkpoint& checkpoint);
 Architecture phi3(const Json& config, const Checkpoint& checkpoint);
 Architecture qwen2(const Json& config, const Checkpoint& checkpoint);
 Architecture qwen3(const Json& config, const Checkpoint& checkpoint);
+Architecture qwen3_5(const Json& config, const Checkpoint& checkpoint);
+Architecture qwen3_moe(const Json& config, const Checkpoint& checkpoint);
 Architecture smollm3(const Json& config, const Checkpoint& checkpoint);
 
 std::unique_ptr<VisionModel> idefics3(const Json& config, const Tiling& tiling, std::shared_ptr<Backend> backend);

@@ -6,6 +6,7 @@
 #include "models/families.hpp"
 #include "models/speech/parakeet/recognizer.hpp"
 #include "models/speech/whisper/recognizer.hpp"
+#include "models/footprint.hpp"
 #include "vinostream/errors.hpp"
 
 namespace vinostream {
@@ -14,10 +15,26 @@ namespace {
 namespace fs = std::filesystem;
 
 const std::map<std::string, Architecture (*)(const Json&, const Checkpoint&)> kLanguageModels = {
-    {"gemma3", gemma3},   {"gemma3_text", gemma3_text},
-    {"gpt2", gpt2},       {"llama", llama},
-    {"mistral", mistral}, {"phi3", phi3},
-    {"qwen2", qwen2},     {"qwen3", qwen3},
+    {"gemma3", gemma3},
+    {"gemma3_text", gemma3},
+    {"gemma4", gemma4},
+    {"gemma4_text", gemma4},
+    {"gemma4_unified", gemma4},
+    {"gemma4_unified_text", gemma4},
+    {"gpt2", gpt2},
+    {"lfm2", lfm2},
+    {"lfm2_moe", lfm2},
+    {"lfm2_vl", lfm2},
+    {"llama", llama},
+    {"mistral", mistral},
+    {"phi3", phi3},
+    {"qwen2", qwen2},
+    {"qwen3", qwen3},
+    {"qwen3_5", qwen3_5},
+    {"qwen3_5_moe", qwen3_5},
+    {"qwen3_5_moe_text", qwen3_5},
+    {"qwen3_5_text", qwen3_5},
+    {"qwen3_moe", qwen3_moe},
     {"smollm3", smollm3},
 };
 
@@ -45,9 +62,12 @@ void refuse_quantised(const Json& config) {
                 "Load the original, in f32, f16 or bf16, and choose weights=\"int8\" or \"int4\"");
 }
 
-Checkpoint read_checkpoint(const Json& config, const fs::path& folder) {
+Checkpoint read_checkpoint(const Json& config, const fs::path& folder, const ModelOptions& options) {
     refuse_quantised(config);
-    return Checkpoint(folder);
+    Checkpoint checkpoint(folder);
+    require_memory(checkpoint, kLanguageModels.contains(config["model_type"].as<std::string>()), options.weights,
+                   folder);
+    return checkpoint;
 }
 
 bool is_vision_model(const Json& type) {
@@ -88,7 +108,7 @@ std::unique_ptr<Model> load_language_model(const fs::path& folder, const ModelOp
     if (is_exported(folder, "openvino_model")) return exported_decoder(config, folder / "openvino_model.xml", resolved);
     if (family == kLanguageModels.end()) refuse_language_model(config["model_type"]);
 
-    const auto backend = std::make_shared<Backend>(read_checkpoint(config, folder), resolved);
+    const auto backend = std::make_shared<Backend>(read_checkpoint(config, folder, resolved), resolved);
     Architecture architecture = family->second(config, backend->checkpoint());
     architecture.model_type = family->first;
     auto model = std::make_unique<Decoder>(backend, std::move(architecture));
@@ -107,7 +127,7 @@ std::unique_ptr<SpeechModel> load_speech_model(const fs::path& folder, const Mod
     const bool exported =
         is_exported(folder, "openvino_encoder_model") || is_exported(folder, "openvino_decoder_model");
     const auto backend = std::make_shared<Backend>(
-        exported ? exported_whisper(config, folder) : read_checkpoint(config, folder), resolved);
+        exported ? exported_whisper(config, folder) : read_checkpoint(config, folder, resolved), resolved);
     auto model = whisper(config, Json::load_if_present(folder / "generation_config.json"), backend);
     backend->save_packed_weights();
     return model;
@@ -153,7 +173,7 @@ std::unique_ptr<VisionModel> load_vision_model(const fs::path& folder, const Mod
 
     Tiling tiling = Tiling::from_folder(folder);
     tiling.longest_edge = longest_edge.value_or(tiling.longest_edge);
-    const auto backend = std::make_shared<Backend>(read_checkpoint(config, folder), resolved);
+    const auto backend = std::make_shared<Backend>(read_checkpoint(config, folder, resolved), resolved);
     auto model = idefics3(config, tiling, backend);
     backend->save_packed_weights();
     return model;

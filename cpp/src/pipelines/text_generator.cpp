@@ -63,6 +63,8 @@ RequestSpec TextGenerator::prepare(const Prompt& prompt, const std::optional<Gen
     spec.config.template_data.reset();  // the engine's thread must not be the one to run a caller's destructor
     if (!pictures.empty()) spec.conditioning = vision_model()->condition(spec.prompt, pictures);
     engine_.validate(spec);
+    spec.continues_text =
+        !is_chat(tokenizer_, chat_template_, prompt, spec.config) && !tokenizer_.is_special(spec.prompt.back());
     return spec;
 }
 

@@ -1,7 +1,9 @@
 // The constructors that read a model. They stand apart so that the pipelines link without OpenVINO, on a fake model.
 
+#include <algorithm>
 #include <stdexcept>
 
+#include "core/json.hpp"
 #include "models/registry.hpp"
 #include "pipelines/text_generator.hpp"
 #include "vinostream/continuous_batching_pipeline.hpp"
@@ -19,6 +21,16 @@ void require_same_vocabulary(const Tokenizer& main, const Tokenizer& draft) {
         if (main.token_bytes(token) != draft.token_bytes(token)) differ("token " + std::to_string(token) + " differs");
 }
 
+/// Qwen3.5 comes with no generation config. Its text config names the end of a text, and its tokenizer that of a turn.
+GenerationConfig read_defaults(const std::filesystem::path& folder, const Tokenizer& tokenizer) {
+    GenerationConfig defaults = GenerationConfig::from_folder(folder);
+    std::vector<Token>& ends = defaults.eos_token_id;
+    if (!ends.empty()) return defaults;
+    ends = Json::load(folder / "config.json")["text_config"]["eos_token_id"].as_list<Token>();
+    if (const auto end = tokenizer.get_eos_token_id(); end && !std::ranges::count(ends, *end)) ends.push_back(*end);
+    return defaults;
+}
+
 }  // namespace
 
 std::shared_ptr<TextGenerator> TextGenerator::load(const std::filesystem::path& folder, const LLMOptions& options) {
@@ -30,7 +42,7 @@ std::shared_ptr<TextGenerator> TextGenerator::load(const std::filesystem::path& 
         require_same_vocabulary(tokenizer, Tokenizer(*options.draft_model));
         draft_model = load_language_model(*options.draft_model, options.model);
     }
-    return std::make_shared<TextGenerator>(std::move(model), tokenizer, GenerationConfig::from_folder(folder), options,
+    return std::make_shared<TextGenerator>(std::move(model), tokenizer, read_defaults(folder, tokenizer), options,
                                            std::move(draft_model));
 }
 

@@ -1,6 +1,7 @@
 #include "platform/memory.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -33,6 +34,12 @@ Memory Memory::of_file(int descriptor, std::size_t bytes) {
     memory.data_ = static_cast<std::byte*>(start);
     memory.size_ = bytes;
     return memory;
+}
+
+void Memory::discard(std::size_t offset, std::size_t bytes) const {
+    const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    const std::size_t begin = (offset + page - 1) / page * page, end = (offset + bytes) / page * page;
+    if (begin < end) madvise(data_ + begin, end - begin, MADV_DONTNEED);
 }
 
 void Memory::Unmap::operator()(void* start) const {

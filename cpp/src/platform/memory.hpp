@@ -29,6 +29,9 @@ public:
     }
     std::size_t size() const { return size_; }
 
+    /// Gives the whole pages of a range back to the system. They then read as zeros.
+    void discard(std::size_t offset, std::size_t bytes) const;
+
     /// Room for `count` values. What it held is lost if it has to grow.
     template <class T>
     T* at_least(std::size_t count) {

@@ -80,7 +80,7 @@ GenerationResult ReplyChannel::result(std::optional<Cut> cut) {
 
 GenerationResult ReplyChannel::result(GenerationStatus status, const std::string& text) {
     const std::vector<Token> made = result(Cut{status, SIZE_MAX}).tokens;
-    GenerationResult cut = result(Cut{status, tokens_covering(format_.tokenizer, made, text)});
+    GenerationResult cut = result(Cut{status, tokens_covering(format_, made, text)});
     cut.text = cut.texts[0] = cut.sequences[0].text = text;
     return cut;
 }

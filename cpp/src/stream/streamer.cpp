@@ -24,7 +24,9 @@ TextStreamer::TextStreamer(const Tokenizer& tokenizer, TextCallback callback)
 TextStreamer::~TextStreamer() = default;
 
 void TextStreamer::begin(const ReplyFormat& format) {
-    text_ = std::make_unique<ReplyText>(ReplyFormat{tokenizer_, format.stop_strings, format.include_stop_string});
+    ReplyFormat own = format;
+    own.tokenizer = tokenizer_;
+    text_ = std::make_unique<ReplyText>(std::move(own));
     delivered_.clear();
     status_ = StreamingStatus::RUNNING;
     silenced_ = false;

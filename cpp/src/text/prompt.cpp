@@ -4,6 +4,13 @@
 
 namespace vinostream {
 
+bool is_chat(const Tokenizer& tokenizer, const ChatTemplate& chat_template, const Prompt& prompt,
+             const GenerationConfig& config) {
+    const auto* message = std::get_if<Message>(&prompt);
+    if (std::holds_alternative<std::vector<Token>>(prompt) || (message && !message->tokens.empty())) return false;
+    return config.apply_chat_template && (chat_template || tokenizer.has_chat_template());
+}
+
 std::vector<Token> encode_prompt(const Tokenizer& tokenizer, const ChatTemplate& chat_template, const Prompt& prompt,
                                  const GenerationConfig& config,
                                  const std::function<std::string(const std::string&)>& rewrite) {
@@ -15,8 +22,8 @@ std::vector<Token> encode_prompt(const Tokenizer& tokenizer, const ChatTemplate&
     if (const auto* message = std::get_if<Message>(&prompt)) {
         if (!message->tokens.empty()) return message->tokens;
         if (message->content.empty()) throw std::invalid_argument("the prompt is empty");
-        const bool is_chat = config.apply_chat_template && (chat_template || tokenizer.has_chat_template());
-        return is_chat ? encode_as(std::vector{*message}) : tokenizer.encode(rewrite(message->content));
+        if (is_chat(tokenizer, chat_template, prompt, config)) return encode_as(std::vector{*message});
+        return tokenizer.encode(rewrite(message->content));
     }
     const auto& messages = std::get<std::vector<Message>>(prompt);
     if (messages.empty()) throw std::invalid_argument("the prompt is empty");

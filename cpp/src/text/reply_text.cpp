@@ -31,7 +31,7 @@ std::size_t start_of_partial_match(std::string_view text, std::string_view stop)
 
 }  // namespace
 
-ReplyText::ReplyText(ReplyFormat format) : format_(std::move(format)) {}
+ReplyText::ReplyText(ReplyFormat format) : format_(std::move(format)), at_start_(!format_.continues_text) {}
 
 std::string ReplyText::push(Token token) {
     if (stopped_ || format_.tokenizer.is_special(token)) return {};
@@ -73,8 +73,8 @@ std::string text_of(const ReplyFormat& format, std::span<const Token> tokens) {
     return text + reply.flush();
 }
 
-std::size_t tokens_covering(const Tokenizer& tokenizer, std::span<const Token> tokens, std::string_view text) {
-    ReplyText reply({tokenizer});
+std::size_t tokens_covering(const ReplyFormat& format, std::span<const Token> tokens, std::string_view text) {
+    ReplyText reply({.tokenizer = format.tokenizer, .continues_text = format.continues_text});
     std::size_t count = 0;
     for (; count < tokens.size() && !text.empty(); ++count) {
         // A last U+FFFD is covered by its broken bytes, even if it took the next token to show that they were broken.

@@ -14,6 +14,8 @@ struct ReplyFormat {
     Tokenizer tokenizer;
     std::vector<std::string> stop_strings;
     bool include_stop_string = false;
+    /// A tokenizer may drop the space that starts a text. A continuation keeps it.
+    bool continues_text = false;
 };
 
 /// The text of a reply, as its tokens arrive. The engine, handles, streamers and results all get their text from this
@@ -35,13 +37,13 @@ private:
     ReplyFormat format_;
     std::string incomplete_;
     std::string withheld_;
-    bool at_start_ = true;
+    bool at_start_;
     bool stopped_ = false;
 };
 
 std::string text_of(const ReplyFormat& format, std::span<const Token> tokens);
 
 /// The length of the shortest run of `tokens` whose decoding starts with `text`.
-std::size_t tokens_covering(const Tokenizer& tokenizer, std::span<const Token> tokens, std::string_view text);
+std::size_t tokens_covering(const ReplyFormat& format, std::span<const Token> tokens, std::string_view text);
 
 }  // namespace vinostream

@@ -119,7 +119,7 @@ TokenizerFile read_single_file(const fs::path& file) {
     return {json, std::move(tables.vocabulary), std::move(tables.merges)};
 }
 
-TokenizerFile read_gpt2_files(const fs::path& vocabulary_file, const fs::path& merges_file) {
+TokenizerFile read_gpt2_files(const fs::path& vocabulary_file, const fs::path& merges_file, bool adds_space) {
     TableReader tables(vocabulary_file);
     const std::string vocabulary = read_text_file(vocabulary_file), merges = read_text_file(merges_file);
     JsonScanner scanner(vocabulary, vocabulary_file);
@@ -129,17 +129,15 @@ TokenizerFile read_gpt2_files(const fs::path& vocabulary_file, const fs::path& m
         end = std::min(merges.find_first_of("\r\n", start), merges.size());
         if (end > start) tables.add_merge(std::string_view(merges).substr(start, end - start));
     }
-    constexpr std::string_view kSettings =
-        R"({"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false}, "decoder": {"type": "ByteLevel"}})";
-    return {Json::parse(kSettings, vocabulary_file), std::move(tables.vocabulary), std::move(tables.merges)};
+    const std::string settings = R"({"decoder": {"type": "ByteLevel"}, "pre_tokenizer": {"type": "ByteLevel", )" +
+                                 std::string(R"("add_prefix_space": )") + (adds_space ? "true" : "false") + "}}";
+    return {Json::parse(settings, vocabulary_file), std::move(tables.vocabulary), std::move(tables.merges)};
 }
 
 /// Other classes have the same pair of files, but split text in ways that only their code knows.
-bool splits_like_gpt2(const fs::path& folder) {
-    const Json config = Json::load_if_present(folder / "tokenizer_config.json");
+bool splits_like_gpt2(const Json& config) {
     const auto name = config["tokenizer_class"].value_or<std::string>("GPT2Tokenizer");
-    return (name.starts_with("GPT2Tokenizer") || name.starts_with("WhisperTokenizer")) &&
-           !config["add_prefix_space"].value_or(false);
+    return name.starts_with("GPT2Tokenizer") || name.starts_with("WhisperTokenizer");
 }
 
 }  // namespace
@@ -147,7 +145,9 @@ bool splits_like_gpt2(const fs::path& folder) {
 TokenizerFile read_tokenizer_file(const fs::path& folder) {
     const fs::path file = folder / "tokenizer.json", vocabulary = folder / "vocab.json", merges = folder / "merges.txt";
     if (is_file(file)) return read_single_file(file);
-    if (is_file(vocabulary) && is_file(merges) && splits_like_gpt2(folder)) return read_gpt2_files(vocabulary, merges);
+    const Json config = Json::load_if_present(folder / "tokenizer_config.json");
+    if (is_file(vocabulary) && is_file(merges) && splits_like_gpt2(config))
+        return read_gpt2_files(vocabulary, merges, config["add_prefix_space"].value_or(false));
     throw ModelError(file, "the file is missing; transformers writes it with `tokenizer.save_pretrained(folder)`");
 }
 

@@ -150,6 +150,14 @@ void Checkpoint::add_file(const std::filesystem::path& path) {
         throw ModelError(path, "the data_offsets of two tensors overlap");
 }
 
+std::size_t Checkpoint::count_values(const std::string& prefix) const {
+    std::size_t count = 0;
+    for (auto entry = entries_.lower_bound(prefix); entry != entries_.end() && entry->first.starts_with(prefix);
+         ++entry)
+        count += entry->second.bytes / (entry->second.type == "F32" ? 4 : 2);
+    return count;
+}
+
 Tensor Checkpoint::tensor(const std::string& name, const std::vector<std::size_t>& shape) const {
     static const std::map<std::string, Tensor::Type> kTypes = {
         {"F32", Tensor::Type::F32}, {"F16", Tensor::Type::F16}, {"BF16", Tensor::Type::Bf16}};

@@ -57,6 +57,8 @@ public:
     void add(const std::string& name, const std::vector<std::size_t>& shape, Tensor::Source source);
 
     bool has(const std::string& name) const { return entries_.contains(name); }
+    /// Of all tensors whose names begin so.
+    std::size_t count_values(const std::string& prefix) const;
     /// Dimensions after the first count as columns.
     Tensor tensor(const std::string& name, const std::vector<std::size_t>& shape) const;
     std::vector<float> vector(const std::string& name, std::size_t size) const;

@@ -14,6 +14,8 @@ from . import packed_weights
 
 ModelName = str | os.PathLike[str]
 
+INDEX = "model.safetensors.index.json"
+
 _MODEL_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 _REVISION = re.compile(r"[^\s\0./][^\s\0/]*(/[^\s\0./][^\s\0/]*)*")  # it becomes a path in the cache
 
@@ -71,6 +73,17 @@ def check_revision(revision: object) -> None:
         raise ValueError(f"revision must name a branch, a tag or a commit, not {revision!r}")
 
 
+def shards_of(folder: Path) -> list[str]:
+    """The files that the folder's index names."""
+    try:
+        shards: list[str] = sorted(set(json.loads((folder / INDEX).read_bytes())["weight_map"].values()))
+        if all(os.path.basename(shard) == shard for shard in shards):
+            return shards
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        pass
+    raise ModelError(f"{folder / INDEX}: weight_map must name a file beside the index for each tensor")
+
+
 def cached_snapshot(model_id: str, revision: str) -> Path:
     """By the cache's documented layout. Importing `try_to_load_from_cache` takes 0.7 s, and the constants 14 ms."""
     from huggingface_hub import constants
@@ -97,7 +110,6 @@ def _has_tokenizer(folder: Path) -> bool:
 
 def _has_checkpoint(folder: Path) -> bool:
     try:
-        shards = json.loads((folder / "model.safetensors.index.json").read_bytes())["weight_map"].values()
-        return _has(folder, *set(shards))
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        return _has(folder, "model.safetensors")
+        return _has(folder, "model.safetensors") or _has(folder, *shards_of(folder))
+    except ModelError:
+        return False

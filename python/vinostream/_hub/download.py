@@ -10,6 +10,7 @@ from pathlib import Path
 from huggingface_hub import HfApi, constants, errors, hf_hub_download
 
 from .._core import ModelError, check_supported
+from . import INDEX, shards_of
 
 _SETTINGS = (
     "config.json",
@@ -25,7 +26,7 @@ _SETTINGS = (
 _TOKENIZERS = (["tokenizer.json"], ["added_tokens.json", "vocab.json", "merges.txt"])
 _WEIGHTS = (
     ["model.safetensors"],
-    ["model.safetensors.index.json", "model*-of-*.safetensors"],
+    [INDEX],
     ["openvino_model.xml", "openvino_model.bin"],
     ["openvino_encoder_model.*", "openvino_decoder_model.*"],
 )
@@ -39,9 +40,11 @@ def download(model_id: str, revision: str | None, weights: bool) -> Path:
             first, *others = needed_files(model_id, [file.rfilename for file in listing.siblings or ()], weights)
             folder = Path(hf_hub_download(model_id, first, revision=revision)).parent
             for name in others:
-                if name.endswith(".safetensors"):
+                if name in ("model.safetensors", INDEX):
                     check_supported(folder)  # before the gigabytes, not after
                 hf_hub_download(model_id, name, revision=folder.name)  # the same commit, even if one lands meanwhile
+            for name in shards_of(folder) if INDEX in others else ():
+                hf_hub_download(model_id, name, revision=folder.name)
             return folder
     except ModelError:
         raise
@@ -62,7 +65,7 @@ def download_voice(repository: str, file: str, revision: str | None) -> Path:
 
 
 def needed_files(model_id: str, available: list[str], weights: bool) -> list[str]:
-    """In the order to fetch them: whatever marks a download as complete comes last."""
+    """In the order to fetch them: whatever marks a download as complete comes last. An index names its shards."""
 
     def first_form(forms: tuple[list[str], ...]) -> list[str]:
         at_top = [name for name in available if "/" not in name]

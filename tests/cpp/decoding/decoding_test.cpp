@@ -115,7 +115,7 @@ TEST(Sampler, KeepsItsDistributionUnderADrafter) {
             ++followers.try_emplace(sequence.tokens[i - 1], kVocabulary).first->second[sequence.tokens[i]];
     for (const auto& [token, counts] : followers) {
         const auto model = plain();
-        model->reserve_cache(1, 1);
+        model->reserve_cache({{1}}, 1);
         const BlockId block = 0;
         const Chunk chunk{{&token, 1}, 0, {&block, 1}, 1};
         const std::span<float> row = model->forward({&chunk, 1})[0];

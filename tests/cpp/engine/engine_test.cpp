@@ -1,6 +1,7 @@
 #include <random>
 #include <thread>
 
+#include "decoding/limits.hpp"
 #include "fake_model.hpp"
 #include "stream/replies.hpp"
 
@@ -240,19 +241,24 @@ TEST(Engine, ClosingCancelsAndRefuses) {
 
 class Chaos {
 public:
-    explicit Chaos(unsigned seed) : random_(seed) {
+    Chaos(unsigned seed, bool hybrid) : random_(seed) {
         scheduler_ = {
             .max_num_batched_tokens = between(3, 24), .max_num_seqs = between(3, 8), .block_size = between(1, 6)};
         scheduler_.num_kv_blocks = between(20, 64) / *scheduler_.block_size;
+        if (hybrid) {
+            layers_ = random_layers();
+            *scheduler_.num_kv_blocks += between(3, 8) * (1 + 4 / *scheduler_.block_size);  // for the states
+        }
         scheduler_.enable_prefix_caching = !one_in(4);
         std::shared_ptr<FakeModel> draft_model;
         if (one_in(2)) {
-            draft_model = std::make_shared<FakeModel>();
+            draft_model = std::make_shared<FakeModel>(hybrid && one_in(3) ? random_layers() : layers_);
             draft_model->facts.parameters = 1;
             draft_model->noise = one_in(2) ? 0 : draft_model->noise;
         }
-        const auto model = std::make_shared<FakeModel>();
+        const auto model = std::make_shared<FakeModel>(layers_);
         model->facts.long_above = long_above_ = one_in(4) ? between(5, 20) : 0;
+        limits_ = Limits::choose(scheduler_, *model, draft_model.get());
         engine.emplace(model, fake_tokenizer(), scheduler_, draft_model);
     }
 
@@ -289,6 +295,11 @@ private:
 
     std::size_t between(std::size_t low, std::size_t high) { return low + random_() % (high - low + 1); }
     bool one_in(std::size_t odds) { return between(1, odds) == 1; }
+
+    FakeLayers random_layers() {
+        const std::size_t window = one_in(2) ? between(1, 9) : 0;
+        return {.full = !one_in(4), .window = window, .state = window && one_in(3) ? 0 : between(1, 4)};
+    }
 
     RequestSpec random_request() {
         RequestSpec spec{Tokens(between(1, one_in(10) ? 70 : 14), 'a')};  // prompts share their starts
@@ -349,7 +360,8 @@ private:
 
     void check(Caller& caller) {
         if (caller.channel->status() == GenerationStatus::IGNORED) {
-            EXPECT_THROW(alone(caller.spec, scheduler_), std::invalid_argument);
+            EXPECT_THROW(is_hybrid() ? caller.channel->result() : alone(caller.spec, scheduler_),
+                         std::invalid_argument);
             return;
         }
         GenerationResult result;
@@ -366,7 +378,7 @@ private:
             EXPECT_EQ(caller.recorder->ends, 1);
         }
 
-        const GenerationResult expected = alone(caller.spec, scheduler_, long_above_);
+        const GenerationResult expected = is_hybrid() ? with_room(caller) : alone(caller.spec, scheduler_, long_above_);
         for (const GenerationOutput& sequence : result.sequences) {
             Tokens tokens = expected.sequences[sequence.index].tokens;
             if (result.status != GenerationStatus::FINISHED) tokens.resize(sequence.tokens.size());
@@ -380,18 +392,31 @@ private:
         cut_replies += result.status != GenerationStatus::FINISHED;
     }
 
+    bool is_hybrid() const { return layers_.window || layers_.state; }
+
+    /// With several kinds of cache, the room for a reply also depends on the step and on the draft model. So the reply
+    /// alone gets a large cache, and the same room as a limit.
+    GenerationResult with_room(const Caller& caller) const {
+        RequestSpec spec = caller.spec;
+        const std::size_t room = limits_.cache_room(spec.prompt.size(), spec.width()) - spec.prompt.size();
+        spec.config.max_new_tokens = std::min(*spec.config.max_new_tokens, room);
+        return alone(spec, {.num_kv_blocks = 64}, long_above_, layers_);
+    }
+
     std::mt19937 random_;
+    FakeLayers layers_;
+    Limits limits_;
     SchedulerConfig scheduler_;
     std::size_t long_above_;
     std::vector<std::unique_ptr<Caller>> callers_;
 };
 
-TEST(Engine, GivesEachRequestItsOwnTokensInAnyInterleaving) {
+void check_interleavings(bool hybrid) {
     constexpr unsigned kRuns = 2000 / kSlowdown;
     std::size_t recycled = 0, accepted = 0, cached = 0, cut = 0;
-    for (unsigned seed = 0; seed < kRuns && !HasFailure(); ++seed) {
+    for (unsigned seed = 0; seed < kRuns && !::testing::Test::HasFailure(); ++seed) {
         SCOPED_TRACE("seed " + std::to_string(seed));
-        Chaos chaos(seed);
+        Chaos chaos(seed, hybrid);
         for (int i = 0; i < 30; ++i) chaos.act();
         chaos.finish_and_check();
         recycled += chaos.engine->metrics().recycled_requests;
@@ -401,6 +426,14 @@ TEST(Engine, GivesEachRequestItsOwnTokensInAnyInterleaving) {
     }
     for (const std::size_t count : {recycled, accepted, cached, cut})
         EXPECT_GT(count, kRuns / 4);  // it went everywhere
+}
+
+TEST(Engine, GivesEachRequestItsOwnTokensInAnyInterleaving) {
+    check_interleavings(false);
+}
+
+TEST(Engine, GivesEachRequestItsOwnTokensInAnyInterleavingWithStateAndWindows) {
+    check_interleavings(true);
 }
 
 }  // namespace

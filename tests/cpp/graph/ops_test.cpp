@@ -17,11 +17,12 @@ TEST(PagedAttention, ChunksBlocksAndThreadsChangeNoBit) {
     constexpr std::size_t kTokens = 600, kDim = 8, kHeads = 4, kWidth = (kHeads + 2) * kDim;
     const Values qkv = noise(kTokens * kWidth, 13);
     const auto attend = [&](std::size_t window, std::size_t block_size, std::size_t chunk, std::size_t threads) {
-        KvCache cache(1, 1, kDim, true);
+        PerKind<BlockStore> stores;
+        const KvCache cache(stores, CacheKind::Full, 1, kDim, true);
         std::vector<std::uint32_t> blocks(divide_up(kTokens, block_size));
         std::iota(blocks.rbegin(), blocks.rend(), 0);
-        cache.reserve(blocks.size(), block_size);
-        PagedAttention attention({.window = window}, kWidth, cache, 0, threads);
+        stores[CacheKind::Full].reserve(blocks.size(), block_size);
+        PagedAttention attention({.window = window}, kWidth, cache, threads);
         Values out(kTokens * kHeads * kDim);
         for (std::size_t first = 0; first < kTokens; first += chunk) {
             const std::size_t rows = std::min(chunk, kTokens - first);

@@ -33,9 +33,9 @@ public:
     std::atomic<std::size_t> encodings = 0, attempts = 0, steps = 0;
 
     const ModelInfo& info() const override { return info_; }
-    std::size_t block_bytes(std::size_t block_size) const override { return block_size; }
-    void reserve_cache(std::size_t, std::size_t) override {}
-    void copy_block(BlockId, BlockId) override {}
+    PerKind<std::size_t> block_bytes(std::size_t block_size) const override { return {{block_size}}; }
+    void reserve_cache(const PerKind<std::size_t>&, std::size_t) override {}
+    void copy_block(CacheKind, BlockId, BlockId) override {}
     std::size_t mel_bins() const override { return kBins; }
     std::size_t alignment_heads() const override { return 1; }
     std::size_t padded_frames(std::size_t frames) const override { return frames + frames % 2; }

@@ -98,9 +98,9 @@ TEST(Streaming, CountsAnAnswerToTheLastPieceAndGivesNothingAfterOne) {
 }
 
 TEST(Streaming, CoversABrokenCharacterWithTheShortestRun) {
-    EXPECT_EQ(tokens_covering(fake_tokenizer(), Tokens{'a', 0xE6, 0xE6, 'b'}, "a\uFFFD"), 2);
-    EXPECT_EQ(tokens_covering(fake_tokenizer(), bytes("a\uFFFDb"), "a\uFFFD"), 2);  // one byte of it decodes alike
-    EXPECT_EQ(tokens_covering(fake_tokenizer(), Tokens{kEos, word("abc"), kEos}, "a"), 2);
+    EXPECT_EQ(tokens_covering({fake_tokenizer()}, Tokens{'a', 0xE6, 0xE6, 'b'}, "a\uFFFD"), 2);
+    EXPECT_EQ(tokens_covering({fake_tokenizer()}, bytes("a\uFFFDb"), "a\uFFFD"), 2);  // one byte of it decodes alike
+    EXPECT_EQ(tokens_covering({fake_tokenizer()}, Tokens{kEos, word("abc"), kEos}, "a"), 2);
 }
 
 TEST(Streaming, CountsAnAnsweredListWholeUnlessTheDefaultSplitsIt) {

@@ -96,6 +96,17 @@ resolve_model("owner/model", weights=False)
     assert (hub.run(code).stdout, hub.requests) == (done.stdout, [])
 
 
+def test_shards_are_fetched_by_the_names_that_the_index_gives(hub):
+    index = json.dumps({"weight_map": {"a": "model.safetensors-00001-of-00002.safetensors", "b": "rest.safetensors"}})
+    files = hub.commits[NEW]
+    del files["model.safetensors"]
+    files |= {name: name.encode() for name in [*json.loads(index)["weight_map"].values(), "consolidated.safetensors"]}
+    files["model.safetensors.index.json"] = index.encode()
+    code = "from vinostream._hub import resolve_model; print(*resolve_model('owner/model').glob('*.safetensors'))"
+    fetched = sorted(Path(path).name for path in hub.run(code).stdout.split())
+    assert fetched == ["model.safetensors-00001-of-00002.safetensors", "rest.safetensors"]
+
+
 def test_a_hub_that_does_not_answer_is_given_up(hub):
     hub.is_silent = True
     done = hub.run("import vinostream; vinostream.Tokenizer('owner/model')", HF_HUB_ETAG_TIMEOUT="1")

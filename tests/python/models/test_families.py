@@ -1,7 +1,6 @@
-"""Every family against transformers, on a tiny random checkpoint whose sizes are no multiple of any tile."""
+"""Every family against transformers, on a tiny random checkpoint."""
 
 import json
-import random
 import wave
 from pathlib import Path
 
@@ -9,119 +8,7 @@ import numpy as np
 import pytest
 import tiny_tokenizers
 import vinostream as vs
-
-VOCABULARY, WINDOW = 731, 21
-PROMPT = random.Random(0).choices(range(4, VOCABULARY), k=70)
-
-SIZES = {
-    "vocab_size": VOCABULARY,
-    "hidden_size": 72,
-    "intermediate_size": 100,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 6,
-    "num_key_value_heads": 2,
-    "max_position_embeddings": 128,
-    "pad_token_id": 0,
-    "bos_token_id": 1,
-    "eos_token_id": 2,
-}
-TRAINED = {"original_max_position_embeddings": 32}
-LLAMA3_ROPE = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0} | TRAINED
-LONG_ROPE = {"type": "longrope", "short_factor": [1, 1.1, 1.2, 1.5, 2, 2], "long_factor": [1, 2, 3, 5, 8, 13]}
-GEMMA = SIZES | {
-    "num_hidden_layers": 3,
-    "head_dim": 20,
-    "query_pre_attn_scalar": 33,
-    "sliding_window": WINDOW,
-    "sliding_window_pattern": 3,
-    "rope_local_base_freq": 500.0,
-    "rope_scaling": {"rope_type": "linear", "factor": 8.0},
-}
-GPT2 = {"vocab_size": VOCABULARY, "n_embd": 72, "n_layer": 2, "n_head": 6, "n_positions": 128}
-GPT2 |= {"bos_token_id": 1, "eos_token_id": 2}
-TINY_TOWER = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
-
-# name: (model_type, tokenizer, the config as a published one spells it)
-VARIANTS = {
-    "llama-3": ("llama", "llama3", SIZES | {"rope_theta": 500.0, "rope_scaling": LLAMA3_ROPE, "head_dim": 16}),
-    "llama-biases": (
-        "llama",
-        "llama3",
-        SIZES | {"attention_bias": True, "mlp_bias": True, "tie_word_embeddings": True, "hidden_act": "gelu"},
-    ),
-    "llama-dynamic": ("llama", "llama3", SIZES | {"rope_scaling": {"type": "dynamic", "factor": 2.0}}),
-    "mistral": ("mistral", "mistral", SIZES | {"sliding_window": WINDOW, "rms_norm_eps": 0.01}),
-    "mistral-no-window": ("mistral", "mistral", SIZES | {"sliding_window": None, "head_dim": 40}),
-    "qwen2-window-off": ("qwen2", "qwen", SIZES | {"sliding_window": WINDOW, "max_window_layers": 1}),
-    "qwen2-window": (
-        "qwen2",
-        "qwen",
-        SIZES | {"use_sliding_window": True, "sliding_window": WINDOW, "max_window_layers": 1},
-    ),
-    "qwen2.5-yarn": ("qwen2", "qwen", SIZES | {"rope_scaling": {"type": "yarn", "factor": 4.0} | TRAINED}),
-    "qwen3": ("qwen3", "qwen", SIZES | {"head_dim": 24, "tie_word_embeddings": True}),
-    "gemma3-text": ("gemma3_text", "gemma3", GEMMA),
-    "gemma3": ("gemma3", "gemma3", {"text_config": GEMMA, "vision_config": TINY_TOWER, "mm_tokens_per_image": 4}),
-    "phi-3": ("phi3", "phi3", SIZES | {"sliding_window": WINDOW, "num_key_value_heads": 6}),
-    "phi-4-mini": (
-        "phi3",
-        "phi4",
-        SIZES
-        | {"hidden_size": 96, "partial_rotary_factor": 0.75, "rope_scaling": LONG_ROPE, "tie_word_embeddings": True}
-        | {"original_max_position_embeddings": 100},
-    ),
-    "smollm3": ("smollm3", "llama3", SIZES | {"no_rope_layers": [1, 0]}),
-    "smollm3-window": (
-        "smollm3",
-        "llama3",
-        SIZES | {"no_rope_layer_interval": 2, "use_sliding_window": True, "sliding_window": WINDOW},
-    ),
-    "gpt2": ("gpt2", "qwen", GPT2),
-    "gpt2-scaled": (
-        "gpt2",
-        "qwen",
-        GPT2 | {"scale_attn_by_inverse_layer_idx": True, "n_inner": 50, "tie_word_embeddings": False},
-    ),
-}
-
-
-def save_random_model(folder, model_type, tokenizer, config, **save_options):
-    import torch
-    import transformers
-
-    torch.manual_seed(0)
-    settings = transformers.AutoConfig.for_model(model_type, **json.loads(json.dumps(config)))
-    model = transformers.AutoModelForCausalLM.from_config(settings, attn_implementation="eager").eval()
-    with torch.no_grad():
-        # The usual start has zero biases, unit norms and flat attention, which would hide most mistakes.
-        for weights in model.parameters():
-            weights += 0.15 * torch.randn_like(weights)
-    model.save_pretrained(folder, **save_options)
-    tiny_tokenizers.save(tokenizer, folder)
-    return model
-
-
-def edit_json(file, **fields):
-    file.write_text(json.dumps(json.loads(file.read_text()) | fields))
-
-
-def reference_scores(model, tokens):
-    import torch
-
-    with torch.no_grad():
-        log_probs = model(torch.tensor([tokens])).logits[0, :-1].log_softmax(-1)
-    return log_probs[range(len(tokens) - 1), tokens[1:]].tolist()
-
-
-def reference_greedy(model, tokens, count):
-    """Without a cache, so that nothing but the forward pass is trusted."""
-    import torch
-
-    reply = []
-    with torch.no_grad():
-        for _ in range(count):
-            reply.append(int(model(torch.tensor([tokens + reply])).logits[0, -1].argmax()))
-    return reply
+from tiny_models import LONG_ROPE, PROMPT, VARIANTS, edit_json, reference_greedy, reference_scores, save_random_model
 
 
 @pytest.fixture(scope="module", params=VARIANTS)
@@ -279,6 +166,17 @@ def test_published_gpt2(download):
         ("mistral", {"layer_types": ["full_attention", "linear_attention"]}, "linear_attention"),
         ("phi-3", {"rope_scaling": LONG_ROPE | {"long_factor": [1]}}, "long_factor must have 6 entries"),
         ("smollm3", {"no_rope_layers": [1]}, "no_rope_layers"),
+        ("llama-3", {"per_layer_config": {"1": {"intermediate_size": 8}}}, "per_layer_config"),
+        ("llama-3", {"attn_logit_softcapping": 50.0}, "attn_logit_softcapping"),
+        ("qwen3", {"is_causal": False}, "is_causal"),
+        ("qwen3-moe", {"num_experts_per_tok": 8}, "num_experts_per_tok must be between 1 and 7"),
+        ("qwen3.5-moe", {"output_gate_type": "sigmoid"}, "output_gate_type"),
+        ("qwen3.5-moe", {"attn_output_gate": False}, "attn_output_gate"),
+        ("lfm2", {"layer_types": ["conv", "sliding_attention"]}, "sliding_attention"),
+        ("lfm2", {"architectures": ["Lfm2BidirectionalModel"]}, "Lfm2BidirectionalModel"),
+        ("gemma4-moe", {"use_bidirectional_attention": "all"}, "use_bidirectional_attention"),
+        ("gemma4-moe", {"num_kv_shared_layers": 4}, "no keys to share"),
+        ("gemma4-moe", {"per_layer_config": {"1": {"sliding_window": 3}}}, "per_layer_config.1.sliding_window"),
         ("gpt2", {"add_cross_attention": True}, "add_cross_attention"),
     ],
 )

@@ -25,6 +25,7 @@
 #include "kernels/generic/multiply_panels.hpp"
 #include "kernels/generic/pack_activations.hpp"
 #include "kernels/generic/pack_weights.hpp"
+#include "kernels/generic/recurrent.hpp"
 #include "kernels/generic/rows.hpp"
 
 namespace vinostream::kernels {
@@ -74,6 +75,10 @@ constexpr Kernels kTable = {
     .filter_panel = kFilterPanel,
     .conv1d = conv1d,
     .gated_tanh = gated_tanh,
+    .convolve_causally = convolve_causally,
+    .apply_delta_rule = apply_delta_rule,
+    .gate_by_sigmoid = gate_by_sigmoid,
+    .soft_cap = soft_cap,
 };
 
 }  // namespace

@@ -70,11 +70,11 @@ public:
     }
 
     const ModelInfo& info() const override { return info_; }
-    std::size_t block_bytes(std::size_t block_size) const override { return decoder_.block_bytes(block_size); }
-    void reserve_cache(std::size_t blocks, std::size_t block_size) override {
+    PerKind<std::size_t> block_bytes(std::size_t block_size) const override { return decoder_.block_bytes(block_size); }
+    void reserve_cache(const PerKind<std::size_t>& blocks, std::size_t block_size) override {
         decoder_.reserve_cache(blocks, block_size);
     }
-    void copy_block(BlockId from, BlockId to) override { decoder_.copy_block(from, to); }
+    void copy_block(CacheKind kind, BlockId from, BlockId to) override { decoder_.copy_block(kind, from, to); }
 
     Logits forward(std::span<const Chunk> chunks) override {
         for (const Chunk& chunk : chunks)

@@ -65,16 +65,16 @@ Architecture WhisperNetwork::decoder(std::function<Value(const DecoderLayer&, co
                          {.weights = {square(name + "encoder_attn.out_proj")}, .residual = x});
         return feed_forward(graph, x, name, decoding.hidden);
     };
-    return {.model_type = "whisper",
-            .context = text_positions,
-            .layers = decoding.layers,
-            .kv_heads = decoding.heads,
-            .head_dim = width / decoding.heads,
-            .embedding = checkpoint.tensor("model.decoder.embed_tokens.weight", {vocabulary, width}),
-            .positions = checkpoint.tensor("model.decoder.embed_positions.weight", {text_positions, width}),
-            .layer = build_layer,
-            .final_norm = norm("model.decoder.layer_norm"),
-            .head = tied ? std::nullopt : std::optional(checkpoint.dense("proj_out", vocabulary, width))};
+    return {
+        .model_type = "whisper",
+        .context = text_positions,
+        .layers = decoding.layers,
+        .kv_heads = decoding.heads,
+        .head_dim = width / decoding.heads,
+        .embeddings = Embeddings::read(checkpoint, "model.decoder.embed_tokens", "proj_out", vocabulary, width, tied),
+        .positions = checkpoint.tensor("model.decoder.embed_positions.weight", {text_positions, width}),
+        .layer = build_layer,
+        .final_norm = norm("model.decoder.layer_norm")};
 }
 
 Value WhisperNetwork::self_attention(Layers& graph, const Value& x, const std::string& layer,

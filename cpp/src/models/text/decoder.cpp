@@ -27,54 +27,96 @@ Chunk take_front(Chunk& chunk, std::size_t token_room, std::size_t logit_room) {
     return front;
 }
 
+/// State is one page, whatever a block's size.
+std::size_t positions_in_block(CacheKind kind, std::size_t block_size) {
+    return kind == CacheKind::State ? 1 : block_size;
+}
+
+/// Adds a chunk's last tokens.
+void add_run(Pass& pass, const Chunk& chunk, std::size_t rows) {
+    pass.runs.push_back({pass.ids.size(), rows, chunk.position + chunk.tokens.size() - rows, chunk.blocks,
+                         chunk.is_long, chunk.sliding_blocks, chunk.state});
+    std::ranges::copy(chunk.tokens.last(rows), std::back_inserter(pass.ids));
+}
+
 }  // namespace
+
+Embeddings Embeddings::read(const Checkpoint& checkpoint, const std::string& input_name, const std::string& head_name,
+                            std::size_t vocabulary, std::size_t width, bool tied) {
+    const bool has_head = checkpoint.has(head_name + ".weight");
+    const bool only_head = tied && has_head && !checkpoint.has(input_name + ".weight");
+    return {checkpoint.tensor((only_head ? head_name : input_name) + ".weight", {vocabulary, width}),
+            checkpoint.dense(tied && !has_head ? input_name : head_name, vocabulary, width), tied};
+}
 
 Decoder::Decoder(std::shared_ptr<Backend> backend, Architecture architecture)
     : backend_(std::move(backend)),
       architecture_(std::move(architecture)),
-      cache_(architecture_.layers, architecture_.kv_heads, architecture_.head_dim, !backend_->exact()),
       positions_(architecture_.positions ? architecture_.positions->values() : std::vector<float>()),
       pass_{{kPassRows}},
-      outputs_{kPassRows} {
+      outputs_{{kPassRows}} {
     plain_ = build(false);
-    info_ = {.vocabulary = architecture_.embedding.rows,
-             .context = architecture_.context,
-             .layers = architecture_.layers,
-             .tied_embeddings = !architecture_.head,
-             .has_early_logits = true,
-             .parameters = plain_.graph->parameters(),
-             .description = backend_->describe(),
-             .long_above = info_.long_above};
-    if (kernels::active().dot_products && backend_->fused() && !backend_->exact()) info_.operations_per_thread = 450e9;
-    info_.description["model_type"] = architecture_.model_type;
+    ModelInfo& info = plain_.info;
+    info.description = backend_->describe();
+    info.description["model_type"] = architecture_.model_type;
+    if (kernels::active().dot_products && backend_->fused() && !backend_->exact()) info.operations_per_thread = 450e9;
+}
+
+PerKind<std::size_t> Decoder::block_bytes(std::size_t block_size) const {
+    PerKind<std::size_t> bytes;
+    for (const CacheKind kind : kCacheKinds)
+        bytes[kind] = stores_[kind].block_bytes(positions_in_block(kind, block_size));
+    return bytes;
+}
+
+void Decoder::reserve_cache(const PerKind<std::size_t>& blocks, std::size_t block_size) {
+    for (const CacheKind kind : kCacheKinds) stores_[kind].reserve(blocks[kind], positions_in_block(kind, block_size));
 }
 
 Decoder::Network Decoder::build(bool with_early_layers) {
     Network network{backend_->graph_on_cpu()};
     Layers& graph = *network.graph;
-    network.embeddings = graph.input(pass_.tokens, architecture_.embedding.columns);
-    network.picks = graph.input(outputs_, 1);
+    network.embeddings = graph.input(pass_.tokens, architecture_.embeddings.input.columns);
+    network.picks = graph.input(outputs_.tokens, 1);
 
+    for (BlockStore& store : stores_.values) store.claim_again();
+    LayerNeeds needs{*backend_, stores_, architecture_.context, {architecture_.kv_heads, architecture_.head_dim}};
     std::vector<Value> states = {network.embeddings};
-    for (std::size_t index = 0; index < architecture_.layers; ++index) {
-        const auto attend = [&](const Value& qkv, Attention options) {
-            if (options.rotary) info_.long_above = options.rotary->long_above();
-            const auto attention =
-                std::make_shared<PagedAttention>(std::move(options), qkv.width, cache_, index, backend_->threads());
-            return graph.op("attention", {qkv}, pass_.tokens, attention->width(),
-                            [this, attention](auto in, float* out) { attention->run(pass_, in[0], out); });
-        };
-        states.push_back(graph.fuse("layer", states.back(), [&](const Value& x) {
-            return architecture_.layer({index, graph, attend, pass_, conditionings_}, x);
-        }));
+    const auto add_layers = [&](std::size_t end, const Pass& pass, const Value& embeddings) {
+        for (std::size_t index = states.size() - 1; index < end; ++index)
+            states.push_back(graph.fuse("layer", states.back(), [&](const Value& x) {
+                return architecture_.layer({index, graph, embeddings, pass, conditionings_, needs}, x);
+            }));
+    };
+    const std::size_t layers = architecture_.layers;
+    add_layers(with_early_layers ? layers : std::min(layers, architecture_.caching_layers), pass_, network.embeddings);
+    const std::size_t prompt_parameters = graph.parameters() + needs.expert_parameters;
+
+    // Only rows that need logits go further: the final state's, then those of any early layers.
+    Value last;
+    if (with_early_layers) {
+        std::vector<Value> sources = {graph.norm(states.back(), architecture_.final_norm)};
+        sources.insert(sources.end(), states.begin(), states.end() - 1);
+        last = graph.gather(network.picks, sources);
+    } else {
+        states.back() = graph.gather(network.picks, {states.back()});
+        add_layers(layers, outputs_, graph.gather(network.picks, {network.embeddings}));
+        last = graph.norm(states.back(), architecture_.final_norm);
     }
-    // Only rows that need logits reach the head: the final state's, then those of any early layers.
-    const Value last = graph.norm(states.back(), architecture_.final_norm);
-    states.resize(with_early_layers ? architecture_.layers : 0);
-    states.insert(states.begin(), last);
-    const Dense head = architecture_.head.value_or(Dense{architecture_.embedding, {}});
-    graph.compile(graph.linear(graph.gather(network.picks, states),
-                               {.weights = {head}, .sensitive = true, .earlier_norm = architecture_.final_norm}));
+    graph.compile(graph.linear(
+        last,
+        {.weights = {architecture_.embeddings.head}, .sensitive = true, .earlier_norm = architecture_.final_norm}));
+
+    network.info = {.vocabulary = architecture_.embeddings.input.rows,
+                    .context = architecture_.context,
+                    .layers = layers,
+                    .tied_embeddings = architecture_.embeddings.tied,
+                    .has_early_logits = true,
+                    .parameters = graph.parameters() + needs.expert_parameters,
+                    .prompt_parameters = prompt_parameters,
+                    .sparsity = needs.sparsity,
+                    .long_above = needs.long_above,
+                    .window = needs.window};
     return network;
 }
 
@@ -82,7 +124,7 @@ Logits Decoder::forward(std::span<const Chunk> chunks) {
     std::size_t rows = 0;
     bool early = false;
     for (const Chunk& chunk : chunks) {
-        if (chunk.position + chunk.tokens.size() > info_.context || chunk.early_layers.size() >= kPassRows)
+        if (chunk.position + chunk.tokens.size() > info().context || chunk.early_layers.size() >= kPassRows)
             throw std::logic_error("a chunk does not fit the model");
         rows += logit_rows(chunk);
         early = early || !chunk.early_layers.empty();
@@ -91,7 +133,7 @@ Logits Decoder::forward(std::span<const Chunk> chunks) {
     Network& network = early ? tapped_ : plain_;
 
     // Each pass may address a whole capacity, beyond the rows of those before it.
-    float* const logits = logits_.at_least<float>((rows / kPassRows + 2) * kPassRows * info_.vocabulary);
+    float* const logits = logits_.at_least<float>((rows / kPassRows + 2) * kPassRows * info().vocabulary);
     float* next = logits;
     std::vector<Chunk> pending;
     std::size_t token_room = kPassRows, logit_room = kPassRows;
@@ -109,17 +151,25 @@ Logits Decoder::forward(std::span<const Chunk> chunks) {
         }
     }
     if (!pending.empty()) run_pass(network, pending, next);
-    return {logits, info_.vocabulary, info_.vocabulary};
+    return {logits, info().vocabulary, info().vocabulary};
+}
+
+void Decoder::describe_passes(std::span<const Chunk> chunks) {
+    pass_.number = outputs_.number + 1;
+    outputs_.number = pass_.number + 1;
+    for (Pass* pass : {&pass_, &outputs_}) pass->runs.clear(), pass->ids.clear();
+    conditionings_.clear();
+    for (const Chunk& chunk : chunks) {
+        add_run(pass_, chunk, chunk.tokens.size());
+        if (chunk.outputs > 0) add_run(outputs_, chunk, chunk.outputs);
+        conditionings_.push_back(chunk.conditioning);
+    }
 }
 
 float* Decoder::run_pass(Network& network, std::span<const Chunk> chunks, float* logits) {
-    ++pass_.number;
-    pass_.runs.clear();
-    conditionings_.clear();
+    describe_passes(chunks);
     std::size_t tokens = 0;
     for (const Chunk& chunk : chunks) {
-        pass_.runs.push_back({tokens, chunk.tokens.size(), chunk.position, chunk.blocks, chunk.is_long});
-        conditionings_.push_back(chunk.conditioning);
         embed(chunk, network.graph->data(network.embeddings) + tokens * network.embeddings.width);
         tokens += chunk.tokens.size();
     }
@@ -134,19 +184,23 @@ float* Decoder::run_pass(Network& network, std::span<const Chunk> chunks, float*
         }
     }
     pass_.tokens.count = tokens;
-    outputs_.count = picked;
+    outputs_.tokens.count = picked;
     network.graph->run(logits);
-    return logits + picked * info_.vocabulary;
+    const std::size_t vocabulary = info().vocabulary;
+    if (const std::optional<float> cap = architecture_.logit_cap)
+        parallel_for(backend_->threads(), picked,
+                     [&](std::size_t row) { kernels::active().soft_cap(logits + row * vocabulary, vocabulary, *cap); });
+    return logits + picked * vocabulary;
 }
 
 // Rows come straight from the checkpoint: exact, and without a table in memory.
 void Decoder::embed(const Chunk& chunk, float* out) const {
-    const std::size_t width = architecture_.embedding.columns;
+    const std::size_t width = architecture_.embeddings.input.columns;
     for (std::size_t i = 0; i < chunk.tokens.size(); ++i) {
-        if (static_cast<std::size_t>(chunk.tokens[i]) >= info_.vocabulary)
+        if (static_cast<std::size_t>(chunk.tokens[i]) >= info().vocabulary)
             throw std::logic_error("a token is outside the vocabulary");
         float* row = out + i * width;
-        architecture_.embedding.read_rows(chunk.tokens[i], 1, row);
+        architecture_.embeddings.input.read_rows(chunk.tokens[i], 1, row);
         const float* position = positions_.empty() ? nullptr : &positions_[(chunk.position + i) * width];
         kernels::active().blend(row, architecture_.embedding_scale, position ? position : row, position ? 1 : 0, width,
                                 row);

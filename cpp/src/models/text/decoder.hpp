@@ -6,21 +6,19 @@
 #include <string>
 #include <vector>
 
-#include "decoding/model.hpp"
-#include "graph/backend.hpp"
-#include "graph/paged_attention.hpp"
+#include "models/text/decoder_layer.hpp"
 
 namespace vinostream {
 
-/// What an architecture builds one layer of its decoder with.
-struct DecoderLayer {
-    std::size_t index;
-    Layers& graph;
-    /// Causal attention over this layer's part of the cache.
-    std::function<Value(const Value& qkv, Attention)> attend;
-    /// For an op of the architecture's own: the current pass, and the conditioning of each of its runs.
-    const Pass& pass;
-    const std::vector<Conditioning*>& conditionings;
+/// A decoder's two tables of tokens.
+struct Embeddings {
+    /// As in transformers, tied ones may be stored under either name, and stay apart if both are stored.
+    static Embeddings read(const Checkpoint& checkpoint, const std::string& input_name, const std::string& head_name,
+                           std::size_t vocabulary, std::size_t width, bool tied);
+
+    Tensor input;
+    Dense head;
+    bool tied = false;
 };
 
 /// All in which one decoder differs from another.
@@ -31,7 +29,7 @@ struct Architecture {
     std::size_t kv_heads = 0;
     std::size_t head_dim = 0;
 
-    Tensor embedding;
+    Embeddings embeddings;
     float embedding_scale = 1;
     /// Learned, and added to the embedding.
     std::optional<Tensor> positions;
@@ -40,20 +38,23 @@ struct Architecture {
 
     /// It may be called again after loading, so it owns what it needs, apart from the checkpoint.
     std::function<Value(const DecoderLayer&, Value x)> layer;
+    /// The layers after so many write no cache, so a token passes through them only if its logits are wanted.
+    std::size_t caching_layers = SIZE_MAX;
     Norm final_norm;
-    /// Without one, the embedding serves.
-    std::optional<Dense> head;
+    /// Logits become `cap * tanh(logit / cap)`.
+    std::optional<float> logit_cap;
 };
 
-/// A transformer decoder over a paged cache.
+/// A decoder over a paged cache.
 class Decoder final : public Model {
 public:
     Decoder(std::shared_ptr<Backend> backend, Architecture architecture);
 
-    const ModelInfo& info() const override { return info_; }
-    std::size_t block_bytes(std::size_t block_size) const override { return cache_.block_bytes(block_size); }
-    void reserve_cache(std::size_t blocks, std::size_t block_size) override { cache_.reserve(blocks, block_size); }
-    void copy_block(BlockId from, BlockId to) override { cache_.copy_block(from, to); }
+    const ModelInfo& info() const override { return plain_.info; }
+    PerKind<std::size_t> block_bytes(std::size_t block_size) const override;
+    void reserve_cache(const PerKind<std::size_t>& blocks, std::size_t block_size) override;
+    void copy_block(CacheKind kind, BlockId from, BlockId to) override { stores_[kind].copy(from, to); }
+    void discard_block(CacheKind kind, BlockId block) override { stores_[kind].discard(block); }
     Logits forward(std::span<const Chunk> chunks) override;
 
 private:
@@ -61,21 +62,22 @@ private:
         std::unique_ptr<Layers> graph;
         Value embeddings;
         Value picks;
+        ModelInfo info;
     };
 
     Network build(bool with_early_layers);
     float* run_pass(Network& network, std::span<const Chunk> chunks, float* logits);
+    void describe_passes(std::span<const Chunk> chunks);
     void embed(const Chunk& chunk, float* out) const;
 
     std::shared_ptr<Backend> backend_;
     Architecture architecture_;
-    ModelInfo info_;
-    KvCache cache_;
+    PerKind<BlockStore> stores_;
     std::vector<float> positions_;
 
-    Pass pass_;
+    /// All tokens, and those whose logits are wanted.
+    Pass pass_, outputs_;
     std::vector<Conditioning*> conditionings_;
-    Rows outputs_;
     Memory logits_;
 
     Network plain_;

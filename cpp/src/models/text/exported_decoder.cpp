@@ -120,13 +120,14 @@ public:
 
     const ModelInfo& info() const override { return info_; }
 
-    std::size_t block_bytes(std::size_t) const override {
+    PerKind<std::size_t> block_bytes(std::size_t) const override {
         std::size_t bytes = 0;
         for (const Cache& cache : caches_) bytes += cache.block_bytes();
-        return bytes;
+        return {{bytes}};
     }
 
-    void reserve_cache(std::size_t blocks, std::size_t) override {
+    void reserve_cache(const PerKind<std::size_t>& counts, std::size_t) override {
+        const std::size_t blocks = counts[CacheKind::Full];
         for (Cache& cache : caches_) {
             const ov::element::Type type = cache.port.get_element_type();
             if (on_gpu_) {
@@ -139,7 +140,7 @@ public:
         }
     }
 
-    void copy_block(BlockId from, BlockId to) override {
+    void copy_block(CacheKind, BlockId from, BlockId to) override {
         for (const Cache& cache : caches_) {
             if (on_gpu_) {
                 cache.remote_block(to).copy_from(cache.remote_block(from));

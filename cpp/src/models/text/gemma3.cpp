@@ -15,15 +15,14 @@ constexpr std::string_view kGemmaDefaults = R"({
     "max_position_embeddings": 131072, "sliding_window": 4096, "sliding_window_pattern": 6,
     "rope_theta": 1e6, "rope_local_base_freq": 1e4, "tie_word_embeddings": true})";
 
-/// Gemma stores a norm's weights less one.
-Norm plus_one(Norm norm) {
-    for (float& weight : norm.weight) weight += 1;
-    return norm;
-}
+}  // namespace
 
-Architecture gemma_decoder(const Json& config, Llama model) {
-    for (const char* field : {"attn_logit_softcapping", "final_logit_softcapping", "use_bidirectional_attention"})
-        refuse_if_set(config[field]);
+// From 4B up, a checkpoint has a vision tower too.
+Architecture gemma3(const Json& given, const Checkpoint& checkpoint) {
+    const Json config = text_config(given).with_defaults(kGemmaDefaults);
+    Llama model(config, checkpoint);
+    model.tied = given["tie_word_embeddings"].value_or(model.tied);
+    model.norm_offset = 1;
     model.check_biases(config);
     model.activation = read_activation(config["hidden_activation"], Activation::GeluTanh);
     const float scale = 1 / std::sqrt(read_positive(config["query_pre_attn_scalar"]));
@@ -39,7 +38,7 @@ Architecture gemma_decoder(const Json& config, Llama model) {
 
     Architecture architecture = model.with_layers([=](const DecoderLayer& layer, Value x) {
         const std::size_t i = layer.index, width = model.width;
-        const auto norm = [&](const char* name, std::size_t size) { return plus_one(model.norm(i, name, size)); };
+        const auto norm = [&](const char* name, std::size_t size) { return model.norm(i, name, size); };
         Layers& graph = layer.graph;
 
         Value y = graph.linear(x, {.norm = norm("input_layernorm", width), .weights = model.qkv(i)});
@@ -59,25 +58,7 @@ Architecture gemma_decoder(const Json& config, Llama model) {
         return graph.norm(y, norm("post_feedforward_layernorm", width), x);
     });
     architecture.embedding_scale = std::sqrt(static_cast<float>(model.width));
-    architecture.final_norm = plus_one(architecture.final_norm);
     return architecture;
-}
-
-}  // namespace
-
-Architecture gemma3_text(const Json& given, const Checkpoint& checkpoint) {
-    const Json config = given.with_defaults(kGemmaDefaults);
-    return gemma_decoder(config, Llama(config, checkpoint));
-}
-
-// From 4B up, a checkpoint has a vision tower too. This is its language model alone.
-Architecture gemma3(const Json& given, const Checkpoint& checkpoint) {
-    const Json config = given["text_config"].with_defaults(kGemmaDefaults);
-    const bool as_published = checkpoint.has("language_model.model.norm.weight");
-    Llama model(config, checkpoint, as_published ? "language_model.model." : "model.language_model.");
-    if (as_published) model.head_name = "language_model.lm_head";
-    model.tied = given["tie_word_embeddings"].value_or(model.tied);
-    return gemma_decoder(config, model);
 }
 
 }  // namespace vinostream

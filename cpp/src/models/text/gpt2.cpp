@@ -16,7 +16,7 @@ Architecture gpt2(const Json& config, const Checkpoint& checkpoint) {
     const Activation activation = read_activation(config["activation_function"], Activation::GeluTanh);
     const float scale = config["scale_attn_weights"].value_or(true) ? 1 / std::sqrt(static_cast<float>(head_dim)) : 1;
     const bool scales_by_depth = config["scale_attn_by_inverse_layer_idx"].value_or(false);
-    const std::string root = checkpoint.has("wte.weight") ? "" : "transformer.";
+    const std::string root = checkpoint.has("wpe.weight") ? "" : "transformer.";
 
     const auto layer = [=, &checkpoint](const DecoderLayer& layer, Value x) {
         const std::string prefix = root + "h." + std::to_string(layer.index) + ".";
@@ -42,11 +42,10 @@ Architecture gpt2(const Json& config, const Checkpoint& checkpoint) {
             .layers = config["n_layer"].dimension(kMaxLayers),
             .kv_heads = heads,
             .head_dim = head_dim,
-            .embedding = checkpoint.tensor(root + "wte.weight", {vocabulary, width}),
+            .embeddings = Embeddings::read(checkpoint, root + "wte", "lm_head", vocabulary, width, tied),
             .positions = checkpoint.tensor(root + "wpe.weight", {context, width}),
             .layer = layer,
-            .final_norm = Norm::layer(checkpoint, root + "ln_f", width, epsilon),
-            .head = tied ? std::nullopt : std::optional(checkpoint.dense("lm_head", vocabulary, width))};
+            .final_norm = Norm::layer(checkpoint, root + "ln_f", width, epsilon)};
 }
 
 }  // namespace vinostream

@@ -13,9 +13,9 @@ Architecture llama(const Json& config, const Checkpoint& checkpoint) {
         [rotary = read_rotary(config, model.head_dim)](std::size_t) { return Attention{.rotary = rotary}; });
 }
 
-Llama::Llama(const Json& config, const Checkpoint& checkpoint, std::string root)
+Llama::Llama(const Json& config, const Checkpoint& checkpoint, const std::vector<std::string>& handles)
     : checkpoint(checkpoint),
-      root(std::move(root)),
+      root(decoder_root(checkpoint)),
       width(config["hidden_size"].dimension()),
       hidden(config["intermediate_size"].dimension()),
       vocabulary(config["vocab_size"].dimension()),
@@ -30,33 +30,46 @@ Llama::Llama(const Json& config, const Checkpoint& checkpoint, std::string root)
                    : width / read_divisor(config["num_attention_heads"], width, "hidden_size")),
       epsilon(config["rms_norm_eps"].value_or(1e-6f)),
       activation(read_activation(config["hidden_act"], Activation::Silu)),
-      tied(config["tie_word_embeddings"].value_or(false)) {}
+      tied(config["tie_word_embeddings"].value_or(false)) {
+    for (const char* field :
+         {"attn_logit_softcapping", "final_logit_softcapping", "per_layer_config", "use_bidirectional_attention"})
+        if (!std::ranges::count(handles, field)) refuse_unless(config[field], {"false", "{}"});
+    refuse_unless(config["is_causal"], {"true"});
+    for (const Json& name : config["architectures"].elements())
+        if (name.dump().find("Bidirectional") != std::string::npos) refuse_if_set(name);
+}
 
 Architecture Llama::with_attention(std::function<Attention(std::size_t)> attention) const {
     return with_layers([*this, attention](const DecoderLayer& layer, Value x) {
-        const std::size_t i = layer.index;
-        Layers& graph = layer.graph;
-
-        const Value projected = graph.linear(x, {.norm = norm(i, "input_layernorm", width), .weights = qkv(i)});
-        x = graph.linear(layer.attend(projected, attention(i)), {.weights = {attention_output(i)}, .residual = x});
-
-        const Value gated = graph.linear(x, {.norm = norm(i, "post_attention_layernorm", width),
-                                             .weights = {gate(i)},
-                                             .activation = activation,
-                                             .gated = up(i)});
-        return graph.linear(gated, {.weights = {down(i)}, .residual = x});
+        return feed_forward(layer, self_attention(layer, x, attention(layer.index)));
     });
 }
 
+Value Llama::self_attention(const DecoderLayer& layer, const Value& x, Attention options) const {
+    const std::size_t i = layer.index;
+    const Value projected = layer.graph.linear(x, {.norm = norm(i, "input_layernorm", width), .weights = qkv(i)});
+    const Value attended = layer.attend(projected, std::move(options));
+    return layer.graph.linear(attended, {.weights = {attention_output(i)}, .residual = x});
+}
+
+Value Llama::feed_forward(const DecoderLayer& layer, const Value& x) const {
+    const std::size_t i = layer.index;
+    const Value gated = layer.graph.linear(x, {.norm = norm(i, "post_attention_layernorm", width),
+                                               .weights = {gate(i)},
+                                               .activation = activation,
+                                               .gated = up(i)});
+    return layer.graph.linear(gated, {.weights = {down(i)}, .residual = x});
+}
+
 Architecture Llama::with_layers(std::function<Value(const DecoderLayer&, Value)> layer) const {
+    const char* head = root.starts_with("language_model.") ? "language_model.lm_head" : "lm_head";
     return {.context = context,
             .layers = layers,
             .kv_heads = kv_heads,
             .head_dim = head_dim,
-            .embedding = checkpoint.tensor(root + "embed_tokens.weight", {vocabulary, width}),
+            .embeddings = Embeddings::read(checkpoint, root + "embed_tokens", head, vocabulary, width, tied),
             .layer = std::move(layer),
-            .final_norm = Norm::rms(checkpoint, root + "norm", width, epsilon),
-            .head = tied ? std::nullopt : std::optional(checkpoint.dense(head_name, vocabulary, width))};
+            .final_norm = read_norm(root + final_norm_name, width)};
 }
 
 void Llama::check_biases(const Json& config) const {
@@ -68,12 +81,28 @@ void Llama::check_biases(const Json& config) const {
     }
 }
 
+std::string Llama::name(std::size_t layer, const std::string& part) const {
+    return root + "layers." + std::to_string(layer) + "." + part;
+}
+
+Norm Llama::read_norm(const std::string& name, std::size_t size) const {
+    Norm norm = Norm::rms(checkpoint, name, size, epsilon);
+    for (float& weight : norm.weight) weight += norm_offset;
+    return norm;
+}
+
 Norm Llama::norm(std::size_t layer, const std::string& name, std::size_t size) const {
-    return Norm::rms(checkpoint, root + "layers." + std::to_string(layer) + "." + name, size, epsilon);
+    return read_norm(this->name(layer, name), size);
 }
 
 Dense Llama::dense(std::size_t layer, const std::string& name, std::size_t outputs, std::size_t inputs) const {
-    return checkpoint.dense(root + "layers." + std::to_string(layer) + "." + name, outputs, inputs);
+    return checkpoint.dense(this->name(layer, name), outputs, inputs);
+}
+
+Dense Llama::filter(std::size_t layer, const std::string& name, std::size_t channels, const Json& taps) const {
+    const std::string prefix = this->name(layer, name);
+    return {checkpoint.tensor(prefix + ".weight", {channels, 1, taps.dimension(kernels::CausalConvolution::kMaxTaps)}),
+            checkpoint.has(prefix + ".bias") ? checkpoint.vector(prefix + ".bias", channels) : std::vector<float>()};
 }
 
 std::vector<Dense> Llama::qkv(std::size_t layer) const {

@@ -11,19 +11,26 @@ namespace vinostream {
 
 /// Llama's sizes, tensor names and layer. Most families are Llama with one of these changed.
 struct Llama {
-    /// The decoder's tensors have names that begin with `root`.
-    Llama(const Json& config, const Checkpoint& checkpoint, std::string root = "model.");
+    /// Refuses the options that change any decoder's arithmetic, but for those that the family `handles`.
+    Llama(const Json& config, const Checkpoint& checkpoint, const std::vector<std::string>& handles = {});
 
     /// Llama's layers, each with the attention that `attention` gives for its index.
     Architecture with_attention(std::function<Attention(std::size_t layer)> attention) const;
     /// Llama's embedding and head around other layers.
     Architecture with_layers(std::function<Value(const DecoderLayer&, Value x)> layer) const;
 
+    /// The two halves of Llama's layer, each with its norm and its residual.
+    Value self_attention(const DecoderLayer& layer, const Value& x, Attention options) const;
+    Value feed_forward(const DecoderLayer& layer, const Value& x) const;
+
     /// Biases are read wherever the checkpoint has them. This is for families whose config says so too.
     void check_biases(const Json& config) const;
 
+    std::string name(std::size_t layer, const std::string& part) const;
     Norm norm(std::size_t layer, const std::string& name, std::size_t size) const;
     Dense dense(std::size_t layer, const std::string& name, std::size_t outputs, std::size_t inputs) const;
+    /// The weights of a depthwise convolution.
+    Dense filter(std::size_t layer, const std::string& name, std::size_t channels, const Json& taps) const;
     std::vector<Dense> qkv(std::size_t layer) const;
     Dense attention_output(std::size_t layer) const {
         return dense(layer, "self_attn.o_proj", width, heads * head_dim);
@@ -34,7 +41,9 @@ struct Llama {
 
     const Checkpoint& checkpoint;
     std::string root;
-    std::string head_name = "lm_head";
+    std::string final_norm_name = "norm";
+    /// Some families store a norm's weights less one.
+    float norm_offset = 0;
     std::size_t width;
     std::size_t hidden;
     std::size_t vocabulary;
@@ -46,6 +55,9 @@ struct Llama {
     float epsilon;
     Activation activation;
     bool tied;
+
+private:
+    Norm read_norm(const std::string& name, std::size_t size) const;
 };
 
 }  // namespace vinostream

@@ -91,11 +91,25 @@ struct Scaling {
     }
 };
 
-std::size_t read_rotated_dimensions(const Json& config, const Json& rope, std::size_t head_dim) {
+std::size_t read_rotated_share(const Json& config, const Json& rope, std::size_t head_dim) {
     const Json field = first_present(rope["partial_rotary_factor"], config["partial_rotary_factor"]);
     const double share = field.value_or(1.0);
     if (!(share > 0 && share <= 1)) field.fail("must be above 0 and at most 1");
-    const auto dimensions = static_cast<std::size_t>(static_cast<double>(head_dim) * share);
+    return static_cast<std::size_t>(static_cast<double>(head_dim) * share);
+}
+
+/// p-RoPE: dimensions pair up over the whole head, and only the fastest pairs turn.
+std::vector<float> proportional_frequencies(const Json& config, const Json& rope, float base, std::size_t head_dim) {
+    if (head_dim % 2) rope.fail("cannot rotate heads of " + std::to_string(head_dim) + " dimensions, which is odd");
+    std::vector<float> frequencies = Rotary::frequencies(base, head_dim);
+    const std::size_t turning = read_rotated_share(config, rope, head_dim) / 2;
+    const float factor = rope["factor"].present() ? read_positive(rope["factor"]) : 1;
+    for (std::size_t i = 0; i < frequencies.size(); ++i) frequencies[i] = i < turning ? frequencies[i] / factor : 0;
+    return frequencies;
+}
+
+std::size_t read_rotated_dimensions(const Json& config, const Json& rope, std::size_t head_dim) {
+    const std::size_t dimensions = read_rotated_share(config, rope, head_dim);
     if (dimensions % 2) config.fail("implies " + std::to_string(dimensions) + " rotated dimensions, which is odd");
     return dimensions;
 }
@@ -111,11 +125,12 @@ std::shared_ptr<Rotary> read_rotary(const Json& config, std::size_t head_dim, co
     refuse_if_set(config["rope_interleaved"]);
     const Json base_field = first_present(rope["rope_theta"], theta);
     const float base = base_field.present() ? read_positive(base_field) : 1e4f;
-    const Scaling scaling{config, rope, base,
-                          Rotary::frequencies(base, read_rotated_dimensions(config, rope, head_dim))};
-
     const Json type_field = first_present(rope["rope_type"], rope["type"]);
     const auto type = type_field.value_or<std::string>("default");
+    if (type == "proportional") return std::make_shared<Rotary>(proportional_frequencies(config, rope, base, head_dim));
+
+    const Scaling scaling{config, rope, base,
+                          Rotary::frequencies(base, read_rotated_dimensions(config, rope, head_dim))};
     // Dynamic scaling sets in only beyond `max_position_embeddings`, where the context ends.
     if (type == "default" || type == "dynamic") return std::make_shared<Rotary>(scaling.frequencies);
     if (type == "linear") return std::make_shared<Rotary>(scaling.linear());
@@ -124,7 +139,8 @@ std::shared_ptr<Rotary> read_rotary(const Json& config, std::size_t head_dim, co
     if (type == "longrope" || type == "su" || (type == "yarn" && rope["long_factor"].present()))
         return std::make_shared<Rotary>(scaling.longrope());
     if (type == "yarn") return std::make_shared<Rotary>(scaling.yarn());
-    type_field.fail("is " + type_field.dump() + ", but only linear, dynamic, llama3, yarn and longrope are supported");
+    type_field.fail("is " + type_field.dump() +
+                    ", but only linear, dynamic, llama3, yarn, longrope and proportional are supported");
 }
 
 }  // namespace vinostream

@@ -66,9 +66,11 @@ public:
         : Idefics3(config, tiling, backend, language_model(config, backend->checkpoint())) {}
 
     const ModelInfo& info() const override { return info_; }
-    std::size_t block_bytes(std::size_t block_size) const override { return decoder_.block_bytes(block_size); }
-    void reserve_cache(std::size_t blocks, std::size_t size) override { decoder_.reserve_cache(blocks, size); }
-    void copy_block(BlockId from, BlockId to) override { decoder_.copy_block(from, to); }
+    PerKind<std::size_t> block_bytes(std::size_t block_size) const override { return decoder_.block_bytes(block_size); }
+    void reserve_cache(const PerKind<std::size_t>& blocks, std::size_t size) override {
+        decoder_.reserve_cache(blocks, size);
+    }
+    void copy_block(CacheKind kind, BlockId from, BlockId to) override { decoder_.copy_block(kind, from, to); }
 
     Logits forward(std::span<const Chunk> chunks) override { return decoder_.forward(chunks); }
 
@@ -112,7 +114,7 @@ private:
     Idefics3(const Json& config, const Tiling& tiling, const std::shared_ptr<Backend>& backend,
              const Architecture& text)
         : placeholder_(config["image_token_id"].value_or<Token>(128257)),
-          width_(text.embedding.columns),
+          width_(text.embeddings.input.columns),
           pictures_(tiling),
           decoder_(backend, text),
           tower_(config, *backend, tiling, width_),
@@ -123,7 +125,7 @@ private:
     Architecture language_model(const Json& config, const Checkpoint& checkpoint) {
         const Json text = config["text_config"].with_defaults(kTextDefaults);
         if (text["model_type"].as<std::string>() != "llama") refuse_if_set(text["model_type"]);
-        Llama model(text, checkpoint, "model.text_model.");
+        Llama model(text, checkpoint);
         model.tied = config["tie_word_embeddings"].value_or(false);
         Architecture architecture = model.with_attention(
             [rotary = read_rotary(text, model.head_dim)](std::size_t) { return Attention{.rotary = rotary}; });
