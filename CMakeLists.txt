@@ -41,7 +41,7 @@ target_compile_options(vinostream PRIVATE -fno-semantic-interposition -fno-math-
 target_include_directories(vinostream
     PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
     PRIVATE cpp/src)
-target_link_libraries(vinostream PUBLIC Threads::Threads PRIVATE vinostream_json vinostream_pcre2)
+target_link_libraries(vinostream PUBLIC Threads::Threads PRIVATE vinostream_json vinostream_pcre2 ${CMAKE_DL_LIBS})
 
 # With CMAKE_UNITY_BUILD, each folder compiles as one file, several times faster. The kernels' flags differ by file.
 set_target_properties(vinostream PROPERTIES UNITY_BUILD_MODE GROUP)

@@ -108,6 +108,11 @@ void bind_results(py::module_& module) {
         .def_readonly("steps", &PipelineMetrics::steps)
         .def_readonly("computed_tokens", &PipelineMetrics::computed_tokens)
         .def_readonly("recycled_requests", &PipelineMetrics::recycled_requests);
+    py::class_<ToolCall>(module, "ToolCall")
+        .def(py::init<std::string, std::string, std::string>())
+        .def_readonly("id", &ToolCall::id)
+        .def_readonly("name", &ToolCall::name)
+        .def_readonly("arguments", &ToolCall::arguments);
     py::class_<GenerationOutput>(module, "GenerationOutput")
         .def_readonly("index", &GenerationOutput::index)
         .def_readonly("tokens", &GenerationOutput::tokens)
@@ -115,7 +120,11 @@ void bind_results(py::module_& module) {
         .def_readonly("log_probs", &GenerationOutput::log_probs)
         .def_readonly("top_log_probs", &GenerationOutput::top_log_probs)
         .def_readonly("score", &GenerationOutput::score)
-        .def_readonly("finish_reason", &GenerationOutput::finish_reason);
+        .def_readonly("finish_reason", &GenerationOutput::finish_reason)
+        .def_readonly("reasoning", &GenerationOutput::reasoning)
+        .def_readonly("num_reasoning_tokens", &GenerationOutput::num_reasoning_tokens)
+        .def_readonly("tool_calls", &GenerationOutput::tool_calls)
+        .def_readonly("parsed", &GenerationOutput::parsed);
     py::class_<GenerationResult, GenerationOutput>(module, "GenerationResult")
         .def_readonly("sequences", &GenerationResult::sequences)
         .def_readonly("status", &GenerationResult::status)

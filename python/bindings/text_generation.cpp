@@ -47,6 +47,14 @@ void for_each_field(GenerationConfig& config, Visit visit) {
     visit("dola_layers", config.dola_layers);
     visit("dola_relative_top", config.dola_relative_top);
     visit("apply_chat_template", config.apply_chat_template);
+    visit("continue_final_message", config.continue_final_message);
+    visit("parse_reasoning", config.parse_reasoning);
+    visit("json_schema", config.json_schema);
+    visit("regex", config.regex);
+    visit("choices", config.choices);
+    visit("grammar", config.grammar);
+    visit("tool_choice", config.tool_choice);
+    visit("parallel_tool_calls", config.parallel_tool_calls);
 }
 
 template <class Visit>
@@ -84,21 +92,11 @@ TemplateData wrap(const py::object& data) {
     return data.is_none() ? TemplateData() : PythonRef(data);
 }
 
-/// A message's data is the dict that it was made from.
-py::list dicts_of(const std::vector<Message>& messages) {
-    using namespace py::literals;
-    py::list dicts;
-    for (const Message& message : messages)
-        dicts.append(message.template_data ? PythonRef::unwrap(message.template_data)
-                                           : py::dict("role"_a = message.role, "content"_a = message.content));
-    return dicts;
-}
-
 ChatTemplate template_of(py::object render) {
     return
         [render = PythonRef(std::move(render))](const std::vector<Message>& messages, const GenerationConfig& config) {
             const WithGil gil;
-            return call_python(render, dicts_of(messages), PythonRef::unwrap(config.template_data)).cast<std::string>();
+            return call_python(render, std::vector(messages), std::vector(config.tools), PythonRef::unwrap(config.template_data)).cast<std::string>();
         };
 }
 
@@ -121,11 +119,23 @@ void bind_prompts(py::module_& module) {
         .def("__deepcopy__", [](const py::object& self, const py::object&) { return self; })
         .def("__repr__",
              [](const Picture& self) { return "<picture of " + std::to_string(self.embeddings.size()) + " tiles>"; });
+    py::class_<Tool>(module, "Tool")
+        .def(py::init<std::string, std::string, std::string>())
+        .def_readonly("name", &Tool::name)
+        .def_readonly("description", &Tool::description)
+        .def_readonly("parameters", &Tool::parameters);
     py::class_<Message>(module, "Message")
         .def(py::init(
             [](std::string role, std::string content, Pictures pictures, const py::object& data, Tokens tokens) {
                 return Message{std::move(role), std::move(content), std::move(pictures), wrap(data), std::move(tokens)};
-            }));
+            }))
+        .def_readonly("role", &Message::role)
+        .def_readonly("content", &Message::content)
+        .def_property_readonly("data", [](const Message& self) { return PythonRef::unwrap(self.template_data); })
+        .def_readwrite("tool_calls", &Message::tool_calls)
+        .def_readwrite("reasoning", &Message::reasoning)
+        .def_readwrite("tool_call_id", &Message::tool_call_id)
+        .def_readwrite("name", &Message::name);
     module.def("encode_prompt", [](const Tokenizer& tokenizer, py::object render, const Prompt& prompt,
                                    const GenerationConfig& config) {
         return encode_prompt(tokenizer, tokenizer.has_chat_template() ? template_of(std::move(render)) : nullptr,
@@ -139,14 +149,12 @@ void bind_pipelines(py::module_& module) {
         .def("generate", py::overload_cast<const Message&, const OptionalConfig&, const Streamer&>(&Chat::generate),
              Blocks())
         .def("stream", py::overload_cast<const Message&, const OptionalConfig&>(&Chat::stream), Blocks())
-        .def("history",
-             [](const Chat& self) {
-                 const auto history = [&] {
-                     const WithoutGil released;
-                     return self.history();
-                 };
-                 return dicts_of(history());
-             })
+        .def("resume", &Chat::resume, Blocks())
+        .def("resume_stream", &Chat::resume_stream, Blocks())
+        .def("pending_calls", &Chat::pending_calls, Blocks())
+        .def("add_result", &Chat::add_result, Blocks())
+        .def("drop_turn", &Chat::drop_turn, Blocks())
+        .def("history", &Chat::history, Blocks())
         .def("set_history", &Chat::set_history, Blocks())
         .def("keep", &Chat::keep, Blocks());
 
@@ -195,6 +203,7 @@ void bind_text_generation(py::module_& module) {
         .def(py::init([](const py::dict& fields) {
             auto config = from_fields<GenerationConfig>(fields);
             config.template_data = wrap(fields["chat_template_kwargs"]);
+            FieldReader{fields}("tools", config.tools);
             return config;
         }))
         .def("validate", &GenerationConfig::validate)

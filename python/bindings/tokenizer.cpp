@@ -28,6 +28,7 @@ void bind_tokenizer(py::module_& module) {
              })
         .def("token_bytes",
              [](const Tokenizer& self, Token token) { return py::bytes(std::string(self.token_bytes(token))); })
+        .def("escape", &Tokenizer::escape)
         .def("is_special", &Tokenizer::is_special)
         .def("find_token", &Tokenizer::find_token)
         .def("get_chat_template", &Tokenizer::get_chat_template)

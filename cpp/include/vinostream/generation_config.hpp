@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "vinostream/token.hpp"
+#include "vinostream/tools.hpp"
 
 namespace vinostream {
 
@@ -19,6 +20,15 @@ using TemplateData = std::shared_ptr<const void>;
 
 /// "low", "high", or the layers themselves. Layer 0 is the embedding's output.
 using DolaLayers = std::variant<std::string, std::vector<std::size_t>>;
+
+/// OpenVINO GenAI's spelling of three options of `GenerationConfig`.
+struct StructuredOutputConfig {
+    std::optional<std::string> json_schema = {};
+    std::optional<std::string> regex = {};
+    std::optional<std::string> grammar = {};
+
+    bool operator==(const StructuredOutputConfig&) const = default;
+};
 
 /// How a reply is decoded. To start from the model's own settings, change a pipeline's `get_generation_config()`.
 struct GenerationConfig {
@@ -73,6 +83,22 @@ struct GenerationConfig {
 
     bool apply_chat_template = true;
     TemplateData template_data = {};
+    /// The reply goes on with the last message, which is the assistant's.
+    bool continue_final_message = false;
+    /// Moves thinking from `text` to `reasoning`.
+    bool parse_reasoning = false;
+
+    /// At most one of these five constrains the answer. A grammar is in Lark or GBNF.
+    std::optional<std::string> json_schema = {};
+    std::optional<std::string> regex = {};
+    std::optional<std::vector<std::string>> choices = {};
+    std::optional<std::string> grammar = {};
+    std::optional<StructuredOutputConfig> structured_output_config = {};
+
+    std::vector<Tool> tools = {};
+    /// "auto", "none", "required", or the name of the one tool to call.
+    std::string tool_choice = "auto";
+    bool parallel_tool_calls = true;
 
     /// Reads a model's `generation_config.json`, and its `config.json` for the end tokens if need be.
     static GenerationConfig from_folder(const std::filesystem::path& folder);

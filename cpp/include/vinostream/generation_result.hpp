@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <ostream>
 #include <string>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "vinostream/metrics.hpp"
 #include "vinostream/status.hpp"
 #include "vinostream/token.hpp"
+#include "vinostream/tools.hpp"
 
 namespace vinostream {
 
@@ -28,6 +30,12 @@ struct GenerationOutput {
     /// The sum of the log-probabilities so far, the end token's too. For a beam, the score that ranked it.
     float score = 0;
     GenerationFinishReason finish_reason = GenerationFinishReason::NONE;
+    /// Both are empty without `parse_reasoning`.
+    std::string reasoning = {};
+    std::size_t num_reasoning_tokens = 0;
+    std::vector<ToolCall> tool_calls = {};
+    /// In a result, the text once more if it is a whole value of the config's `json_schema`.
+    std::optional<std::string> parsed = {};
 };
 
 /// A reply. The fields that it inherits are those of its first sequence.

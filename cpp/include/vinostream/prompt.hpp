@@ -15,7 +15,7 @@ using Prompt = std::variant<std::string, std::vector<Message>, std::vector<Token
 
 /// Renders messages as a prompt that ends where the assistant's reply begins.
 using ChatFormatter = std::function<std::string(const std::vector<Message>&)>;
-/// Renders the model's own template, if it has one, with the arguments in the config's `template_data`.
+/// Renders the model's own template, if it has one, with the config's `tools` and `template_data`.
 using ChatTemplate = std::function<std::string(const std::vector<Message>&, const GenerationConfig&)>;
 
 }  // namespace vinostream

@@ -14,6 +14,7 @@
 
 namespace vinostream {
 
+class ReplyChannel;
 class ReplyText;
 class TextStreamer;
 struct ReplyFormat;
@@ -151,13 +152,15 @@ private:
     friend class ReplyDelivery;
     friend class StreamerBase;
 
-    void begin(const ReplyFormat& format);
+    void begin(const ReplyFormat& format, std::shared_ptr<ReplyChannel> channel = nullptr);
     void deliver(const std::string& piece);
 
     Tokenizer tokenizer_;
     TextCallback callback_;
     /// Null between replies.
     std::unique_ptr<ReplyText> text_;
+    /// Tells how the reply ended, if it is a pipeline's.
+    std::shared_ptr<ReplyChannel> channel_;
     std::string delivered_;
     /// Set from any thread when the request is cancelled over the callback's head.
     std::atomic<bool> silenced_ = false;

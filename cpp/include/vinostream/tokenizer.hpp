@@ -19,10 +19,17 @@ struct Message {
     std::string content;
     /// One for each `kPictureMark` in the content. `VLMPipeline::message` fills them in.
     Pictures pictures = {};
-    /// Such as tool calls.
+    /// Whatever else the caller's own template needs.
     TemplateData template_data = {};
     /// Takes the place of the content in a lone message: a whole prompt, which has the tokens of its pictures already.
     std::vector<Token> tokens = {};
+
+    /// Of the assistant.
+    std::vector<ToolCall> tool_calls = {};
+    std::string reasoning = {};
+    /// Of the role "tool": the call that it answers, and that call's tool.
+    std::string tool_call_id = {};
+    std::string name = {};
 
     bool operator==(const Message&) const = default;
 };
@@ -34,6 +41,10 @@ public:
 
     /// Throws `std::invalid_argument` if `text` is not UTF-8.
     std::vector<Token> encode(std::string_view text, bool add_special_tokens = true) const;
+    /// Marks the places where `text` spells a special token, or with `tags_too` a tag such as "<tool_call>".
+    std::string escape(std::string_view text, bool tags_too = true) const;
+    /// For a prompt that has escaped text in it, which stays text. It adds no special tokens.
+    std::vector<Token> encode_escaped(std::string_view text) const;
     /// Always valid UTF-8: bytes that form no character become U+FFFD.
     std::string decode(std::span<const Token> tokens, bool skip_special_tokens = true) const;
 

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <set>
 #include <sstream>
 #include <stdexcept>
 
@@ -39,7 +41,9 @@ void validate_values(const GenerationConfig& config) {
     require(config.temperature >= 0, "temperature", config.temperature, "0 or more");
     require(config.top_p > 0 && config.top_p <= 1, "top_p", config.top_p, "above 0 and at most 1");
     require(config.min_p >= 0 && config.min_p <= 1, "min_p", config.min_p, "from 0 to 1");
-    require(config.repetition_penalty > 0, "repetition_penalty", config.repetition_penalty, "above 0");
+    // Beyond these, a logit that is divided or multiplied by it may overflow.
+    require(config.repetition_penalty >= 1e-6 && config.repetition_penalty <= 1e6, "repetition_penalty",
+            config.repetition_penalty, "above 0, from 1e-6 to 1e6");
     require(std::abs(config.presence_penalty) <= 2, "presence_penalty", config.presence_penalty, "from -2 to 2");
     require(std::abs(config.frequency_penalty) <= 2, "frequency_penalty", config.frequency_penalty, "from -2 to 2");
     require(true, "length_penalty", config.length_penalty, "a finite number");
@@ -76,6 +80,34 @@ void validate_combinations(const GenerationConfig& config) {
     require(!config.prompt_lookup, "num_beams cannot be combined with prompt_lookup");
 }
 
+void validate_constraint(const GenerationConfig& config) {
+    const StructuredOutputConfig other = config.structured_output_config.value_or(StructuredOutputConfig());
+    std::size_t given = config.choices.has_value();
+    for (const auto* text : {&config.json_schema, &config.regex, &config.grammar, &other.json_schema, &other.regex, &other.grammar})
+        given += text->has_value();
+    require(given <= 1, "give only one of json_schema, regex, choices and grammar");
+    require(!config.choices || !config.choices->empty(), "choices is empty, so no reply can match it");
+}
+
+void validate_tools(const GenerationConfig& config) {
+    constexpr std::size_t kMostTools = 128, kLongestName = 128;
+    require(config.tools.size() <= kMostTools, "tools has more entries than the limit of 128");
+    const auto is_allowed = [](char c) {
+        return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '-' && c <= ':') || c == '_';
+    };
+    std::set<std::string_view> names;
+    for (const Tool& tool : config.tools) {
+        if (tool.name.empty() || tool.name.size() > kLongestName || !std::ranges::all_of(tool.name, is_allowed))
+            throw std::invalid_argument("tools[" + std::to_string(names.size()) +
+                                        "]: a name is 1 to 128 letters, digits and any of _ - . / :");
+        if (!names.insert(tool.name).second) throw std::invalid_argument("tools has two with the name " + tool.name);
+    }
+    const std::string& choice = config.tool_choice;
+    require(choice != "required" || !names.empty(), R"(tool_choice is "required", but there are no tools)");
+    if (choice != "auto" && choice != "none" && choice != "required" && !names.contains(choice))
+        throw std::invalid_argument(R"(tool_choice must be "auto", "none", "required" or the name of one of the tools, not ")" + choice + '"');
+}
+
 template <class T>
 void read(const Json& field, T& value) {
     value = field.value_or<T>(value);
@@ -86,6 +118,8 @@ void read(const Json& field, T& value) {
 void GenerationConfig::validate() const {
     validate_values(*this);
     validate_combinations(*this);
+    validate_constraint(*this);
+    validate_tools(*this);
 }
 
 GenerationConfig GenerationConfig::from_folder(const std::filesystem::path& folder) {

@@ -9,12 +9,16 @@
 
 namespace vinostream {
 
+class Constraint;
+
 inline constexpr float kRuledOut = -std::numeric_limits<float>::infinity();
 
 /// The tokens of a sequence before the one that is being chosen.
 struct History {
     std::span<const Token> tokens;
     std::size_t prompt_size = 0;
+    /// The sequence's own, which has followed these tokens. Null if it has none.
+    const Constraint* constraint = nullptr;
 
     std::span<const Token> generated() const { return tokens.subspan(prompt_size); }
 };

@@ -21,7 +21,7 @@ Reply::Reply(RequestSpec spec, const std::shared_ptr<ReplyChannel>& channel, std
       sampler_(spec_.config, spec_.processors),
       next_observed_(spec_.observe_from) {
     const StopCheck stop(end_tokens(spec_.config), channel_.format(),
-                         room_is_the_limit_ ? room : *spec_.config.max_new_tokens);
+                         room_is_the_limit_ ? room : *spec_.config.max_new_tokens, std::exchange(spec_.structure.constraint, std::nullopt));
     if (spec_.config.num_beams > 1) beams_.emplace(spec_.config, stop);
     branches_.push_back({Sequence(context_->pool, context_->limits, std::move(spec_.prompt)), stop});
 }
@@ -117,9 +117,9 @@ std::size_t Reply::unit_cost() const {
     return 1 + (is_observing() ? early_layers_.size() : 0) + depth / kDoublingDepth;
 }
 
-std::size_t Reply::longest_draft(const Branch& branch) const {
+std::size_t Reply::longest_draft(const Branch& branch, std::size_t wanted) const {
     if (!has_started_) return 0;
-    const std::size_t limit = std::min(spec_.config.num_assistant_tokens, branch.stop.tokens_left() - 1);
+    const std::size_t limit = std::min(wanted, branch.stop.tokens_left() - 1);
     if (scope_.is_long || long_above_ == SIZE_MAX) return limit;
     // No draft may reach across the length at which the cache is computed again, and all sequences must get there at
     // once.
@@ -239,13 +239,13 @@ bool Reply::advance_branch(Branch& branch, Logits logits) {
     GenerationOutput news{.index = branch.index, .score = branch.score};
     std::size_t size = known;
     for (;; ++size, logits = skip(logits, 1)) {
-        const History history{sequence.tokens().first(size), prompt_size_};
+        const History history{sequence.tokens().first(size), prompt_size_, branch.stop.constraint()};
         branch.stop.extend(news, sampler_.choose(history, branch.index, logits[0], early_rows(logits)));
         if (news.finish_reason != GenerationFinishReason::NONE) break;
         if (size == sequence.size() || sequence.tokens()[size] != news.tokens.back()) break;
     }
 
-    if (drafted > 0) {
+    if (!std::exchange(branch.draft_is_forced, false) && drafted > 0) {
         branch.draft_length.record(drafted, size - known);
         channel_.update_metrics([&](PerfMetrics& metrics) {
             metrics.num_draft_tokens += drafted;
@@ -265,7 +265,7 @@ void Reply::advance_beams(Logits logits) {
     std::vector<std::vector<Choice>> shortlists;
     for (Branch& branch : branches_) {
         remember_blocks(branch);
-        const History history{branch.sequence.tokens(), prompt_size_};
+        const History history{branch.sequence.tokens(), prompt_size_, beams_->running()[shortlists.size()].stop.constraint()};
         shortlists.push_back(sampler_.shortlist(history, logits[shortlists.size()], beams_->shortlist_size()));
     }
     beams_->advance(shortlists);

@@ -37,6 +37,8 @@ public:
         /// How many of the sequence's last tokens are guesses, and how many tokens this step computes.
         std::size_t drafted = 0;
         std::size_t scheduled = 0;
+        /// Such a draft comes from the constraint, and says nothing about a drafter.
+        bool draft_is_forced = false;
     };
 
     /// Each sequence has `room` to generate so many tokens.
@@ -61,7 +63,7 @@ public:
     const RequestSpec& spec() const { return spec_; }
     std::span<Branch> branches() { return branches_; }
     /// The most tokens that may be drafted for one of its sequences.
-    std::size_t longest_draft(const Branch& branch) const;
+    std::size_t longest_draft(const Branch& branch, std::size_t wanted) const;
     /// Adds chunks of up to `budget` tokens, and says how many rows of logits they ask for.
     std::size_t plan(std::size_t budget, std::vector<Chunk>& chunks);
     void set_logits(Logits logits) { logits_ = logits; }

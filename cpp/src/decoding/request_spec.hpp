@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "constraints/constraint.hpp"
 #include "decoding/logits_processor.hpp"
 #include "decoding/model.hpp"
 #include "engine/priority.hpp"
@@ -34,6 +35,7 @@ struct RequestSpec {
     Priority priority = Priority::interactive;
     /// Whether the reply goes on with the prompt's text, and does not start one of its own.
     bool continues_text = false;
+    ReplyStructure structure;
 
     /// The most sequences that it will have at once.
     std::size_t width() const { return std::max(config.num_beams, config.num_return_sequences); }

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "constraints/constraint.hpp"
 #include "decoding/dola.hpp"
 #include "kernels/logits.hpp"
 #include "vinostream/errors.hpp"
@@ -62,10 +63,11 @@ std::vector<Choice> Sampler::shortlist(const History& history, std::span<float> 
 }
 
 std::span<const float> Sampler::penalised(const History& history, std::span<const float> logits) const {
-    if (penalties_.empty()) return logits;
+    if (penalties_.empty() && !history.constraint) return logits;
     thread_local std::vector<float> copy;  // log-probabilities are still to be taken from the original
     copy.assign(logits.begin(), logits.end());
     for (const auto& penalty : penalties_) penalty->apply(history, copy);
+    if (history.constraint) history.constraint->apply(copy);
     return copy;
 }
 

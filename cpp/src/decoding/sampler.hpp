@@ -20,8 +20,8 @@ struct Choice {
     void append_to(GenerationOutput& output) const;
 };
 
-/// The way from a row of logits to a token: the model's own rules, DoLa, the config's penalties, then the picker.
-/// It changes the rows that it is given.
+/// The way from a row of logits to a token: the model's own rules, DoLa, the config's penalties, the sequence's
+/// constraint, then the picker. It changes the rows that it is given.
 class Sampler {
 public:
     Sampler(const GenerationConfig& config, LogitsProcessors model_rules);

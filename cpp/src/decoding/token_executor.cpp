@@ -24,8 +24,28 @@ void TokenExecutor::run(std::span<const Grant> grants) {
 }
 
 void TokenExecutor::speculate(std::span<Grant> decoding, std::size_t spare_units) {
+    draft_forced(decoding, spare_units);
     draft(decoding, prompt_lookup_, spare_units);
     if (model_drafter_) draft(decoding, *model_drafter_, spare_units);
+}
+
+/// Tokens that a grammar forces are a draft that cannot fail. So they take one step, and have their log-probabilities.
+void TokenExecutor::draft_forced(std::span<Grant> decoding, std::size_t& budget) {
+    for (Grant& grant : decoding) {
+        Reply& reply = static_cast<Reply&>(*grant.task);
+        if (reply.spec().config.num_beams > 1) continue;
+        for (Reply::Branch& branch : reply.branches()) {
+            if (!branch.stop.constraint()) continue;
+            std::vector<Token> tokens = branch.stop.constraint()->draft();
+            tokens.resize(reply.longest_draft(branch, std::min(tokens.size(), budget)));
+            if (tokens.empty() || !branch.sequence.reserve(tokens.size())) continue;
+            branch.sequence.append(tokens);
+            branch.drafted = tokens.size();
+            branch.draft_is_forced = true;
+            grant.units += tokens.size();
+            budget -= tokens.size();
+        }
+    }
 }
 
 /// Drafts get only the budget and the blocks that nobody else needs.
@@ -41,7 +61,8 @@ void TokenExecutor::draft(std::span<Grant> decoding, Drafter& drafter, std::size
         if (config.num_beams > 1 || reply.spec().prefill_only || config.prompt_lookup != (&drafter == &prompt_lookup_))
             continue;
         for (Reply::Branch& branch : reply.branches()) {
-            const std::size_t limit = std::min(reply.longest_draft(branch), budget);
+            if (branch.drafted > 0) continue;
+            const std::size_t limit = reply.longest_draft(branch, std::min(config.num_assistant_tokens, budget));
             const std::size_t length = branch.draft_length.next(limit, drafter.cost() + check_cost);
             if (length == 0 || !branch.sequence.reserve(length)) continue;
             budget -= length;

@@ -16,6 +16,7 @@ public:
     void check_invariants(std::span<const std::unique_ptr<Task>> running) const override;
 
 private:
+    static void draft_forced(std::span<Grant> decoding, std::size_t& budget);
     void draft(std::span<Grant> decoding, Drafter& drafter, std::size_t& budget);
 
     std::shared_ptr<ReplyContext> context_;

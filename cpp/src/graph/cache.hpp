@@ -54,7 +54,7 @@ public:
           kind_(kind),
           layout_{head_dim, kernels::round_up(head_dim, 32), halves},
           heads_(heads),
-          offset_(stores[kind].claim(heads * page_bytes())) {}
+          offset_(stores[kind].claim(heads * layout_.bytes())) {}
 
     const kernels::PageLayout& layout() const { return layout_; }
     std::size_t heads() const { return heads_; }
@@ -71,15 +71,11 @@ public:
         const std::size_t block = position / size, page = position % size / kernels::kPageTokens;
         const std::size_t begin = block * size + page * kernels::kPageTokens;
         const BlockId id = (kind_ == CacheKind::Sliding ? run.sliding_blocks : run.blocks)[block];
-        return {store_->block(id) + offset_ * pages + (head * pages + page) * page_bytes(), begin,
+        return {store_->block(id) + offset_ * pages + (head * pages + page) * layout_.bytes(), begin,
                 std::min(begin + kernels::kPageTokens, (block + 1) * size)};
     }
 
 private:
-    std::size_t page_bytes() const {
-        return kernels::kPageTokens * (layout_.head_dim + layout_.value_dim) * (layout_.halves ? 2 : 4);
-    }
-
     const BlockStore* store_;
     CacheKind kind_;
     kernels::PageLayout layout_;

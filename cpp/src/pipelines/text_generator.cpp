@@ -27,7 +27,8 @@ TextGenerator::TextGenerator(std::shared_ptr<Model> model, Tokenizer tokenizer, 
       chat_template_(tokenizer_.has_chat_template() ? options.chat_template : nullptr),
       eos_tokens_(defaults.eos_token_id),
       engine_(model, tokenizer_, options.scheduler_config, draft_model),
-      defaults_(std::move(defaults)) {
+      defaults_(std::move(defaults)),
+      structures_(tokenizer_, engine_.model_info().vocabulary) {
     if (options.chat_formatter && options.chat_template)
         throw std::invalid_argument("give chat_formatter or chat_template, not both");
     if (const ChatFormatter& format = options.chat_formatter)
@@ -47,25 +48,42 @@ GenerationConfig TextGenerator::default_config() const {
 }
 
 void TextGenerator::set_default_config(const GenerationConfig& config) {
-    const RequestSpec trial = prepare(std::vector<Token>{0}, config);
+    GenerationConfig checked = config;
+    checked.continue_final_message = false;  // that depends on the prompt
+    const RequestSpec trial = prepare(config.tools.empty() ? Prompt(std::vector<Token>{0}) : Prompt("Hello"), checked);
     const std::lock_guard lock(mutex_);
     defaults_ = trial.config;
     defaults_.template_data = config.template_data;
+    defaults_.continue_final_message = config.continue_final_message;
 }
 
 RequestSpec TextGenerator::prepare(const Prompt& prompt, const std::optional<GenerationConfig>& config) const {
     engine_.require_open();
     RequestSpec spec{.config = config ? *config : default_config()};
     if (spec.config.eos_token_id.empty()) spec.config.eos_token_id = eos_tokens_;
+    spec.config.validate();
+    const std::optional<ToolSupport> tools = involves_tools(prompt, spec.config) ? std::optional(tool_support()) : std::nullopt;
+    // First, so that the template is given no schema that is malformed or too large.
+    const Grammars grammars = structures_.compile(spec.config, tools ? std::optional(tools->format_or_fallback()) : std::nullopt);
     const Pictures pictures = pictures_in(prompt);
     const auto expand = [&](const std::string& text) { return expand_image_tokens(text, pictures); };
-    spec.prompt = encode_prompt(tokenizer_, chat_template_, prompt, spec.config, expand);
+    spec.prompt = encode_prompt(tokenizer_, chat_template_, prompt, spec.config, expand, tools ? &*tools : nullptr);
     spec.config.template_data.reset();  // the engine's thread must not be the one to run a caller's destructor
     if (!pictures.empty()) spec.conditioning = vision_model()->condition(spec.prompt, pictures);
     engine_.validate(spec);
-    spec.continues_text =
-        !is_chat(tokenizer_, chat_template_, prompt, spec.config) && !tokenizer_.is_special(spec.prompt.back());
+    spec.structure = structures_.structure_of(grammars, spec.config, prompt, spec.prompt);
+    const bool is_raw_text = !is_chat(tokenizer_, chat_template_, prompt, spec.config) && !tokenizer_.is_special(spec.prompt.back());
+    spec.continues_text = is_raw_text || spec.config.continue_final_message || grammars.answer;
     return spec;
+}
+
+ToolSupport TextGenerator::tool_support() const {
+    std::unique_lock lock(mutex_);
+    if (tool_support_) return *tool_support_;
+    lock.unlock();  // the template is the caller's code
+    ToolSupport support = probe_tool_support(tokenizer_, chat_template_);
+    lock.lock();
+    return tool_support_.emplace(std::move(support));
 }
 
 std::shared_ptr<const VisionModel> TextGenerator::vision_model() const {

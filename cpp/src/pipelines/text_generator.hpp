@@ -4,7 +4,9 @@
 #include <mutex>
 #include <optional>
 
+#include "constraints/structure.hpp"
 #include "decoding/token_engine.hpp"
+#include "text/tool_prompt.hpp"
 #include "vinostream/vlm_pipeline.hpp"
 
 namespace vinostream {
@@ -35,6 +37,8 @@ public:
     std::string expand_image_tokens(std::string_view text, const Pictures& pictures) const;
 
 private:
+    ToolSupport tool_support() const;
+
     std::weak_ptr<const Model> model_;  ///< the engine owns it, and frees it on closing
     Tokenizer tokenizer_;
     ChatTemplate chat_template_;
@@ -42,6 +46,8 @@ private:
     TokenEngine engine_;
     mutable std::mutex mutex_;
     GenerationConfig defaults_;
+    mutable std::optional<ToolSupport> tool_support_;
+    StructureCompiler structures_;
 };
 
 }  // namespace vinostream

@@ -30,7 +30,7 @@ public:
 
         std::string piece;
         for (; piece.empty() && !tokens_.empty(); tokens_.pop_front()) piece = text_.push(tokens_.front());
-        if (piece.empty() && ended) piece = text_.flush();
+        if (piece.empty() && ended) piece = text_.flush(channel_->is_whole());
         if (piece.empty()) return std::nullopt;
         taken_ += piece;
         return piece;
@@ -50,15 +50,15 @@ private:
 
 ReplyDelivery::ReplyDelivery(const GenerationHandle& handle, const std::shared_ptr<StreamerBase>& streamer,
                              std::function<void()> on_error)
-    : Delivery(std::shared_ptr<Channel<ReplyItem>>(handle.channel()), begin(*handle.channel(), streamer), tokens_in,
+    : Delivery(std::shared_ptr<Channel<ReplyItem>>(handle.channel()), begin(handle.channel(), streamer), tokens_in,
                std::move(on_error)),
       channel_(handle.channel()),
       text_(streamer->text_streamer()) {}
 
-std::shared_ptr<StreamerBase> ReplyDelivery::begin(const ReplyChannel& channel,
+std::shared_ptr<StreamerBase> ReplyDelivery::begin(const std::shared_ptr<ReplyChannel>& channel,
                                                    std::shared_ptr<StreamerBase> streamer) {
-    require_one_sequence(channel);
-    if (TextStreamer* text = streamer->text_streamer()) text->begin(channel.format());
+    require_one_sequence(*channel);
+    if (TextStreamer* text = streamer->text_streamer()) text->begin(channel->format(), channel);
     return streamer;
 }
 

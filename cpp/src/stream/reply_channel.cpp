@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <numeric>
+#include <random>
 #include <utility>
+
+#include "text/tool_prompt.hpp"
 
 namespace vinostream {
 namespace {
@@ -23,7 +26,7 @@ void note_stop(GenerationOutput& output, GenerationStatus status) {
 
 }  // namespace
 
-ReplyChannel::ReplyChannel(ReplyFormat format, std::size_t sequences) : format_(std::move(format)) {
+ReplyChannel::ReplyChannel(ReplyFormat format, std::size_t sequences) : format_(std::move(format)), id_seed_(format_.syntax ? std::uint64_t{std::random_device()()} << 32 : 0) {
     for (std::size_t index = 0; index < sequences; ++index) readers_.push_back({{.index = index}, ReplyText(format_)});
 }
 
@@ -40,22 +43,40 @@ void ReplyChannel::publish(const GenerationOutput& news) {
 }
 
 bool ReplyChannel::has_unread() const {
-    const auto withholds = [](const Reader& reader) { return !ReplyText(reader.text).flush().empty(); };
+    const auto withholds = [this](Reader reader, GenerationFinishReason reason) {
+        reader.news.finish_reason = reason;
+        decode(reader, true);
+        return !reader.news.text.empty() || !reader.news.reasoning.empty();
+    };
     for (std::size_t step = read_; step < steps_.size(); ++step)
         for (const ReplyItem& item : steps_[step])
-            if (item.token || withholds(readers_[item.index])) return true;
-    return has_ended() && std::ranges::any_of(readers_, withholds);
+            if (item.token || withholds(readers_[item.index], item.finish_reason)) return true;
+    return has_ended() && std::ranges::any_of(readers_, [&](const Reader& reader) { return withholds(reader, {}); });
+}
+
+bool ReplyChannel::is_whole() {
+    const auto guard = lock();
+    return !steps_.empty() && !steps_.back().empty() && steps_.back().back().finish_reason == GenerationFinishReason::STOP;
+}
+
+void ReplyChannel::decode(Reader& reader, bool has_ended) const {
+    auto& [news, text, calls] = reader;
+    for (const Token token : news.tokens) news.text += text.push(token);
+    if (has_ended || news.finish_reason != GenerationFinishReason::NONE)
+        news.text += text.flush(news.finish_reason == GenerationFinishReason::STOP);
+    text.take_parts(news);
+    for (ToolCall& call : news.tool_calls) call.id = call_id(std::mt19937_64(id_seed_ + (news.index << 16) + calls++)());
 }
 
 std::vector<GenerationOutput> ReplyChannel::read() {
     const auto guard = lock();
     for (ReplyItem& item : items_from(std::exchange(read_, steps_.size()))) append(readers_[item.index].news, item);
     std::vector<GenerationOutput> outputs;
-    for (auto& [news, text] : readers_) {
-        for (const Token token : news.tokens) news.text += text.push(token);
-        if (has_ended() || news.finish_reason != GenerationFinishReason::NONE) news.text += text.flush();
+    for (Reader& reader : readers_) {
+        GenerationOutput& news = reader.news;
+        decode(reader, has_ended());
         note_stop(news, status());
-        if (!news.tokens.empty() || !news.text.empty())
+        if (!news.tokens.empty() || !news.text.empty() || !news.reasoning.empty())
             outputs.push_back(std::exchange(news, {.index = news.index, .score = news.score}));
     }
     return outputs;
@@ -68,7 +89,11 @@ GenerationResult ReplyChannel::result(std::optional<Cut> cut) {
     for (ReplyItem& item : settled.items) append(result.sequences[item.index], item);
     for (GenerationOutput& output : result.sequences) {
         output.index = result.texts.size();
-        output.text = text_of(format_, output.tokens);
+        Reader reader{std::move(output), ReplyText(format_)};
+        decode(reader, true);
+        output = std::move(reader.news);
+        const bool is_whole = output.finish_reason == GenerationFinishReason::STOP && !reader.text.stopped();
+        if (format_.is_json && is_whole && !cut && output.tool_calls.empty()) output.parsed = output.text;
         if (cut) output.score = std::accumulate(output.log_probs.begin(), output.log_probs.end(), 0.0F);
         note_stop(output, result.status);
         result.texts.push_back(output.text);

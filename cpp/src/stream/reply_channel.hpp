@@ -24,6 +24,8 @@ public:
 
     const ReplyFormat& format() const { return format_; }
     std::size_t sequences() const { return readers_.size(); }
+    /// Whether its one sequence has ended by itself.
+    bool is_whole();
 
     /// Adds one step's tokens to sequence `news.index`, with its score and finish reason. `text` is not read.
     void publish(const GenerationOutput& news);
@@ -38,11 +40,16 @@ private:
     struct Reader {
         GenerationOutput news;
         ReplyText text;
+        std::size_t calls = 0;
     };
 
     bool has_unread() const override;
+    /// Fills in the text, the reasoning and the calls of the reader's news.
+    void decode(Reader& reader, bool has_ended) const;
 
     const ReplyFormat format_;
+    /// Makes the ids of calls differ from those of other requests.
+    const std::uint64_t id_seed_;
     std::vector<Reader> readers_;
 };
 

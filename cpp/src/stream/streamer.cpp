@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "text/reply_text.hpp"
+#include "stream/reply_channel.hpp"
 
 namespace vinostream {
 
@@ -23,10 +23,11 @@ TextStreamer::TextStreamer(const Tokenizer& tokenizer, TextCallback callback)
 
 TextStreamer::~TextStreamer() = default;
 
-void TextStreamer::begin(const ReplyFormat& format) {
+void TextStreamer::begin(const ReplyFormat& format, std::shared_ptr<ReplyChannel> channel) {
     ReplyFormat own = format;
     own.tokenizer = tokenizer_;
     text_ = std::make_unique<ReplyText>(std::move(own));
+    channel_ = std::move(channel);
     delivered_.clear();
     status_ = StreamingStatus::RUNNING;
     silenced_ = false;
@@ -39,7 +40,8 @@ StreamingStatus TextStreamer::write(Token token) {
 }
 
 void TextStreamer::end() {
-    if (const std::unique_ptr<ReplyText> text = std::move(text_)) deliver(text->flush());
+    const auto channel = std::move(channel_);
+    if (const std::unique_ptr<ReplyText> text = std::move(text_)) deliver(text->flush(!channel || channel->is_whole()));
 }
 
 void TextStreamer::deliver(const std::string& piece) {

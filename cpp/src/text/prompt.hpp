@@ -1,5 +1,6 @@
 #pragma once
 
+#include "text/tool_prompt.hpp"
 #include "vinostream/prompt.hpp"
 
 namespace vinostream {
@@ -8,9 +9,15 @@ namespace vinostream {
 bool is_chat(const Tokenizer& tokenizer, const ChatTemplate& chat_template, const Prompt& prompt,
              const GenerationConfig& config);
 
-/// Without `chat_template`, C++ must know the tokenizer's. `rewrite` has the last word on the text.
+/// Whether the prompt or the config has to do with tools.
+bool involves_tools(const Prompt& prompt, const GenerationConfig& config);
+ToolSupport probe_tool_support(const Tokenizer& tokenizer, const ChatTemplate& chat_template);
+
+/// Without `chat_template`, C++ must know the tokenizer's. `rewrite` has the last word on the text. Without
+/// `tool_support`, the template is probed if need be.
 std::vector<Token> encode_prompt(const Tokenizer& tokenizer, const ChatTemplate& chat_template, const Prompt& prompt,
                                  const GenerationConfig& config,
-                                 const std::function<std::string(const std::string&)>& rewrite = std::identity());
+                                 const std::function<std::string(const std::string&)>& rewrite = std::identity(),
+                                 const ToolSupport* tool_support = nullptr);
 
 }  // namespace vinostream

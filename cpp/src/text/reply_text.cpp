@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "text/markup.hpp"
 #include "text/utf8.hpp"
 
 namespace vinostream {
@@ -22,32 +23,47 @@ std::string take_characters(std::string& bytes) {
     return text;
 }
 
-/// Where the longest end of `text` starts that is also the start of `stop`.
-std::size_t start_of_partial_match(std::string_view text, std::string_view stop) {
-    std::size_t start = text.size() - std::min(text.size(), stop.size() - 1);
-    while (!stop.starts_with(text.substr(start))) ++start;
-    return start;
-}
-
 }  // namespace
 
-ReplyText::ReplyText(ReplyFormat format) : format_(std::move(format)), at_start_(!format_.continues_text) {}
+ReplyText::ReplyText(ReplyFormat format) : format_(std::move(format)), at_start_(!format_.continues_text) {
+    if (format_.syntax) parser_.emplace(format_.syntax);
+}
 
 std::string ReplyText::push(Token token) {
-    if (stopped_ || format_.tokenizer.is_special(token)) return {};
-    std::string_view bytes = format_.tokenizer.token_bytes(token);
+    if (stopped_) return {};
+    if (parser_) {
+        parser_->push(token);
+        add(std::exchange(parser_->parts.answer, {}));
+    } else if (!format_.tokenizer.is_special(token)) {
+        add(format_.tokenizer.token_bytes(token));
+    }
+    return release(false);
+}
+
+std::string ReplyText::flush(bool is_whole) {
+    if (stopped_) return {};
+    if (parser_) {
+        parser_->flush(is_whole);
+        add(std::exchange(parser_->parts.answer, {}));
+        parser_->parts.reasoning = utf8::repair(parser_->parts.reasoning);
+    }
+    withheld_ += utf8::repair(std::exchange(incomplete_, {}));
+    return release(true);
+}
+
+void ReplyText::take_parts(GenerationOutput& output) {
+    if (!parser_) return;
+    output.reasoning += take_characters(parser_->parts.reasoning);
+    output.num_reasoning_tokens += std::exchange(parser_->parts.reasoning_tokens, 0);
+    for (ToolCall& call : std::exchange(parser_->parts.calls, {})) output.tool_calls.push_back(std::move(call));
+}
+
+void ReplyText::add(std::string_view bytes) {
     if (!bytes.empty() && std::exchange(at_start_, false) && format_.tokenizer.strips_leading_space() &&
         bytes[0] == ' ')
         bytes.remove_prefix(1);
     incomplete_ += bytes;
     withheld_ += take_characters(incomplete_);
-    return release(false);
-}
-
-std::string ReplyText::flush() {
-    if (stopped_) return {};
-    withheld_ += utf8::repair(std::exchange(incomplete_, {}));
-    return release(true);
 }
 
 std::string ReplyText::release(bool at_end) {
@@ -60,21 +76,14 @@ std::string ReplyText::release(bool at_end) {
 
     if (!stopped_ && !at_end)
         for (const std::string& stop : format_.stop_strings)
-            cut = std::min(cut, start_of_partial_match(withheld_, stop));
+            cut = std::min(cut, withheld_.size() - markup::partial_match(withheld_, stop));
     std::string text = withheld_.substr(0, cut);
     withheld_.erase(0, cut);
     return text;
 }
 
-std::string text_of(const ReplyFormat& format, std::span<const Token> tokens) {
-    ReplyText reply(format);
-    std::string text;
-    for (const Token token : tokens) text += reply.push(token);
-    return text + reply.flush();
-}
-
 std::size_t tokens_covering(const ReplyFormat& format, std::span<const Token> tokens, std::string_view text) {
-    ReplyText reply({.tokenizer = format.tokenizer, .continues_text = format.continues_text});
+    ReplyText reply({.tokenizer = format.tokenizer, .continues_text = format.continues_text, .syntax = format.syntax});
     std::size_t count = 0;
     for (; count < tokens.size() && !text.empty(); ++count) {
         // A last U+FFFD is covered by its broken bytes, even if it took the next token to show that they were broken.

@@ -6,6 +6,7 @@
 #include "text/added_tokens.hpp"
 #include "text/bpe.hpp"
 #include "text/chat_template.hpp"
+#include "text/escaping.hpp"
 #include "text/stages.hpp"
 #include "text/tokenizer_file.hpp"
 #include "text/utf8.hpp"
@@ -47,6 +48,7 @@ struct Tokenizer::Tables {
     void add_tokens(std::vector<AddedToken> tokens) {
         for (const AddedToken& token : tokens) vocabulary.add(token.id, token.content);
         special.resize(vocabulary.size());
+        escaping = Escaping(tokens);
         std::vector<AddedToken> raw, normalized;
         for (AddedToken& token : tokens) {
             special[token.id] = token.special;
@@ -57,22 +59,22 @@ struct Tokenizer::Tables {
         normalized_tokens = AddedTokenMatcher(std::move(normalized));
     }
 
-    void encode(std::string_view text, std::vector<Token>& tokens) const {
+    void encode(std::string_view text, bool is_escaped, std::vector<Token>& tokens) const {
         for (const auto& piece : raw_tokens.split(text)) {
             if (piece.token)
                 tokens.push_back(*piece.token);
             else
-                encode_normalized(normalize(piece.text), piece.text.data() == text.data(), tokens);
+                encode_normalized(normalize(piece.text), piece.text.data() == text.data(), is_escaped, tokens);
         }
     }
 
-    void encode_normalized(std::string_view text, bool starts_text, std::vector<Token>& tokens) const {
+    void encode_normalized(std::string_view text, bool starts_text, bool is_escaped, std::vector<Token>& tokens) const {
         for (const auto& piece : normalized_tokens.split(text)) {
             if (piece.token)
                 tokens.push_back(*piece.token);
             else
                 for (const std::string& word :
-                     pre_tokenize(piece.text, starts_text && piece.text.data() == text.data()))
+                     pre_tokenize(is_escaped ? escaping.unescape(piece.text) : piece.text, starts_text && piece.text.data() == text.data()))
                     bpe.encode(word, tokens);
         }
     }
@@ -81,6 +83,7 @@ struct Tokenizer::Tables {
     AddedTokenMatcher raw_tokens;
     Normalizer normalize;
     AddedTokenMatcher normalized_tokens;
+    Escaping escaping;
     PreTokenizer pre_tokenize;
     Bpe bpe;
     PostProcessor surroundings;
@@ -103,8 +106,19 @@ std::vector<Token> Tokenizer::encode(std::string_view text, bool add_special_tok
     const PostProcessor& around = tables_->surroundings;
     std::vector<Token> tokens;
     if (add_special_tokens) tokens = around.before;
-    tables_->encode(text, tokens);
+    tables_->encode(text, false, tokens);
     if (add_special_tokens) tokens.insert(tokens.end(), around.after.begin(), around.after.end());
+    return tokens;
+}
+
+std::string Tokenizer::escape(std::string_view text, bool tags_too) const {
+    return tables_->escaping.escape(text, tags_too);
+}
+
+std::vector<Token> Tokenizer::encode_escaped(std::string_view text) const {
+    if (!utf8::is_valid(text)) throw std::invalid_argument("the text is not valid UTF-8");
+    std::vector<Token> tokens;
+    tables_->encode(text, true, tokens);
     return tokens;
 }
 

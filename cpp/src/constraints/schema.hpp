@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace vinostream {
+
+/// Of one JSON schema, and of all the tools of a request together.
+inline constexpr std::size_t kLongestSchema = 262'144;
+
+/// A caller's JSON schema. It is checked for what llguidance would miss or could not survive, and objects that list their
+/// properties get no others.
+class Schema {
+public:
+    /// Properties are written in the order in which they are listed.
+    using Node = nlohmann::ordered_json;
+    /// Gives the cause if a Lark grammar does not compile.
+    using Trial = std::function<std::optional<std::string>(const std::string& grammar)>;
+
+    /// `name` starts each message. Throws `std::invalid_argument`, as do all members.
+    Schema(std::string_view text, std::string name, bool is_parameters, const Trial& trial);
+    Schema(const Schema&) = delete;
+
+    const Node& root() const { return root_; }
+    /// What a node's "$ref" stands for.
+    const Node& target_of(const Node& node) const;
+    /// The body of a Lark rule for one line of JSON that fits the node, which need not be the schema's own.
+    std::string json_rule(const Node& node) const;
+    /// If llguidance refuses it, throws the cause, with the place of the smallest part that has that fault.
+    void require_compiles(const Trial& trial) const;
+    [[noreturn]] void fail(const std::string& pointer, const std::string& cause) const;
+
+private:
+    void check(Node& node, const std::string& pointer);
+    void require_finite() const;
+
+    std::string name_;
+    Node root_;
+    /// Each reference, and the place where it is first used.
+    std::map<std::string, std::string> references_;
+    bool has_intersections_ = false, has_one_of_ = false;
+};
+
+}  // namespace vinostream
