@@ -86,3 +86,11 @@ def server(smollm_folder, whisper_folder):
         yield running
         assert "Traceback" not in running.log()
         assert running.metric("http_requests_total", status="500") == 0
+
+
+@pytest.fixture(scope="session")
+def pixart_folder(tmp_path_factory):
+    from tiny_pixart import write_pixart
+
+    write_pixart(folder := tmp_path_factory.mktemp("pixart"))
+    return folder

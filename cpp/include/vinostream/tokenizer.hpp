@@ -34,7 +34,7 @@ struct Message {
     bool operator==(const Message&) const = default;
 };
 
-/// A BPE tokenizer over a model's `tokenizer.json`. Copies share their tables, and any thread may use one.
+/// A BPE or Unigram tokenizer over a model's `tokenizer.json`. Copies share their tables, and any thread may use one.
 class Tokenizer {
 public:
     explicit Tokenizer(const std::filesystem::path& folder);

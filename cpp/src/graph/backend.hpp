@@ -20,6 +20,8 @@ class Backend {
 public:
     /// The options are resolved.
     Backend(Checkpoint checkpoint, ModelOptions options);
+    /// The same with packed weights of its own, which take memory only for as long as it lives.
+    Backend part(const std::string& name) const { return {*this, cache_.part(name)}; }
 
     const Checkpoint& checkpoint() const { return checkpoint_; }
     std::size_t threads() const { return *options_.threads; }
@@ -46,8 +48,12 @@ public:
                            std::span<const float> input_scales);
     /// Call it once all graphs are built.
     void save_packed_weights() { cache_.save(); }
+    bool lacks_packed_weights() const { return cache_.lacks_file(); }
 
 private:
+    Backend(const Backend& whole, WeightCache cache)
+        : options_(whole.options_), checkpoint_(whole.checkpoint_), cache_(std::move(cache)) {}
+
     ModelOptions options_;
     Checkpoint checkpoint_;
     WeightCache cache_;

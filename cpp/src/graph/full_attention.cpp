@@ -90,10 +90,10 @@ void FullAttention::attend(const std::byte* head, std::size_t count, Strided<con
 }
 
 // A thread packs a head into its own cache, and goes on with that head's queries for as long as it has some.
-void attend_to_all(std::size_t threads, const FullAttention& attention, std::size_t heads, const float* qkv,
-                   float* out) {
+void attend_across(std::size_t threads, const FullAttention& attention, std::size_t heads, std::size_t rows,
+                   Strided<const float> queries, Strided<const float> keys, float* out) {
     constexpr std::size_t kQueries = 96;
-    const std::size_t head_dim = attention.shape().head_dim, rows = attention.shape().positions;
+    const std::size_t head_dim = attention.shape().head_dim;
     const std::size_t width = heads * head_dim, blocks = divide_up(rows, kQueries);
     StealingQueue queue(heads * blocks, threads, 1, 1);
     const auto work = [&] {
@@ -102,14 +102,20 @@ void attend_to_all(std::size_t threads, const FullAttention& attention, std::siz
         std::size_t packed_head = heads;
         for (const std::size_t rank = queue.join(); const TaskRange run = queue.claim(rank);) {
             const std::size_t head = run.begin / blocks, row = run.begin % blocks * kQueries;
-            const float* queries = qkv + head * head_dim;
+            const std::size_t column = head * head_dim;
             if (std::exchange(packed_head, head) != head)
-                attention.pack(queries + width, queries + 2 * width, 3 * width, packed);
-            attention.attend(packed, std::min(kQueries, rows - row), {queries + row * 3 * width, 3 * width},
-                             {out + row * width + head * head_dim, width});
+                attention.pack(keys.data + column, keys.data + width + column, keys.stride, packed);
+            attention.attend(packed, std::min(kQueries, rows - row), {queries[row] + column, queries.stride},
+                             {out + row * width + column, width});
         }
     };
     on_threads(queue.threads(), std::ref(work));
+}
+
+void attend_to_all(std::size_t threads, const FullAttention& attention, std::size_t heads, const float* qkv,
+                   float* out) {
+    const std::size_t width = heads * attention.shape().head_dim;
+    attend_across(threads, attention, heads, attention.shape().positions, {qkv, 3 * width}, {qkv + width, 3 * width}, out);
 }
 
 }  // namespace vinostream

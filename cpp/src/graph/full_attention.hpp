@@ -40,6 +40,9 @@ private:
     std::size_t means_offset_;
 };
 
+/// The attention of `rows` queries to rows of `[keys | values]`.
+void attend_across(std::size_t threads, const FullAttention& attention, std::size_t heads, std::size_t rows,
+                   Strided<const float> queries, Strided<const float> keys, float* out);
 /// Self-attention over `[queries | keys | values]`.
 void attend_to_all(std::size_t threads, const FullAttention& attention, std::size_t heads, const float* qkv,
                    float* out);

@@ -32,13 +32,22 @@ std::string_view JsonScanner::string(std::string& buffer) {
     return buffer;
 }
 
-std::size_t JsonScanner::whole_number() {
+template <class Number>
+Number JsonScanner::read_number() {
     peek();
-    std::size_t number = 0;
+    Number number = 0;
     const auto [end, error] = std::from_chars(text_.data() + position_, text_.data() + text_.size(), number);
     if (error != std::errc()) fail();
     position_ = end - text_.data();
     return number;
+}
+
+std::size_t JsonScanner::whole_number() {
+    return read_number<std::size_t>();
+}
+
+double JsonScanner::number() {
+    return read_number<double>();
 }
 
 std::string_view JsonScanner::skip() {

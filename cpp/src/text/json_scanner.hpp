@@ -18,6 +18,7 @@ public:
     /// The result lasts until `buffer` changes. That is used only if the string has escapes.
     std::string_view string(std::string& buffer);
     std::size_t whole_number();
+    double number();
     /// Passes over any value, without checking its inside, and returns its text.
     std::string_view skip();
     void expect(char symbol);
@@ -47,6 +48,8 @@ private:
         while (accept(','));
         expect(close);
     }
+    template <class Number>
+    Number read_number();
     bool accept(char symbol);
     char take();
     char32_t escaped_character();

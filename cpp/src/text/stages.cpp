@@ -192,6 +192,8 @@ PreTokenizer::PreTokenizer(const Json& settings) {
         } else if (type == "Split") {
             steps_.push_back(split(Regex::from_json(step["pattern"]), parse_delimiters(step["behavior"]),
                                    step["invert"].value_or(false)));
+        } else if (type == "WhitespaceSplit") {
+            steps_.push_back(split(Regex(R"(\s+)"), Delimiters::removed));
         } else if (type == "Digits") {
             const bool individual = step["individual_digits"].value_or(false);
             steps_.push_back(split(Regex(R"(\p{N})"), individual ? Delimiters::isolated : Delimiters::contiguous));

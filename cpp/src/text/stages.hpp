@@ -8,7 +8,7 @@
 #include "core/json.hpp"
 #include "vinostream/token.hpp"
 
-// The stages around the BPE model, each built from its section of `tokenizer.json`. A step that is not implemented
+// The stages around the model, each built from its section of `tokenizer.json`. A step that is not implemented
 // is a `ModelError`, because leaving it out would give the model ids that it never saw.
 namespace vinostream {
 
@@ -21,7 +21,7 @@ private:
     std::vector<std::function<std::string(const std::string&)>> steps_;
 };
 
-/// Splits text into the words that BPE encodes one by one, spelled as in the vocabulary.
+/// Splits text into the words that the model encodes one by one, spelled as in the vocabulary.
 class PreTokenizer {
 public:
     using Words = std::vector<std::string>;

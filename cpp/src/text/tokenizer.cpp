@@ -2,13 +2,16 @@
 
 #include <stdexcept>
 #include <utility>
+#include <variant>
 
 #include "text/added_tokens.hpp"
 #include "text/bpe.hpp"
 #include "text/chat_template.hpp"
 #include "text/escaping.hpp"
+#include "text/sentencepiece.hpp"
 #include "text/stages.hpp"
 #include "text/tokenizer_file.hpp"
+#include "text/unigram.hpp"
 #include "text/utf8.hpp"
 
 namespace vinostream {
@@ -27,14 +30,19 @@ std::map<std::string, std::string> read_named_tokens(const Json& config, const s
     return tokens;
 }
 
+std::variant<Bpe, Unigram> make_word_model(TokenizerFile& file, const Vocabulary& vocabulary) {
+    if (file.scores.empty()) return Bpe(file.settings["model"], vocabulary, std::move(file.merges));
+    return Unigram(file.settings["model"], vocabulary, std::move(file.scores));
+}
+
 }  // namespace
 
 struct Tokenizer::Tables {
     Tables(const std::filesystem::path& folder, TokenizerFile file, const Json& config)
         : vocabulary(std::move(file.vocabulary)),
           normalize(file.settings["normalizer"]),
-          pre_tokenize(file.settings["pre_tokenizer"]),
-          bpe(file.settings["model"], vocabulary, std::move(file.merges)),
+          pre_tokenize(!file.scores.empty() && is_t5_tokenizer(config) ? t5_pre_tokenizer() : file.settings["pre_tokenizer"]),
+          model(make_word_model(file, vocabulary)),
           surroundings(file.settings["post_processor"]),
           named_tokens(read_named_tokens(config, folder)),
           chat_template(read_chat_template(folder, config)) {
@@ -75,7 +83,7 @@ struct Tokenizer::Tables {
             else
                 for (const std::string& word :
                      pre_tokenize(is_escaped ? escaping.unescape(piece.text) : piece.text, starts_text && piece.text.data() == text.data()))
-                    bpe.encode(word, tokens);
+                    std::visit([&](const auto& each) { each.encode(word, tokens); }, model);
         }
     }
 
@@ -85,7 +93,7 @@ struct Tokenizer::Tables {
     AddedTokenMatcher normalized_tokens;
     Escaping escaping;
     PreTokenizer pre_tokenize;
-    Bpe bpe;
+    std::variant<Bpe, Unigram> model;
     PostProcessor surroundings;
 
     TokenStrings bytes;

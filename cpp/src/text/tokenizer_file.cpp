@@ -1,9 +1,11 @@
 #include "text/tokenizer_file.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <fstream>
 
 #include "text/json_scanner.hpp"
+#include "text/sentencepiece.hpp"
 #include "text/utf8.hpp"
 #include "vinostream/errors.hpp"
 
@@ -19,7 +21,7 @@ bool is_file(const fs::path& path) {
     return fs::is_regular_file(path, ignored);
 }
 
-/// Collects the two large tables of a BPE model.
+/// Collects the large tables of a model.
 class TableReader {
 public:
     explicit TableReader(fs::path file) : file_(std::move(file)) {}
@@ -30,6 +32,22 @@ public:
             if (id >= TokenStrings::kMaxSize) fail("the token id " + std::to_string(id) + " is too large");
             if (!utf8::is_valid(name)) fail("token " + std::to_string(id) + " is not UTF-8");
             vocabulary.add(static_cast<Token>(id), name);
+        });
+    }
+
+    /// A Unigram model's are [name, score], in the order of their ids.
+    void read_pieces(JsonScanner& scanner) {
+        std::string buffer;
+        scanner.for_each_element([&] {
+            scanner.expect('[');
+            const std::string_view name = scanner.string(buffer);
+            if (scores.size() == TokenStrings::kMaxSize) fail("the vocabulary is too large");
+            if (!utf8::is_valid(name)) fail("token " + std::to_string(scores.size()) + " is not UTF-8");
+            vocabulary.add(std::ssize(scores), name);
+            scanner.expect(',');
+            scores.push_back(scanner.number());
+            if (!std::isfinite(scores.back())) fail("a score is not finite");
+            scanner.expect(']');
         });
     }
 
@@ -55,6 +73,7 @@ public:
 
     Vocabulary vocabulary;
     std::vector<Merge> merges;
+    std::vector<double> scores;
 
 private:
     void add_merge(std::string_view left, std::string_view right) {
@@ -91,7 +110,7 @@ TokenizerFile read_single_file(const fs::path& file) {
         if (key == "vocab" && scanner.peek() == '{')
             tables.read_vocabulary(scanner);
         else if (key == "vocab")
-            scanner.skip();  // of a model other than BPE, which is refused below
+            tables.read_pieces(scanner);
         else if (key == "merges" && tables.vocabulary.size() > 0)
             tables.read_merges(scanner);
         else if (key == "merges")
@@ -110,13 +129,15 @@ TokenizerFile read_single_file(const fs::path& file) {
     append_field(settings, "model", "{" + model_settings + "}");
     const Json json = Json::parse("{" + settings + "}", file);
     const Json type = json["model"]["type"];
-    if (type.value_or<std::string>("BPE") != "BPE") type.fail("is " + type.dump() + ", but only BPE is supported");
-    if (tables.vocabulary.size() == 0) throw ModelError(file, "there is no BPE vocabulary in it");
+    const auto kind = type.value_or<std::string>(tables.scores.empty() ? "BPE" : "Unigram");
+    if (kind != "BPE" && kind != "Unigram") type.fail("is " + type.dump() + ", but only BPE and Unigram are supported");
+    if (tables.vocabulary.size() == 0 || tables.scores.empty() == (kind == "Unigram"))
+        throw ModelError(file, "there is no " + kind + " vocabulary in it");
     if (!early_merges.empty()) {
         JsonScanner merges(early_merges, file);
         tables.read_merges(merges);
     }
-    return {json, std::move(tables.vocabulary), std::move(tables.merges)};
+    return {json, std::move(tables.vocabulary), std::move(tables.merges), std::move(tables.scores)};
 }
 
 TokenizerFile read_gpt2_files(const fs::path& vocabulary_file, const fs::path& merges_file, bool adds_space) {

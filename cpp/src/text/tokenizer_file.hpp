@@ -20,10 +20,12 @@ struct TokenizerFile {
     Vocabulary vocabulary;
     /// In order of priority.
     std::vector<Merge> merges;
+    /// Of each token of a Unigram model. Empty for BPE.
+    std::vector<double> scores;
 };
 
 /// Reads `tokenizer.json`, or else GPT-2's older pair of `vocab.json` and `merges.txt`, which many fine-tuned Whisper
-/// models have in its place.
+/// models have in its place, or else T5's `spiece.model`.
 TokenizerFile read_tokenizer_file(const std::filesystem::path& folder);
 
 std::string read_text_file(const std::filesystem::path& file);

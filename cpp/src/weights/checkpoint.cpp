@@ -92,11 +92,12 @@ std::vector<float> joined_bias(const std::vector<Dense>& parts) {
     return joined;
 }
 
-Checkpoint::Checkpoint(const std::filesystem::path& folder) : origin_(folder / "model.safetensors") {
-    const auto index = folder / "model.safetensors.index.json";
+Checkpoint::Checkpoint(const std::filesystem::path& folder, const std::string& stem)
+    : origin_(folder / (stem + ".safetensors")) {
+    const auto index = folder / (stem + ".safetensors.index.json");
     std::error_code ignored;
     if (exists(origin_, ignored) || !exists(index, ignored)) {
-        if (!exists(origin_, ignored) && exists(folder / "pytorch_model.bin", ignored))
+        if (!exists(origin_, ignored) && (exists(folder / "pytorch_model.bin", ignored) || exists(folder / (stem + ".bin"), ignored)))
             throw ModelError(origin_, "the file is missing. Pickled weights are not read: save them as safetensors");
         add_file(origin_);
         return;

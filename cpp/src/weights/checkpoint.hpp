@@ -51,7 +51,7 @@ std::vector<float> joined_bias(const std::vector<Dense>& parts);
 /// The safetensors files of a folder. Offsets are checked on opening, and a shape whenever a tensor is asked for.
 class Checkpoint {
 public:
-    explicit Checkpoint(const std::filesystem::path& folder);
+    explicit Checkpoint(const std::filesystem::path& folder, const std::string& stem = "model");
     /// An empty one, for tensors that are computed from files of another format. Errors name the first.
     static Checkpoint derived_from(const std::vector<std::filesystem::path>& files);
     void add(const std::string& name, const std::vector<std::size_t>& shape, Tensor::Source source);

@@ -123,6 +123,14 @@ WeightCache::WeightCache(std::size_t threads, const Checkpoint& checkpoint, cons
     open();
 }
 
+WeightCache WeightCache::part(const std::string& name) const {
+    WeightCache part(threads_);
+    if (path_.empty()) return part;
+    part.path_ = path_.parent_path() / (path_.stem().string() + "-" + name + ".weights");
+    part.open();
+    return part;
+}
+
 void WeightCache::open() {
     try {
         file_ = File(path_).map();

@@ -21,6 +21,10 @@ public:
     explicit WeightCache(std::size_t threads) : threads_(threads) {}
     /// `variant` tells apart the packings of one checkpoint.
     WeightCache(std::size_t threads, const Checkpoint& checkpoint, const std::string& variant);
+    /// A cache with a file of its own, for a part of the model that comes and goes.
+    WeightCache part(const std::string& name) const;
+    /// Whether it should have a file, and has none yet.
+    bool lacks_file() const { return !path_.empty() && file_.size() == 0; }
 
     /// The bytes under `name`: from the file if it has them intact, and otherwise as `pack` writes them.
     const std::byte* get(const std::string& name, std::size_t bytes, const std::function<void(std::byte*)>& pack);

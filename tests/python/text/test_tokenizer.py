@@ -113,7 +113,8 @@ def test_vocab_and_merges_files_serve_in_place_of_tokenizer_json(whisper_folder,
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda c: c["model"].update(type="Unigram", vocab=[["a", 0.0]]), "only BPE"),
+        (lambda c: c["model"].update(type="WordPiece"), "only BPE and Unigram"),
+        (lambda c: c["model"].update(type="Unigram"), "no Unigram vocabulary"),
         (lambda c: c["model"].update(dropout=0.1), "model.dropout is not supported"),
         (lambda c: c["model"].update(end_of_word_suffix="</w>"), "end_of_word_suffix is not supported"),
         (lambda c: c["model"]["merges"].append(["no", "such"]), "not in the vocabulary"),
