@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ import time
 from pathlib import Path
 
 import openai
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 WEATHER = Path(__file__).resolve().parents[2] / "samples" / "audio" / "weather.wav"
@@ -36,6 +38,7 @@ class Server:
         self.port = int(eventually(announced, 240)[1])
         self.url = f"http://127.0.0.1:{self.port}"
         self.live_url = f"ws://127.0.0.1:{self.port}/v1/audio/live"
+        self.realtime_url = f"ws://127.0.0.1:{self.port}/v1/realtime"
         self.key_header = {"Authorization": f"Bearer {key}"} if key else {}
         self.client = openai.OpenAI(base_url=f"{self.url}/v1", api_key=key or "unused", max_retries=0)
 
@@ -76,3 +79,16 @@ def serving(*arguments, key=None, program=("-m", "vinostream")):
         finally:
             process.kill()
             process.wait()
+
+
+@contextlib.contextmanager
+def chromium(recording):
+    """A browser whose microphone plays the recording in a loop."""
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium on the PATH: apt-get install chromium")
+    microphone = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
+    arguments = [*microphone, f"--use-file-for-fake-audio-capture={recording}", "--disable-gpu", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=arguments)

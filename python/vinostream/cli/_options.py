@@ -32,6 +32,11 @@ def option_groups(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def device_of(option: str | None) -> int | str | None:
+    """A sound device's number, or part of its name."""
+    return int(option) if option and option.isdecimal() else option
+
+
 class Weights(str, enum.Enum):
     int8 = "int8"
     int4 = "int4"

@@ -10,7 +10,7 @@ import typer
 
 from .._speech.live import LiveEvent, LiveTranscriber
 from .._speech.pipeline import WhisperGenerationConfig, WhisperPipeline
-from ._options import RuntimeOptions, option_groups
+from ._options import RuntimeOptions, device_of, option_groups
 from ._recordings import STDIN
 from ._report import usage_errors
 from ._speech_options import DEFAULT_LIVE_MODEL, SpeechOptions
@@ -40,8 +40,7 @@ def listen(
         else:
             from .._audio.microphone import open_microphone
 
-            device = int(microphone) if microphone and microphone.isdecimal() else microphone
-            sample_rate, blocks = stack.enter_context(open_microphone(device))
+            sample_rate, blocks = stack.enter_context(open_microphone(device_of(microphone)))
         with usage_errors():
             pipeline = stack.enter_context(WhisperPipeline(model, **runtime.keywords()))
             live = pipeline.live(sample_rate, end_of_turn_pause=pause, **speech.keywords())

@@ -12,6 +12,7 @@ from ._settings import Access
 
 # A browser can't set a WebSocket's headers, and a key in the address would end up in the logs of proxies.
 KEY_PROTOCOL = "bearer."
+_OPENAI_KEY_PROTOCOL = b"openai-insecure-api-key."  # with the key as it is
 
 
 def check_access(connection: HTTPConnection, access: Access) -> None:
@@ -49,6 +50,6 @@ def _has_key(connection: HTTPConnection, key: bytes) -> bool:
     scheme, _, token = connection.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer" and hmac.compare_digest(token.encode("latin-1").strip(), key):
         return True
-    protocol = KEY_PROTOCOL.encode() + base64.urlsafe_b64encode(key).rstrip(b"=")
-    offered = connection.scope.get("subprotocols", ())
-    return any(hmac.compare_digest(each.encode(errors="replace"), protocol) for each in offered)
+    accepted = KEY_PROTOCOL.encode() + base64.urlsafe_b64encode(key).rstrip(b"="), _OPENAI_KEY_PROTOCOL + key
+    offered = [each.encode(errors="replace") for each in connection.scope.get("subprotocols", ())]
+    return any(hmac.compare_digest(each, protocol) for each in offered for protocol in accepted)

@@ -1,24 +1,22 @@
 """Live captions over a WebSocket: 16-bit samples in, stable and tentative text out."""
 
 import asyncio
-import contextlib
 import dataclasses
 import json
 from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
-from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
+from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
 from .. import LiveTranscriber
-from ._errors import ApiError, checking_input, shutting_down
+from ._errors import ApiError, checking_input
 from ._service import Service, TheService
+from ._sockets import run_together, serve_socket
 from ._speech import SpeechOptions
 
 router = APIRouter()
 
 PATH = "/v1/audio/live"
-_PROTOCOL = "vinostream"  # a browser that offers its key as a protocol needs one to be accepted
-_CLOSE_CODES = {429: status.WS_1013_TRY_AGAIN_LATER, 500: status.WS_1011_INTERNAL_ERROR, 503: status.WS_1001_GOING_AWAY}
 
 
 class _LiveOptions(SpeechOptions):
@@ -29,22 +27,11 @@ class _LiveOptions(SpeechOptions):
 
 @router.websocket(PATH)
 async def live(socket: WebSocket, service: TheService) -> None:
-    with contextlib.suppress(WebSocketDisconnect):
-        # Accepted first, because a browser can read the reason for a refusal only from a message.
-        await socket.accept(_PROTOCOL if _PROTOCOL in socket.scope.get("subprotocols", ()) else None)
-        try:
-            with service.live_sessions.place(), _open(socket, service) as transcriber:
-                await _Session(socket, service, transcriber).run()
-        except WebSocketDisconnect:
-            raise
-        except Exception as error:
-            failure = ApiError.of(error)
-            await socket.send_json(failure.body())
-            await socket.close(_CLOSE_CODES.get(failure.status, status.WS_1008_POLICY_VIOLATION))
-        else:
-            await socket.close(
-                status.WS_1001_GOING_AWAY if service.draining.is_set() else status.WS_1000_NORMAL_CLOSURE
-            )
+    async def session() -> None:
+        with _open(socket, service) as transcriber:
+            await _Session(socket, service, transcriber).run()
+
+    await serve_socket(socket, service, session, ApiError.body)
 
 
 def _open(socket: WebSocket, service: Service) -> LiveTranscriber:
@@ -63,18 +50,9 @@ class _Session:
 
     async def run(self) -> None:
         """Ends once the last event is sent, or with the first failure in either direction."""
-        sending = asyncio.ensure_future(self._send_events())
-        others = self._receive(), self._finish_on_drain(), self._fail_when_out_of_time()
-        tasks = {sending, *map(asyncio.ensure_future, others)}
         try:
-            while sending in tasks:
-                done, tasks = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-                for failure in [task.exception() for task in done]:
-                    if failure:
-                        raise failure
+            await run_together(self._service, self._send_events(), self._receive(), self._finish_on_drain())
         finally:
-            for task in tasks:
-                task.cancel()
             self._feeder.shutdown(wait=False, cancel_futures=True)
 
     async def _send_events(self) -> None:
@@ -96,10 +74,6 @@ class _Session:
     async def _finish_on_drain(self) -> None:
         await self._service.draining.wait()
         await self._finish()
-
-    async def _fail_when_out_of_time(self) -> None:
-        await self._service.out_of_time.wait()
-        raise shutting_down()
 
     async def _finish(self) -> None:
         if not self._finished:

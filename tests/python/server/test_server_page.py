@@ -4,15 +4,14 @@ import base64
 import io
 import json
 import re
-import shutil
 import signal
 import wave
 
 import av
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from proxy import reverse_proxy
-from serving import WEATHER, eventually, serving
+from serving import WEATHER, chromium, eventually, serving
 
 HEARD = re.compile("morning|welcome|weather|boat", re.IGNORECASE)
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
@@ -22,13 +21,8 @@ expect.set_options(timeout=60_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("needs Chromium on the PATH: apt-get install chromium")
-    microphone = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
-    arguments = [*microphone, f"--use-file-for-fake-audio-capture={WEATHER}", "--disable-gpu", "--disable-quic"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=arguments)
+    with chromium(WEATHER) as browser:
+        yield browser
 
 
 @pytest.fixture

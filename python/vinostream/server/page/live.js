@@ -1,4 +1,5 @@
 import { byId, following, report } from "./dom.js";
+import { openMicrophone } from "./capture.js";
 import { diagnose, openSocket } from "./server.js";
 
 const PATIENCE = 15000; // for a server that owes us an answer
@@ -20,26 +21,6 @@ function show(event) {
     if (event.end_of_turn && !/(^|\n)$/.test(stable.textContent)) stable.append("\n");
     tentative.textContent = startsLine && !event.stable ? event.tentative.trimStart() : event.tentative;
   });
-}
-
-async function openMicrophone() {
-  if (!navigator.mediaDevices) throw new Error("Browsers offer the microphone only on localhost or over HTTPS.");
-  const audio = new AudioContext();
-  let input = null;
-  const close = () => {
-    input?.getTracks().forEach((track) => track.stop());
-    if (audio.state !== "closed") audio.close();
-  };
-  try {
-    await audio.audioWorklet.addModule(new URL("microphone.js", import.meta.url));
-    input = await navigator.mediaDevices.getUserMedia({ audio: { channelCount: 1 } });
-  } catch (error) {
-    close();
-    throw new Error(`The microphone can't be used: ${error.message}`);
-  }
-  const node = new AudioWorkletNode(audio, "microphone", { numberOfOutputs: 0 });
-  audio.createMediaStreamSource(input).connect(node);
-  return { track: input.getAudioTracks()[0], port: node.port, sampleRate: audio.sampleRate, close };
 }
 
 async function listen() {

@@ -3,6 +3,7 @@ import { hasModel, obstacle, server, unlock, watch } from "./server.js";
 import "./chat.js";
 import "./files.js";
 import "./live.js";
+import "./talk.js";
 
 const [keyForm, keyBox, keyStatus] = ["key-form", "key", "key-status"].map(byId);
 

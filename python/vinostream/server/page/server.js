@@ -1,13 +1,15 @@
 // The one place that knows whether the server answers, which models it has, and whether it wants a key.
 const CHECK_EVERY = 3000;
 const PATIENCE = 8000;
+const OPTIONS = { text: "--llm MODEL", speech: "--whisper MODEL", voice: "--voice VOICE" };
 
 // `state` is "ready", "locked" or "down". `models` stays as it was last seen. Each check ends in a "change" event.
 export const server = Object.assign(new EventTarget(), { state: "down", models: [] });
 let key = ""; // its UTF-8 bytes, a character for each, as headers and btoa want them. It is stored nowhere.
 let latestCheck = null;
 
-// A failure that lasts only as long as the server's state does. `task` is "text" or "speech".
+// A failure that lasts only as long as the server's state does. `task` is "text", "speech" or "voice", or
+// several with spaces between them.
 export class Unavailable extends Error {
   constructor(task) {
     super(obstacle(task));
@@ -15,14 +17,16 @@ export class Unavailable extends Error {
   }
 }
 
-export const hasModel = (task) => server.models.some((model) => model.task === task);
+const lacking = (task) => task.split(" ").filter((each) => !server.models.some((model) => model.task === each));
+export const hasModel = (task) => !lacking(task).length;
 
 // Why a task can't be done now, or "" if it can.
 export function obstacle(task) {
   if (server.state === "down") return "The server doesn't answer. Start it again, and this page will reconnect.";
   if (server.state === "locked") return "The server needs its API key: enter it at the top.";
   if (!task || hasModel(task)) return "";
-  return `The server has no ${task} model. Restart it with ${task === "text" ? "--llm" : "--whisper"} MODEL.`;
+  const options = lacking(task).map((each) => OPTIONS[each]);
+  return `The server has no ${lacking(task).join(" or ")} model. Restart it with ${options.join(" ")}.`;
 }
 
 function send(path, { headers = {}, ...options }) {

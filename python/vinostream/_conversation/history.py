@@ -1,0 +1,93 @@
+"""What has been said, with the time at which each spoken word ended."""
+
+from __future__ import annotations
+
+import bisect
+import uuid
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .. import Speech, ToolCall
+
+Message = dict[str, Any]
+
+_MARKUP_TOKENS = 8  # about what a chat template puts around a message
+_CALL_MARKUP_TOKENS = 32
+
+
+def new_id(kind: str) -> str:
+    return f"{kind}_{uuid.uuid4().hex[:24]}"
+
+
+@dataclass(eq=False)
+class Item:
+    """A message, an assistant's call of a tool, or with the role "tool" the result of one."""
+
+    role: str
+    said: str = ""
+    """The text, before any cut."""
+    id: str = field(default_factory=lambda: new_id("item"))
+    call: ToolCall | None = None
+    """The call that it makes, or that it answers."""
+    status: str = "completed"
+    is_spoken: bool = False
+    continues: bool = False
+    """Whether it takes up the message before it, in the middle of a sentence."""
+    seconds: float = 0.0
+    _word_ends: list[float] = field(default_factory=list)
+    _lengths: list[int] = field(default_factory=lambda: [0])
+    """Of the text that holds no word, one word, two words..."""
+    _kept: int | None = None
+    _counted: tuple[str, int] | None = None
+
+    @property
+    def text(self) -> str:
+        return self.said[: self._kept]
+
+    def add_speech(self, speech: Speech) -> None:
+        self._word_ends += [word.end for word in speech.words]
+        self._lengths += [len(self.said) + len(speech.text_until(word.end)) for word in speech.words]
+        self.said += speech.text
+        self.seconds += speech.duration
+
+    def cut(self, seconds: float) -> bool:
+        """Keeps the words that were spoken in full by then, and says whether any is lost. A later cut replaces it."""
+        words = bisect.bisect_right(self._word_ends, seconds)
+        self._kept = self._lengths[words] if words < len(self._word_ends) else None
+        return self._kept is not None
+
+    def tokens(self, count: Callable[[str], int]) -> int:
+        is_call = self.call is not None and self.role == "assistant"
+        text = repr(self.call) if is_call else self.text
+        if not text:
+            return 1  # it is in no prompt, but must not stay for ever
+        if self._counted is None or self._counted[0] != text:
+            self._counted = text, count(text) + (_CALL_MARKUP_TOKENS if is_call else _MARKUP_TOKENS)
+        return self._counted[1]
+
+
+def to_messages(system: str | None, items: Iterable[Item]) -> list[Message]:
+    """As chat templates want them: roles take turns, none is empty, and each result follows its call."""
+    items = list(items)
+    results = {item.call.id: item for item in items if item.role == "tool" and item.call}
+    messages: list[Message] = [{"role": "system", "content": system}] if system else []
+    waiting: list[Message] = []
+    for item in items:
+        if item.role == "tool" or not (item.call or item.text.strip()):
+            continue
+        if not item.call:
+            messages += waiting
+            waiting = []
+        if not messages or messages[-1]["role"] != item.role or (not item.call and "tool_calls" in messages[-1]):
+            messages.append({"role": item.role, "content": ""})
+        last = messages[-1]
+        if call := item.call:
+            function = {"name": call.name, "arguments": call.arguments}
+            last.setdefault("tool_calls", []).append({"id": call.id, "type": "function", "function": function})
+            if result := results.get(call.id):
+                waiting.append({"role": "tool", "tool_call_id": call.id, "name": call.name, "content": result.text})
+        else:
+            last["content"] += item.text if item.continues or not last["content"] else f" {item.text}"
+    return messages + waiting

@@ -1,0 +1,1 @@
+"""OpenAI's Realtime protocol, as a face of the conversation that `VoiceAgent` leads too."""

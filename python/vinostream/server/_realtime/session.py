@@ -1,0 +1,217 @@
+"""Does what a client's events ask."""
+
+import asyncio
+import math
+
+from ..._conversation.budget import USUAL_RETENTION
+from ..._conversation.conversation import Response
+from ..._conversation.history import Item, new_id
+from .._errors import ApiError, log
+from .._events import Json
+from .._service import Service
+from . import client_events as asks
+from .announcer import Announcer, Details
+from .items import ClientItem, find, from_base64, to_wire
+from .listener import Listener
+from .outbox import Outbox
+from .settings import Retention, Settings
+
+_ITEM_CHARACTERS = 32  # what even an empty one counts for
+
+
+class Session:
+    def __init__(self, service: Service, outbox: Outbox) -> None:
+        self._service, self._send = service, outbox.send
+        self.failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+        """Of the recogniser, without which the session cannot go on."""
+        settings = Settings(id=new_id("sess"), output_modalities=["audio" if service.voice else "text"])
+        self._announcer = Announcer(outbox, service, settings, self._response_ended)
+        self._conversation = self._announcer.conversation
+        self._listener = Listener(service, self._conversation, self._fail)
+        self._idle_timer: asyncio.TimerHandle | None = None
+        self._has_ended_response = asyncio.Event()
+        self._warned: set[str] = set()
+
+    async def open(self, model: str | None, intent: str | None) -> None:
+        llm, asr = self._service.llm, self._service.whisper
+        names_recogniser = asr and model and asr.answers_to(model)
+        if intent == "transcription" or names_recogniser or llm is None:
+            name = self._service.speech_model(model if names_recogniser or llm is None else None).name
+            await self._update({"type": "transcription", "audio": {"input": {"transcription": {"model": name}}}})
+        else:
+            await self._update({"model": model or llm.name})
+        self._send("session.created", session=self._describe())
+
+    async def handle(self, event: asks.ClientEvent) -> None:
+        items = self._conversation.items
+        match event:
+            case asks.UpdateSession():
+                await self._update(event.session)
+                self._send("session.updated", session=self._describe())
+            case asks.AppendAudio():
+                await self._listener.append(from_base64(event.audio))
+            case asks.CommitAudio():
+                await self._listener.commit()
+            case asks.ClearAudio():
+                self._listener.clear()
+                self._send("input_audio_buffer.cleared")
+            case asks.CreateItem():
+                await self._create(event)
+            case asks.RetrieveItem():
+                self._send("conversation.item.retrieved", item=to_wire(find(items, event.item_id)))
+            case asks.DeleteItem():
+                self._delete(find(items, event.item_id))
+            case asks.TruncateItem():
+                self._truncate(find(items, event.item_id), event.audio_end_ms)
+            case asks.CreateResponse():
+                await self._respond(event.response or asks.ResponseRequest())
+            case asks.CancelResponse():
+                self._cancel(event.response_id)
+
+    async def finish(self) -> None:
+        """Sends the last text and the responses in progress, and starts no other."""
+        self._conversation.answers_turns = self._conversation.can_be_interrupted = False
+        await self._listener.finish()
+        while self._conversation.responses:
+            self._has_ended_response.clear()
+            await self._has_ended_response.wait()
+
+    def close(self) -> None:
+        self._listener.close()
+        self._conversation.close()
+        self._stop_idle_timer()
+
+    @property
+    def _settings(self) -> Settings:
+        return self._announcer.settings
+
+    def _describe(self) -> Json:
+        described = self._settings.model_dump()
+        if self._settings.type == "realtime":
+            return described
+        own = {"object": "realtime.transcription_session", "audio": {"input": described["audio"]["input"]}}
+        return {name: described[name] for name in ("type", "id", "include")} | own
+
+    async def _update(self, changes: Json) -> None:
+        """All of it, or nothing."""
+        settings, conversation = self._settings.updated(changes), self._conversation
+        answers = settings.type == "realtime"
+        options = await asyncio.to_thread(settings.reply_options, self._service) if answers else conversation.options
+        await self._listener.configure(settings.audio.input)
+
+        self._announcer.settings, conversation.options = settings, options
+        detection, truncation, budget = settings.audio.input.turn_detection, settings.truncation, conversation.budget
+        conversation.answers_turns = answers and bool(detection and detection.create_response)
+        conversation.can_be_interrupted = bool(detection and detection.interrupt_response)
+        if isinstance(truncation, Retention):
+            budget.retention = truncation.retention_ratio
+            budget.max_tokens = truncation.token_limits and truncation.token_limits.post_instructions
+        else:
+            budget.retention, budget.max_tokens = USUAL_RETENTION if truncation == "auto" else None, None
+        for name in set(settings.without_effect()) - self._warned:
+            log.warning("a Realtime session sets %s, which has no effect", name)
+            self._warned.add(name)
+
+    async def _to_item(self, asked: ClientItem, earlier: list[Item]) -> Item:
+        asked.check()
+        seconds = 0.0
+        for part in asked.content or ():
+            if part.audio:
+                part.transcript, length = await self._listener.transcribe(from_base64(part.audio))
+                seconds += length
+        item = asked.to_item(earlier)
+        item.seconds += seconds
+        return item
+
+    def _check_size(self, items: list[Item], param: str) -> None:
+        size = sum(len(item.text) + len(repr(item.call or "")) + _ITEM_CHARACTERS for item in items)
+        self._service.check_prompt_size(size, param)
+
+    async def _create(self, event: asks.CreateItem) -> None:
+        item = await self._to_item(event.item, self._conversation.items)
+        items = self._conversation.items
+        if any(each.id == item.id for each in items):
+            raise ApiError(400, f"the conversation has an item {item.id!r} already", param="item.id")
+        self._check_size([item], "item")
+        is_kept = self._settings.truncation == "disabled"
+        self._check_size([item, *(each for each in items if is_kept or each.role == "system")], "the conversation")
+        if (previous := event.previous_item_id) is None:
+            items.append(item)
+        else:
+            items.insert(0 if previous == "root" else items.index(find(items, previous, "previous_item_id")) + 1, item)
+        self._announcer.added(item)
+        self._conversation.drop_old_turns()
+
+    def _stop_making(self, item: Item) -> None:
+        if (response := self._conversation.response) and item in response.items:
+            self._conversation.cancel(response, "client_cancelled")
+
+    def _delete(self, item: Item) -> None:
+        self._stop_making(item)
+        self._conversation.items.remove(item)
+        self._announcer.dropped(item)
+
+    def _truncate(self, item: Item, milliseconds: int) -> None:
+        if item.role != "assistant" or not item.is_spoken:
+            raise ApiError(400, "only the assistant's audio can be truncated", param="item_id")
+        if milliseconds > (length := math.ceil(item.seconds * 1000)):
+            message = f"the item's audio lasts {length} ms, which is less than {milliseconds} ms"
+            raise ApiError(400, message, param="audio_end_ms", code="invalid_value")
+        self._stop_making(item)
+        item.seconds = milliseconds / 1000
+        self._conversation.cut(item, item.seconds)
+        self._send("conversation.item.truncated", item_id=item.id, content_index=0, audio_end_ms=milliseconds)
+
+    async def _respond(self, asked: asks.ResponseRequest) -> None:
+        if self._settings.type == "transcription":
+            raise ApiError(400, "a transcription session makes no responses", param="type")
+        settings = self._settings.updated({name: each for name, each in (asked.model_extra or {}).items() if each is not None})
+        options = await asyncio.to_thread(settings.reply_options, self._service)
+        context: list[Item] | None = None
+        if asked.input is not None:
+            context, history = [], self._conversation.items
+            for each in asked.input:
+                context.append(await self._to_item(each, [*context, *history]))
+            self._check_size(context, "input")
+        is_aside = asked.conversation == "none"
+        if not is_aside and (active := self._conversation.response):
+            message = f"the response {active.id} is in progress: cancel it, or wait for its response.done"
+            raise ApiError(400, message, code="conversation_already_has_active_response")
+        if len(self._conversation.responses) >= (limit := self._service.limits.max_choices):
+            raise ApiError(429, f"a session can have {limit} responses in progress", code="queue_full")
+        self._conversation.respond(Response(options, is_aside, Details(settings, asked.metadata)), context)
+
+    def _cancel(self, id: str | None) -> None:
+        named = next((each for each in self._conversation.responses if each.id == id), None)
+        if (response := named if id else self._conversation.response) is None:
+            raise ApiError(400, "no such response is in progress", code="response_cancel_not_active")
+        self._conversation.cancel(response, "client_cancelled")
+
+    def _response_ended(self, response: Response) -> None:
+        self._has_ended_response.set()
+        if response.is_aside:
+            return
+        self._stop_idle_timer()
+        detection, items = self._settings.audio.input.turn_detection, response.items
+        if detection and detection.idle_timeout_ms and response.status == "completed" and items and not items[-1].call:
+            wait = items[-1].seconds + detection.idle_timeout_ms / 1000
+            arguments = items[-1], self._listener.seconds + items[-1].seconds
+            self._idle_timer = asyncio.get_running_loop().call_later(wait, self._prompt_silent_user, *arguments)
+
+    def _prompt_silent_user(self, reply: Item, silent_since: float) -> None:
+        conversation, detection = self._conversation, self._settings.audio.input.turn_detection
+        is_idle = conversation.items[-1:] == [reply] and not (conversation.turn or conversation.response)
+        if is_idle and conversation.answers_turns and detection and detection.idle_timeout_ms:
+            silence, now = Item("user", "...", is_spoken=True), self._listener.seconds
+            times = {"audio_start_ms": round(min(silent_since, now) * 1000), "audio_end_ms": round(now * 1000)}
+            self._send("input_audio_buffer.timeout_triggered", item_id=silence.id, **times)
+            conversation.commit(silence)
+            conversation.answer()
+
+    def _stop_idle_timer(self) -> None:
+        if self._idle_timer is not None:
+            self._idle_timer.cancel()
+
+    def _fail(self, error: Exception) -> None:
+        if not self.failure.done():
+            self.failure.set_result(error)
