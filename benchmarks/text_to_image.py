@@ -58,7 +58,9 @@ def load_transformer(work: Path, dtype: str) -> Any:
     import diffusers
     import torch
 
-    model = diffusers.PixArtTransformer2DModel.from_pretrained(work / "pixart" / "transformer", torch_dtype=getattr(torch, dtype))
+    model = diffusers.PixArtTransformer2DModel.from_pretrained(
+        work / "pixart" / "transformer", torch_dtype=getattr(torch, dtype)
+    )
     return model.requires_grad_(False)
 
 
@@ -79,7 +81,9 @@ def export(work: Path) -> None:
             return self.transformer(**dict(zip(inputs, values, strict=True)))
 
     traced = torch.jit.trace(Positional(), tuple(inputs.values()), check_trace=False)
-    model = openvino.convert_model(traced, example_input=tuple(inputs.values()), input=[each.shape for each in inputs.values()])
+    model = openvino.convert_model(
+        traced, example_input=tuple(inputs.values()), input=[each.shape for each in inputs.values()]
+    )
     openvino.save_model(model, work / "f16.xml")
 
 
@@ -95,7 +99,9 @@ def quantize(work: Path, name: str) -> None:
         # Smoothing and bias correction would change no shape, and so no time.
         advanced = nncf.AdvancedQuantizationParameters(smooth_quant_alpha=-1, disable_bias_correction=True)
         samples = nncf.Dataset([list(peer_inputs().values())])
-        model = nncf.quantize(model, samples, subset_size=1, model_type=nncf.ModelType.TRANSFORMER, advanced_parameters=advanced)
+        model = nncf.quantize(
+            model, samples, subset_size=1, model_type=nncf.ModelType.TRANSFORMER, advanced_parameters=advanced
+        )
     openvino.save_model(model, work / f"{name}.xml", compress_to_fp16=False)
 
 

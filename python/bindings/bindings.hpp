@@ -13,5 +13,6 @@ void bind_streaming(py::module_& module);
 void bind_text_generation(py::module_& module);
 void bind_speech(py::module_& module);
 void bind_voice(py::module_& module);
+void bind_image(py::module_& module);
 
 }  // namespace vinostream::bindings

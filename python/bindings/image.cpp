@@ -27,7 +27,8 @@ ImageGenerationConfig make_image_config(const py::dict& fields) {
     if (!fields["latents"].is_none()) {
         const auto [shape, bytes] = fields["latents"].cast<std::pair<std::vector<std::size_t>, std::string>>();
         Latents& latents = config.latents.emplace(Latents{shape, std::vector<float>(bytes.size() / sizeof(float))});
-        std::ranges::copy_n(bytes.data(), std::ssize(latents.values) * 4, reinterpret_cast<char*>(latents.values.data()));
+        std::ranges::copy_n(bytes.data(), std::ssize(latents.values) * 4,
+                            reinterpret_cast<char*>(latents.values.data()));
     }
     return config;
 }
@@ -62,7 +63,9 @@ void bind_image(py::module_& module) {
     bind_stream<ImageStream>(module, "ImageStream");
     bind_pipeline<Painter>(module, "Text2ImagePipeline")
         .def(py::init(&new_without_gil<Painter, std::filesystem::path, ModelOptions>))
-        .def("generate", py::overload_cast<const std::string&, const Painter::Config&, const ImageStreamer&>(&Painter::generate), Blocks())
+        .def("generate",
+             py::overload_cast<const std::string&, const Painter::Config&, const ImageStreamer&>(&Painter::generate),
+             Blocks())
         .def("submit", &Painter::submit, Blocks())
         .def("check", &Painter::check, Blocks());
 }

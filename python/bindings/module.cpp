@@ -9,5 +9,6 @@ PYBIND11_MODULE(_core, module) {
     bind_text_generation(module);
     bind_speech(module);
     bind_voice(module);
+    bind_image(module);
     module.def("usable_cores", [] { return vinostream::usable_cores(); });
 }

@@ -96,7 +96,9 @@ ChatTemplate template_of(py::object render) {
     return
         [render = PythonRef(std::move(render))](const std::vector<Message>& messages, const GenerationConfig& config) {
             const WithGil gil;
-            return call_python(render, std::vector(messages), std::vector(config.tools), PythonRef::unwrap(config.template_data)).cast<std::string>();
+            return call_python(render, std::vector(messages), std::vector(config.tools),
+                               PythonRef::unwrap(config.template_data))
+                .cast<std::string>();
         };
 }
 

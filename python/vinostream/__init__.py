@@ -4,6 +4,8 @@ from . import _runtime  # noqa: F401  (must come first: it loads the libraries t
 
 # isort: split
 from . import _moved  # noqa: F401
+from ._conversation.agent import VoiceAgent
+from ._conversation.events import VoiceEvent
 from ._core import (
     AudioError,
     Error,
@@ -14,14 +16,16 @@ from ._core import (
     StreamingStatus,
 )
 from ._errors import ImageError
+from ._image.pipeline import ImageGenerationConfig, Text2ImagePipeline
+from ._image.results import DenoisingStep, ImageResult
 from ._speech.live import LiveEvent, LiveTranscriber
 from ._speech.pipeline import ASRGenerationConfig, ASRPipeline, WhisperGenerationConfig, WhisperPipeline
 from ._streaming.handle import GenerationHandle
-from ._streaming.results import GenerationOutput, GenerationResult, PerfMetrics, PipelineMetrics
+from ._streaming.results import GenerationOutput, GenerationResult, PerfMetrics, PipelineMetrics, ToolCall
 from ._streaming.stream import Stream
 from ._streaming.streamers import ChunkStreamerBase, StreamerBase, TextStreamer, ThreadedStreamerWrapper
 from ._text.chat import Chat
-from ._text.config import GenerationConfig, SchedulerConfig
+from ._text.config import GenerationConfig, SchedulerConfig, StructuredOutputConfig
 from ._text.llm import ContinuousBatchingPipeline, LLMPipeline
 from ._text.tokenizer import Tokenizer
 from ._text.vlm import VLMPipeline
@@ -39,6 +43,7 @@ __all__ = [
     "Chat",
     "ChunkStreamerBase",
     "ContinuousBatchingPipeline",
+    "DenoisingStep",
     "Error",
     "GenerationConfig",
     "GenerationFinishReason",
@@ -47,6 +52,8 @@ __all__ = [
     "GenerationResult",
     "GenerationStatus",
     "ImageError",
+    "ImageGenerationConfig",
+    "ImageResult",
     "LLMPipeline",
     "LiveEvent",
     "LiveTranscriber",
@@ -62,13 +69,18 @@ __all__ = [
     "Stream",
     "StreamerBase",
     "StreamingStatus",
+    "StructuredOutputConfig",
+    "Text2ImagePipeline",
     "Text2SpeechPipeline",
     "TextFeed",
     "TextStreamer",
     "ThreadedStreamerWrapper",
     "Tokenizer",
+    "ToolCall",
     "Transcript",
     "VLMPipeline",
+    "VoiceAgent",
+    "VoiceEvent",
     "WhisperGenerationConfig",
     "WhisperPipeline",
     "Word",

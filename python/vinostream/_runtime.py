@@ -1,9 +1,10 @@
-"""Loads OpenVINO's shared libraries from its wheel, wherever that is installed.
+"""Loads shared libraries from their wheels, wherever those are installed.
 
 The `openvino` package itself is never imported, because importing it sends telemetry.
 """
 
 import ctypes
+import functools
 import importlib.util
 from pathlib import Path
 
@@ -16,6 +17,15 @@ def _load_libraries() -> None:
     for pattern in ("libtbb.so.*", "libopenvino.so.*"):
         for library in folder.glob(pattern):
             ctypes.CDLL(str(library))
+
+
+@functools.cache
+def load_llguidance() -> None:
+    """The module in its wheel exports the C API, which the engine looks up by name."""
+    spec = importlib.util.find_spec("llguidance")
+    if spec is None or spec.origin is None:
+        raise ImportError("constraints and tools need llguidance: pip install llguidance")
+    ctypes.CDLL(str(next(Path(spec.origin).parent.glob("_lib*.so"))), ctypes.RTLD_GLOBAL)
 
 
 _load_libraries()

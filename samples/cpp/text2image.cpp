@@ -10,7 +10,9 @@ int main(int argc, char* argv[]) try {
         return 2;
     }
     vinostream::Text2ImagePipeline pipeline(argv[1]);
-    const auto show = [](const vinostream::DenoisingStep& item) { std::cout << item.step << '/' << item.steps << std::endl; };
+    const auto show = [](const vinostream::DenoisingStep& item) {
+        std::cout << item.step << '/' << item.steps << std::endl;
+    };
     const vinostream::ImageResult result = pipeline.generate(argv[2], {}, show);
     for (const std::string& warning : result.warnings) std::cerr << warning << '\n';
 

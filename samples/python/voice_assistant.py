@@ -1,70 +1,92 @@
-"""A voice assistant with a tool. Speak to interrupt it: its history keeps only the words that you heard.
+"""Listens, replies, and lets itself be interrupted. The chat remembers only the part of a reply that was spoken.
 
-It runs on the microphone and the speakers, which need the `voice` extra. With --wav it listens to a recording in real
-time, and a clock stands in for the speakers.
+Printing at the pace of speech stands in for a voice. The microphone needs the `mic` extra.
 """
 
 import argparse
-import threading
-import time
+import asyncio
 import wave
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import AsyncIterator
 
 import vinostream as vs
 
 RATE = 16000
-BLOCK = RATE // 50
-SYSTEM = "You are a voice assistant. Answer in one or two short sentences."
+BLOCK = RATE // 20
+SECONDS_PER_CHARACTER = 0.05
 
 
-def current_time() -> str:
-    """Tells what time it is now."""
-    return datetime.now().strftime("%H:%M")
+async def microphone() -> AsyncIterator[bytes]:
+    import sounddevice
+
+    with sounddevice.RawInputStream(RATE, channels=1, dtype="int16") as stream:
+        while True:
+            data, _ = await asyncio.to_thread(stream.read, BLOCK)
+            yield bytes(data)
 
 
-def on_recording(agent: vs.VoiceAgent, file: wave.Wave_read) -> Iterator[vs.VoiceEvent]:
-    """What `agent.talk()` does with sound devices: it feeds the agent, and tells it how much has been played."""
-    playing_since: float | None = None
-
-    def feed() -> None:
-        while block := file.readframes(BLOCK):
-            time.sleep(BLOCK / RATE)
-            if since := playing_since:
-                agent.played(time.monotonic() - since)
-            agent.feed(block)
-        agent.finish()
-
-    agent.played(0)  # from now on, only what is reported counts as heard
-    threading.Thread(target=feed, daemon=True).start()
-    for event in agent:
-        if event.type == "audio" and playing_since is None:
-            playing_since = time.monotonic()
-        elif event.type in ("reply_started", "interrupted"):
-            playing_since = None
-        yield event
+async def recording(path: str) -> AsyncIterator[bytes]:
+    with wave.open(path) as file:
+        while data := file.readframes(BLOCK):
+            yield data
+            await asyncio.sleep(BLOCK / RATE)
 
 
-def main() -> None:
+async def feed(live: vs.LiveTranscriber, blocks: AsyncIterator[bytes]) -> None:
+    try:
+        async for block in blocks:
+            live.feed(block)
+    finally:
+        live.finish()
+
+
+async def reply(chat: vs.Chat, question: str, interrupted: asyncio.Event) -> None:
+    print(f"You:{question}\nAssistant: ", end="", flush=True)
+    stream = chat.stream(question.strip(), max_new_tokens=60)
+    spoken = ""
+    async for piece in stream:
+        if interrupted.is_set():
+            stream.stop()
+            chat.keep(spoken)
+            print(" [interrupted]")
+            return
+        print(piece, end="", flush=True)
+        spoken += piece
+        await asyncio.sleep(len(piece) * SECONDS_PER_CHARACTER)
+    print()
+
+
+async def converse(live: vs.LiveTranscriber, chat: vs.Chat) -> None:
+    question = ""
+    speaking = None
+    interrupted = asyncio.Event()
+    async for event in live:
+        if speaking and (event.stable or event.tentative):  # the user is talking again
+            interrupted.set()
+            await speaking
+            speaking = None
+        question += event.stable
+        if event.end_of_turn:
+            interrupted.clear()
+            speaking = asyncio.create_task(reply(chat, question, interrupted))
+            question = ""
+    if speaking:
+        await speaking
+
+
+async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--asr", "--whisper", default="nvidia/parakeet-tdt-0.6b-v3")
+    parser.add_argument("--whisper", default="openai/whisper-base")
     parser.add_argument("--llm", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    parser.add_argument("--voice", default="en_US-ljspeech-medium")
-    parser.add_argument("--wav", type=wave.open, help="a mono 16-bit recording at 16 kHz")
+    parser.add_argument("--wav", help="a mono 16-bit file at 16 kHz to play in place of the microphone")
+    parser.add_argument("--pause", type=float, default=0.8, help="the seconds of silence that end your turn")
     arguments = parser.parse_args()
-    if arguments.wav and arguments.wav.getparams()[:3] != (1, 2, RATE):
-        parser.error("the recording must be mono, with 16 bits at 16 kHz")
 
-    models = vs.ASRPipeline(arguments.asr), vs.LLMPipeline(arguments.llm), vs.Text2SpeechPipeline(arguments.voice)
-    with vs.VoiceAgent(*models, system=SYSTEM, tools=[current_time]) as agent:
-        for event in on_recording(agent, arguments.wav) if arguments.wav else agent.talk():
-            if event.type == "turn":
-                print(f"You: {event.text}")
-            elif event.type == "reply_ended":
-                print(f"Assistant: {event.text}")
-            elif event.type == "interrupted":
-                print(f"[interrupted] It keeps: {event.text!r}")
+    with vs.WhisperPipeline(arguments.whisper) as asr, vs.LLMPipeline(arguments.llm) as llm:
+        live = asr.live(RATE, end_of_turn_pause=arguments.pause)
+        chat = llm.chat(system="You are a voice assistant. Answer in one or two short sentences.")
+        blocks = recording(arguments.wav) if arguments.wav else microphone()
+        await asyncio.gather(feed(live, blocks), converse(live, chat))
 
 
 if __name__ == "__main__":
-    main()
+    asyncio.run(main())

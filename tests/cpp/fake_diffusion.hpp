@@ -41,20 +41,20 @@ inline std::shared_ptr<ImageGenerator> fake_image_generator(FakeDenoiser denoise
         while (plan.size() < steps) plan.push_back({static_cast<float>(plan.size() + 1), 0, 1, 0, {1}});
         return plan;
     };
-    return std::make_shared<ImageGenerator>(DiffusionModel{
-        {.channels = 1,
-         .scale = 1,
-         .patch = 1,
-         .trained_side = 4,
-         .prompt_tokens = 8,
-         .patch_bytes = 1000,
-         .place_bytes = 1000,
-         .free_bytes = free_bytes,
-         .tokenize = [](const std::string&, std::size_t) { return TokenizedPrompt{{1}}; },
-         .schedule = schedule},
-        std::make_unique<FakeTextEncoder>(),
-        std::make_unique<FakeDenoiser>(std::move(denoiser)),
-        std::make_unique<FakeDecoder>(std::move(decoder))});
+    return std::make_shared<ImageGenerator>(
+        DiffusionModel{{.channels = 1,
+                        .scale = 1,
+                        .patch = 1,
+                        .trained_side = 4,
+                        .prompt_tokens = 8,
+                        .patch_bytes = 1000,
+                        .place_bytes = 1000,
+                        .free_bytes = free_bytes,
+                        .tokenize = [](const std::string&, std::size_t) { return TokenizedPrompt{{1}}; },
+                        .schedule = schedule},
+                       std::make_unique<FakeTextEncoder>(),
+                       std::make_unique<FakeDenoiser>(std::move(denoiser)),
+                       std::make_unique<FakeDecoder>(std::move(decoder))});
 }
 
 }  // namespace vinostream::testing

@@ -94,3 +94,13 @@ def pixart_folder(tmp_path_factory):
 
     write_pixart(folder := tmp_path_factory.mktemp("pixart"))
     return folder
+
+
+@pytest.fixture(scope="session")
+def assistant(smollm_folder, whisper_folder, voice_file):
+    """A running `vinostream serve` that listens, answers and speaks."""
+    from serving import serving
+
+    with serving("--llm", smollm_folder, "--asr", whisper_folder, "--voice", voice_file) as running:
+        yield running
+        assert "Traceback" not in running.log()

@@ -146,7 +146,7 @@ def save_random_model(folder, model_type, tokenizer, config, **save_options):
     torch.manual_seed(0)
     settings = transformers.AutoConfig.for_model(model_type, **json.loads(json.dumps(config)))
     kind = transformers.AutoModelForImageTextToText if "vision_config" in config else transformers.AutoModelForCausalLM
-    model = kind.from_config(settings, attn_implementation="eager").eval()
+    model = kind.from_config(settings, attn_implementation="eager", experts_implementation="eager").eval()
     with torch.no_grad():
         # The usual start has zero biases, unit norms and flat attention, which would hide most mistakes.
         for weights in model.parameters():
@@ -183,3 +183,28 @@ def reference_greedy(model, tokens, count):
         for _ in range(count):
             reply.append(int(model(torch.tensor([tokens + reply])).logits[0, -1].argmax()))
     return reply
+
+
+def int8_tolerance(model, tokens):
+    """The mean error that int8 may give scores. Random weights make some networks so sensitive that plain rounding in
+    PyTorch misses 0.1 too. They are held to twice the error of that rounding, which leaves the cache alone."""
+    import copy
+
+    import torch
+
+    if not model.config.model_type.startswith(("qwen3_5", "lfm2", "gemma4")) and "moe" not in model.config.model_type:
+        return 0.1
+
+    def rounded(values):
+        step = values.abs().amax(-1, keepdim=True).clamp_min(1e-20) / 127
+        return (values / step).round() * step
+
+    plain = copy.deepcopy(model)
+    for name, weights in plain.named_parameters():
+        if weights.ndim == 2 or ".experts." in name:
+            weights.data = rounded(weights.data)
+    for layer in plain.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.register_forward_pre_hook(lambda _, inputs: rounded(inputs[0]))
+    pairs = list(zip(reference_scores(model, tokens), reference_scores(plain, tokens), strict=True))
+    return max(0.1, 2 * sum(abs(a - b) for a, b in pairs) / len(pairs))

@@ -53,7 +53,8 @@ public:
 private:
     struct State;
     class Turn;
-    GenerationResult run_turn(const Message* message, const std::optional<GenerationConfig>& config, const Streamer& streamer);
+    GenerationResult run_turn(const Message* message, const std::optional<GenerationConfig>& config,
+                              const Streamer& streamer);
     TextStream stream_turn(const Message* message, const std::optional<GenerationConfig>& config);
 
     std::shared_ptr<State> state_;

@@ -23,10 +23,13 @@ bool has_type(const Schema::Node& value, const std::string& type) {
 
 std::optional<std::string> pattern_of_format(const std::string& format) {
     const std::string leap_year = R"((\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00))";
-    const std::string date = R"((\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|)" + leap_year + "-02-29)";
+    const std::string date =
+        R"((\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|)" + leap_year +
+        "-02-29)";
     const std::string time = R"(([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))";
     const std::string label = "[a-zA-Z0-9]([a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?", host = label + "(\\." + label + ")*";
-    const std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))", url_part = R"(([-a-zA-Z0-9._~:/?@!$&'()*+,;=]|%[0-9a-fA-F]{2})*)";
+    const std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))",
+                      url_part = R"(([-a-zA-Z0-9._~:/?@!$&'()*+,;=]|%[0-9a-fA-F]{2})*)";
     const std::map<std::string, std::string> patterns{
         {"date", date},
         {"time", time},
@@ -61,7 +64,8 @@ std::string ArgumentGrammar::define(const std::string& body, std::string name) {
 }
 
 void ArgumentGrammar::refuse(const std::string& what) const {
-    schema_->fail(parameter_.empty() ? "" : "/properties/" + parameter_, "this model's format of calls cannot be held to " + what);
+    schema_->fail(parameter_.empty() ? "" : "/properties/" + parameter_,
+                  "this model's format of calls cannot be held to " + what);
 }
 
 /// The node as a union of schemas that each have one type, and no reference or union of their own.
@@ -69,12 +73,14 @@ ArgumentGrammar::Nodes ArgumentGrammar::simple_choices(const Node& node, std::si
     if (depth > kDeepestValue) refuse("references so deep");
     if (node == false) return {};
     Node own = node.is_object() ? node : Node::object();
-    for (const char* keyword : {"$ref", "allOf", "anyOf", "oneOf", "$defs", "definitions", "title", "description", "default", "examples"})
+    for (const char* keyword :
+         {"$ref", "allOf", "anyOf", "oneOf", "$defs", "definitions", "title", "description", "default", "examples"})
         own.erase(keyword);
     if (own.contains("const")) own["enum"] = Node::array({Node(own["const"])});
 
     Nodes choices;
-    for (const Node& type : own.value("type", Node{"string", "number", "integer", "boolean", "null", "array", "object"})) {
+    for (const Node& type :
+         own.value("type", Node{"string", "number", "integer", "boolean", "null", "array", "object"})) {
         Node choice = own;
         choice["type"] = type;
         if (own.contains("enum")) {
@@ -86,11 +92,13 @@ ArgumentGrammar::Nodes ArgumentGrammar::simple_choices(const Node& node, std::si
     }
     if (!node.is_object()) return choices;
     if (node.contains("$ref")) choices = intersect(choices, simple_choices(schema_->target_of(node), depth + 1));
-    for (const Node& part : node.value("allOf", Node::array())) choices = intersect(choices, simple_choices(part, depth + 1));
+    for (const Node& part : node.value("allOf", Node::array()))
+        choices = intersect(choices, simple_choices(part, depth + 1));
     for (const char* keyword : {"anyOf", "oneOf"}) {
         if (!node.contains(keyword)) continue;
         Nodes any;
-        for (const Node& part : node[keyword]) std::ranges::move(simple_choices(part, depth + 1), std::back_inserter(any));
+        for (const Node& part : node[keyword])
+            std::ranges::move(simple_choices(part, depth + 1), std::back_inserter(any));
         choices = intersect(choices, any);
     }
     return choices;
@@ -116,9 +124,12 @@ ArgumentGrammar::Nodes ArgumentGrammar::intersect(const Nodes& left, const Nodes
 std::string ArgumentGrammar::members(const Node& object, bool is_top) {
     for (const char* keyword : {"patternProperties", "minProperties", "maxProperties", "enum"})
         if (object.contains(keyword)) refuse(keyword);
-    const Node properties = object.value("properties", Node::object()), others = object.value("additionalProperties", Node(true));
+    const Node properties = object.value("properties", Node::object()),
+               others = object.value("additionalProperties", Node(true));
     const auto required = object.value("required", std::set<std::string>());
-    const std::string comma = format_.style == ArgumentStyle::xml ? " " : format_.style == ArgumentStyle::gemma ? R"( "," )" : R"( ", " )";
+    const std::string comma = format_.style == ArgumentStyle::xml     ? " "
+                              : format_.style == ArgumentStyle::gemma ? R"( "," )"
+                                                                      : R"( ", " )";
     if (properties.empty() && required.empty() && others != false && !is_top) {
         const std::string any = define("/[a-zA-Z0-9_][a-zA-Z0-9_ .-]*:/ " + gemma_value(others));
         return "(" + any + " (" + comma + any + ")*)?";
@@ -150,7 +161,8 @@ std::string ArgumentGrammar::members(const Node& object, bool is_top) {
 }
 
 std::string ArgumentGrammar::member(const std::string& key, const Node& node) {
-    if (key.empty() || key.find_first_of(":=<>,()[]{}\"\n") != key.npos) refuse("a property with the name " + markup::json_string(key));
+    if (key.empty() || key.find_first_of(":=<>,()[]{}\"\n") != key.npos)
+        refuse("a property with the name " + markup::json_string(key));
     if (format_.style == ArgumentStyle::gemma) return lark_literal(key + ":") + gemma_value(node);
     if (format_.style == ArgumentStyle::keywords) return lark_literal(key + "=") + python_value(node);
 
@@ -163,9 +175,11 @@ std::string ArgumentGrammar::member(const std::string& key, const Node& node) {
     if (strings > 0 && std::cmp_equal(strings + nulls, choices.size())) {
         std::vector<std::string> ways;
         for (const Node& choice : choices)
-            ways.push_back(choice["type"] == "string" ? bare_string(choice, end) : R"(("None" | "null"))" + lark_literal(end));
+            ways.push_back(choice["type"] == "string" ? bare_string(choice, end)
+                                                      : R"(("None" | "null"))" + lark_literal(end));
         value = define(joined(ways), "A");
-        if (bare_strings.emplace(std::pair(tool_, key), nulls > 0).first->second != (nulls > 0)) refuse("a property with two types");
+        if (bare_strings.emplace(std::pair(tool_, key), nulls > 0).first->second != (nulls > 0))
+            refuse("a property with two types");
     } else {
         if (bare_strings.contains({tool_, key})) refuse("a property with two types");
         value = python_value(node) + lark_literal(end);
@@ -179,7 +193,8 @@ std::string ArgumentGrammar::python_value(const Node& node) {
     for (const Node& choice : simple_choices(node)) {
         if (choice["type"] == "null") body += R"( | "None")";
         if (choice["type"] == "boolean")
-            for (const Node& value : choice.value("enum", Node{true, false})) body += value == true ? R"( | "True")" : R"( | "False")";
+            for (const Node& value : choice.value("enum", Node{true, false}))
+                body += value == true ? R"( | "True")" : R"( | "False")";
     }
     return define(body);
 }
@@ -187,8 +202,9 @@ std::string ArgumentGrammar::python_value(const Node& node) {
 /// The body of a terminal for a string with no escapes. If it ends in text, the terminal includes that.
 std::string ArgumentGrammar::bare_string(const Node& node, const std::string& closer) {
     const std::string any = "/(?s:.*)/";
-    std::vector<std::string> conditions{"/(?s:.{" + std::to_string(node.value("minLength", std::size_t{0})) + "," +
-                                        (node.contains("maxLength") ? std::to_string(node["maxLength"].get<std::size_t>()) : "") + "})/"};
+    std::vector<std::string> conditions{
+        "/(?s:.{" + std::to_string(node.value("minLength", std::size_t{0})) + "," +
+        (node.contains("maxLength") ? std::to_string(node["maxLength"].get<std::size_t>()) : "") + "})/"};
     if (node.contains("enum")) {
         std::vector<std::string> values;
         for (const Node& value : node["enum"]) values.push_back(markup::json_string(value.get<std::string>()));
@@ -226,7 +242,8 @@ std::string ArgumentGrammar::gemma_value(const Node& node) {
         } else if (choice.contains("enum")) {
             for (const Node& value : choice["enum"]) ways.push_back(gemma_constant(value));
         } else {
-            ways.push_back(choice["type"] == "array" ? gemma_array(choice) : R"("{" )" + members(choice, false) + R"( "}")");
+            ways.push_back(choice["type"] == "array" ? gemma_array(choice)
+                                                     : R"("{" )" + members(choice, false) + R"( "}")");
         }
     }
     if (!strings.empty())
@@ -240,7 +257,8 @@ std::string ArgumentGrammar::gemma_constant(const Node& value) {
     std::vector<std::string> parts;
     for (const auto& [key, child] : value.items())
         parts.push_back(value.is_array() ? gemma_value({{"const", child}}) : member(key, {{"const", child}}));
-    return (value.is_array() ? R"("[" )" : R"("{" )") + joined(parts, R"( "," )") + (value.is_array() ? R"( "]")" : R"( "}")");
+    return (value.is_array() ? R"("[" )" : R"("{" )") + joined(parts, R"( "," )") +
+           (value.is_array() ? R"( "]")" : R"( "}")");
 }
 
 std::string ArgumentGrammar::gemma_array(const Node& node) {
@@ -256,7 +274,9 @@ std::string ArgumentGrammar::gemma_array(const Node& node) {
     if (count < most)
         rest = R"(("," )" + gemma_value(others) + "){" + std::to_string(std::max(fewest, count) - count) + "," +
                (most == SIZE_MAX ? "" : std::to_string(most - count)) + "}";
-    while (count-- > 0) rest = define((count > 0 ? R"("," )" : "") + gemma_value(first[count]) + " " + rest) + (count < fewest ? "" : "?");
+    while (count-- > 0)
+        rest =
+            define((count > 0 ? R"("," )" : "") + gemma_value(first[count]) + " " + rest) + (count < fewest ? "" : "?");
     return R"("[" )" + rest + R"( "]")";
 }
 

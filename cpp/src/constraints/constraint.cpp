@@ -19,7 +19,8 @@ void apply_mask(std::span<const std::uint32_t> mask, std::span<float> logits) {
         if (mask[first / 32] == 0)
             std::ranges::fill(run, kNever);
         else
-            for (std::uint32_t out = ~mask[first / 32]; out && std::cmp_less(std::countr_zero(out), run.size()); out &= out - 1)
+            for (std::uint32_t out = ~mask[first / 32]; out && std::cmp_less(std::countr_zero(out), run.size());
+                 out &= out - 1)
                 run[std::countr_zero(out)] = kNever;
     }
 }
@@ -42,9 +43,11 @@ Constraint::Constraint(const Grammars& grammars, std::shared_ptr<const ReplySynt
         const Tokenizer& tokenizer = shared.syntax->tokenizer;
         parser_.emplace(shared.syntax);
         if (const auto& reasoning = shared.syntax->reasoning; reasoning && shared.trie) {
-            if (const auto open = tokens_of_tag(tokenizer, reasoning->open); open.size() == 1) shared.reasoning_token = open[0];
+            if (const auto open = tokens_of_tag(tokenizer, reasoning->open); open.size() == 1)
+                shared.reasoning_token = open[0];
             for (const char* gap : {"\n", "\n\n"})
-                if (const auto tokens = shared.trie->encode(gap); tokens.size() == 1) shared.gap_tokens.push_back(tokens[0]);
+                if (const auto tokens = shared.trie->encode(gap); tokens.size() == 1)
+                    shared.gap_tokens.push_back(tokens[0]);
         }
         if (shared.syntax->calls && !shared.calls)
             for (const std::string& opener : shared.syntax->calls->openers)
@@ -81,7 +84,8 @@ void Constraint::apply_grammars(std::span<float> logits) const {
     if (answer_) answer_->add_allowed(mask);
     if (calls_) calls_->add_allowed(mask);
     for (const Token token : end_tokens_) set(token, (answer_ && answer_->may_end()) || (calls_ && calls_->may_end()));
-    if (const std::optional<Token> token = shared_->reasoning_token; token && opens_reasoning(*token)) set(*token, true);
+    if (const std::optional<Token> token = shared_->reasoning_token; token && opens_reasoning(*token))
+        set(*token, true);
     for (const Token token : shared_->gap_tokens)
         if (!has_begun_ && parser_->skips(token)) set(token, true);
     apply_mask(mask, logits);
@@ -118,7 +122,8 @@ std::optional<std::vector<Token>> Constraint::admitted_calls(const ReplyParser& 
 
 void Constraint::consume(Token token) {
     const bool had_calls = is_in(Phase::calls);
-    const bool is_aside = grammar_waits() || opens_reasoning(token) || (!has_begun_ && parser_ && parser_->skips(token));
+    const bool is_aside =
+        grammar_waits() || opens_reasoning(token) || (!has_begun_ && parser_ && parser_->skips(token));
     if (parser_ && !had_calls) {
         parser_->push(token);
         parser_->parts = {};

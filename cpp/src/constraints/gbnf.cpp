@@ -1,5 +1,6 @@
 // llama.cpp's grammars, rewritten in Lark. GBNF has no lexer, and a parser that took one character at a time would be
-// too slow. So every rule and group that does not recurse becomes a terminal, which is matched as one regular expression.
+// too slow. So every rule and group that does not recurse becomes a terminal, which is matched as one regular
+// expression.
 
 #include <algorithm>
 #include <cctype>
@@ -20,7 +21,8 @@ namespace {
 class GbnfConverter {
 public:
     explicit GbnfConverter(std::string_view source) : source_(source) {
-        static const Regex lexeme(R"re(#.*|"(?:[^"\\]++|\\.)*+"|\[(?:[^]\\]++|\\.)*+]|<[^<>\s]++>|\{[\d, ]++\}|::=|[\w-]++|\S)re");
+        static const Regex lexeme(
+            R"re(#.*|"(?:[^"\\]++|\\.)*+"|\[(?:[^]\\]++|\\.)*+]|<[^<>\s]++>|\{[\d, ]++\}|::=|[\w-]++|\S)re");
         std::vector<std::string_view> lexemes = lexeme.find_all(source);
         std::erase_if(lexemes, [](std::string_view text) { return text[0] == '#'; });
         for (std::size_t i = 0; i < lexemes.size(); ++i) {
@@ -63,11 +65,13 @@ private:
     };
     using Rest = std::span<const std::string_view>;
 
-    static bool is_name(std::string_view text) { return std::isalnum(static_cast<unsigned char>(text[0])) || text[0] == '_' || text[0] == '-'; }
+    static bool is_name(std::string_view text) {
+        return std::isalnum(static_cast<unsigned char>(text[0])) || text[0] == '_' || text[0] == '-';
+    }
 
     [[noreturn]] void fail(std::string_view lexeme, const std::string& problem) const {
-        throw std::invalid_argument("line " + std::to_string(1 + std::count(source_.data(), lexeme.data(), '\n')) + ": " +
-                                    utf8::repair(lexeme.substr(0, 60)) + " " + problem);
+        throw std::invalid_argument("line " + std::to_string(1 + std::count(source_.data(), lexeme.data(), '\n')) +
+                                    ": " + utf8::repair(lexeme.substr(0, 60)) + " " + problem);
     }
 
     /// A topological sort, which never reaches the rules that recurse or hold a special token.
@@ -90,7 +94,9 @@ private:
         }
     }
 
-    std::string name_of(const Rule& rule) const { return (rule.is_regular ? "R" : "r") + std::to_string(&rule - rules_.data()); }
+    std::string name_of(const Rule& rule) const {
+        return (rule.is_regular ? "R" : "r") + std::to_string(&rule - rules_.data());
+    }
 
     Piece alternatives(Rest& rest, const Rule& rule, std::size_t depth) {
         Piece all;

@@ -14,7 +14,8 @@ namespace {
 
 void require_text(std::string_view text, std::size_t limit) {
     if (text.size() > limit)
-        throw std::invalid_argument("it has " + std::to_string(text.size()) + " bytes, and the limit is " + std::to_string(limit));
+        throw std::invalid_argument("it has " + std::to_string(text.size()) + " bytes, and the limit is " +
+                                    std::to_string(limit));
     if (!utf8::is_valid(text)) throw std::invalid_argument("it is not UTF-8");
 }
 
@@ -68,7 +69,8 @@ bool can_end(const LarkRule& rule) {
             groups.back().add(result);
         } else if (text == "|") {
             groups.back() = {groups.back().result()};
-        } else if (text == "?" || text == "*" || ((text[0] == '{' || text[0] == '~') && text.find_first_of("0,") < text.find_first_of("123456789"))) {
+        } else if (text == "?" || text == "*" ||
+                   ((text[0] == '{' || text[0] == '~') && text.find_first_of("0,") < text.find_first_of("123456789"))) {
             groups.back().last_item = true;
         } else {
             groups.back().add(!rule.uses[i] || rule.uses[i]->can_end);
@@ -81,7 +83,8 @@ bool can_end(const LarkRule& rule) {
 void require_rules_can_end(std::string_view grammar) {
     constexpr std::size_t kMostRules = 2000;
     std::vector<LarkRule> rules = read_lark_rules(grammar);
-    if (rules.size() > kMostRules) throw std::invalid_argument("it has more rules than the limit of " + std::to_string(kMostRules));
+    if (rules.size() > kMostRules)
+        throw std::invalid_argument("it has more rules than the limit of " + std::to_string(kMostRules));
     std::map<std::string_view, const LarkRule*> by_name;
     for (const LarkRule& rule : rules) by_name[rule.name] = &rule;
     for (LarkRule& rule : rules)
@@ -91,7 +94,8 @@ void require_rules_can_end(std::string_view grammar) {
             if (!rule->can_end && can_end(*rule)) rule->can_end = has_changed = true;
     for (auto rule = rules.rbegin(); rule != rules.rend(); ++rule)
         if (!rule->can_end)
-            throw std::invalid_argument("line " + std::to_string(1 + std::count(grammar.data(), rule->name.data(), '\n')) +
+            throw std::invalid_argument("line " +
+                                        std::to_string(1 + std::count(grammar.data(), rule->name.data(), '\n')) +
                                         ": no text can match the rule, since it never ends");
 }
 
@@ -121,7 +125,8 @@ std::string lark_literal(std::string_view bytes) {
     while (!bytes.empty()) {
         const std::string_view text = bytes.substr(0, bytes.find(markup::kTokenStart));
         bytes.remove_prefix(text.size());
-        run += text.empty() ? " <[" + std::to_string(markup::take_token(bytes)) + "]>" : " " + markup::json_string(text);
+        run +=
+            text.empty() ? " <[" + std::to_string(markup::take_token(bytes)) + "]>" : " " + markup::json_string(text);
     }
     return run + " ";
 }

@@ -31,7 +31,9 @@ void run_on_large_stack(std::function<void()> work) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, kStackBytes);
-    const auto start = [](void* function) -> void* { return (*static_cast<std::function<void()>*>(function))(), nullptr; };
+    const auto start = [](void* function) -> void* {
+        return (*static_cast<std::function<void()>*>(function))(), nullptr;
+    };
     pthread_t thread{};
     const int failure = pthread_create(&thread, &attributes, start, &work);
     pthread_attr_destroy(&attributes);
@@ -51,7 +53,8 @@ std::string cause_of_failure(void* matcher) {
 
 }  // namespace
 
-TokenTrie::TokenTrie(Tokenizer text_tokenizer, std::size_t size) : tokenizer(std::move(text_tokenizer)), vocabulary(size) {
+TokenTrie::TokenTrie(Tokenizer text_tokenizer, std::size_t size)
+    : tokenizer(std::move(text_tokenizer)), vocabulary(size) {
     // To llguidance, a token that starts with 0xFF is special. It gets an end token of its own, after the model's
     // tokens, since ours differ by request.
     std::string bytes;
@@ -92,7 +95,8 @@ std::vector<Token> TokenTrie::encode(std::string_view text) const {
         tokens.erase(tokens.begin(), tokens.begin() + static_cast<std::ptrdiff_t>(std::min(skipped, tokens.size())));
         std::string decoded;
         for (const Token token : tokens)
-            if (std::cmp_less(token, vocabulary) && !tokenizer.is_special(token)) decoded += tokenizer.token_bytes(token);
+            if (std::cmp_less(token, vocabulary) && !tokenizer.is_special(token))
+                decoded += tokenizer.token_bytes(token);
         if (decoded == text) return tokens;
     }
     return spell(text).value_or(std::vector<Token>());  // text that the normaliser would change
@@ -155,7 +159,8 @@ void Matcher::advance(std::span<const Token> tokens) {
         const int count = api.matcher_compute_ff_tokens(matcher, ids.data(), ids.size());
         check(count);
         if (std::cmp_greater(count, kMostForcedTokens))
-            throw Error("the constraint forces more tokens in a row than the limit of " + std::to_string(kMostForcedTokens));
+            throw Error("the constraint forces more tokens in a row than the limit of " +
+                        std::to_string(kMostForcedTokens));
         forced_.assign(ids.begin(), ids.begin() + count);
         consume(forced_);
     }

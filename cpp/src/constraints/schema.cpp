@@ -31,8 +31,8 @@ std::size_t depth_of(std::string_view json) {
 /// Calls `visit(subschema, the rest of its pointer)`.
 template <class AnyNode, class Visit>
 void for_each_subschema(AnyNode& node, Visit visit) {
-    static const std::set<std::string> lists{"properties", "patternProperties", "$defs", "definitions",
-                                             "anyOf",      "oneOf",             "allOf", "prefixItems"};
+    static const std::set<std::string> lists{
+        "properties", "patternProperties", "$defs", "definitions", "anyOf", "oneOf", "allOf", "prefixItems"};
     if (!node.is_object()) return;
     for (auto& [keyword, value] : node.items()) {
         if (value.is_structured() && (lists.contains(keyword) || (keyword == "items" && value.is_array()))) {
@@ -56,14 +56,17 @@ const Node* look_up(const Node& root, const std::string& reference) {
     }
 }
 
-/// Every such value fits the open schema too. Left open, a small model invents keys, and the closing brace is not forced.
+/// Every such value fits the open schema too. Left open, a small model invents keys, and the closing brace is not
+/// forced.
 void close_objects(Node& node, bool even_if_empty) {
     for_each_subschema(node, [](Node& child, const std::string&) { close_objects(child, false); });
     const auto properties = node.find("properties");
     if (properties == node.end() || (properties->empty() && !even_if_empty) ||
         count_keywords(node, {"additionalProperties", "patternProperties", "minProperties", "const", "enum"}) > 0)
         return;
-    const auto is_listed = [&](const Node& key) { return key.is_string() && properties->contains(key.get<std::string>()); };
+    const auto is_listed = [&](const Node& key) {
+        return key.is_string() && properties->contains(key.get<std::string>());
+    };
     if (std::ranges::all_of(node.value("required", Node::array()), is_listed)) node["additionalProperties"] = false;
 }
 
@@ -93,7 +96,8 @@ bool is_finite(const Node& node, const std::set<std::string>& endless) {
         if (!field(keyword).empty() && std::ranges::none_of(field(keyword), finite)) return false;
     if (field("type") == "object")
         for (const Node& key : field("required"))
-            if (key.is_string() && field("properties").contains(key) && !finite(field("properties")[key.get<std::string>()]))
+            if (key.is_string() && field("properties").contains(key) &&
+                !finite(field("properties")[key.get<std::string>()]))
                 return false;
     if (field("type") != "array" || !field("minItems").is_number() || field("minItems") < 1) return true;
     const Node& first = field("prefixItems");
@@ -102,9 +106,11 @@ bool is_finite(const Node& node, const std::set<std::string>& endless) {
 
 }  // namespace
 
-Schema::Schema(std::string_view text, std::string name, bool is_parameters, const Trial& trial) : name_(std::move(name)) {
+Schema::Schema(std::string_view text, std::string name, bool is_parameters, const Trial& trial)
+    : name_(std::move(name)) {
     if (text.size() > kLongestSchema)
-        fail("", "it has " + std::to_string(text.size()) + " bytes, and the limit is " + std::to_string(kLongestSchema));
+        fail("",
+             "it has " + std::to_string(text.size()) + " bytes, and the limit is " + std::to_string(kLongestSchema));
     if (depth_of(text) > kDeepest) fail("", "it is nested deeper than the limit of " + std::to_string(kDeepest));
     try {
         root_ = is_parameters && text.empty() ? Node::object() : Node::parse(text);
@@ -115,8 +121,10 @@ Schema::Schema(std::string_view text, std::string name, bool is_parameters, cons
     if (root_ == true) root_ = Node::object();
     if (!root_.is_object()) fail("", root_ == false ? "no value can match it" : "a schema must be a JSON object");
     if (is_parameters) {
-        if (root_.value("type", Node("object")) != "object") fail("/type", R"(parameters must be of the type "object")");
-        if (count_keywords(root_, {"properties", "$ref", "anyOf", "oneOf", "allOf"}) == 0) root_["properties"] = Node::object();
+        if (root_.value("type", Node("object")) != "object")
+            fail("/type", R"(parameters must be of the type "object")");
+        if (count_keywords(root_, {"properties", "$ref", "anyOf", "oneOf", "allOf"}) == 0)
+            root_["properties"] = Node::object();
         root_["type"] = "object";
     }
     root_.erase("$id");
@@ -145,8 +153,10 @@ void Schema::check(Node& node, const std::string& pointer) {
     if (node.value("propertyNames", Node()) == Node{{"type", "string"}}) node.erase("propertyNames");
 
     const std::size_t combinators = count_keywords(node, {"$ref", "anyOf", "oneOf", "allOf"});
-    has_intersections_ |= combinators > 1 || (node.contains("allOf") && node["allOf"].size() > 1) ||
-                          (combinators > 0 && count_keywords(node, {"properties", "required", "minProperties", "items", "prefixItems", "additionalProperties", "patternProperties", "const", "enum"}) > 0);
+    has_intersections_ |=
+        combinators > 1 || (node.contains("allOf") && node["allOf"].size() > 1) ||
+        (combinators > 0 && count_keywords(node, {"properties", "required", "minProperties", "items", "prefixItems",
+                                                  "additionalProperties", "patternProperties", "const", "enum"}) > 0);
     has_one_of_ |= node.contains("oneOf");
     for_each_subschema(node, [&](Node& child, const std::string& step) { check(child, pointer + step); });
 }
@@ -168,7 +178,8 @@ void Schema::require_finite() const {
             if (endless.contains(reference) && is_finite(*target, endless)) endless.erase(reference);
     }
     if (!endless.empty())
-        fail(references_.at(*endless.begin()), "no value can match " + *endless.begin() + ", since each must hold another");
+        fail(references_.at(*endless.begin()),
+             "no value can match " + *endless.begin() + ", since each must hold another");
 }
 
 const Node& Schema::target_of(const Node& node) const {

@@ -12,8 +12,8 @@ namespace vinostream {
 /// Of one JSON schema, and of all the tools of a request together.
 inline constexpr std::size_t kLongestSchema = 262'144;
 
-/// A caller's JSON schema. It is checked for what llguidance would miss or could not survive, and objects that list their
-/// properties get no others.
+/// A caller's JSON schema. It is checked for what llguidance would miss or could not survive, and objects that list
+/// their properties get no others.
 class Schema {
 public:
     /// Properties are written in the order in which they are listed.

@@ -55,7 +55,8 @@ Matcher compile_regex(const Trie& trie, const std::string& pattern) {
         return {trie, "start: " + lark_regex(pattern)};
     } catch (const std::invalid_argument& error) {
         std::string_view cause = error.what();  // its line and column are those of our own grammar
-        if (const std::size_t start = cause.find("): ", cause.find("): ") + 1); cause.starts_with("at 1(") && start != cause.npos)
+        if (const std::size_t start = cause.find("): ", cause.find("): ") + 1);
+            cause.starts_with("at 1(") && start != cause.npos)
             cause.remove_prefix(start + 3);
         throw std::invalid_argument(std::string(cause.substr(0, cause.find("\n   1 | "))));
     }
@@ -69,12 +70,14 @@ void compile_calls(const GenerationConfig& config, Grammars& grammars) {
     std::deque<Schema> schemas;
     std::string call, heads;
     for (const Tool& tool : config.tools) {
-        const Schema& schema = schemas.emplace_back(tool.parameters, "tools: the parameters of " + tool.name, true, trial);
+        const Schema& schema =
+            schemas.emplace_back(tool.parameters, "tools: the parameters of " + tool.name, true, trial);
         const bool is_offered = !is_named || tool.name == config.tool_choice;
         if (format.style != ArgumentStyle::json || !is_offered) schema.require_compiles(trial);
         if (!is_offered) continue;
         try {
-            call += (call.empty() ? "" : " | ") + lark_literal(tool.name + format.before_arguments) + arguments.add(tool.name, schema);
+            call += (call.empty() ? "" : " | ") + lark_literal(tool.name + format.before_arguments) +
+                    arguments.add(tool.name, schema);
         } catch (const Schema::Node::exception& error) {  // a keyword that llguidance had no cause to read
             schema.fail("", error.what());
         }
@@ -98,7 +101,8 @@ void require_small_tools(const std::vector<Tool>& tools) {
     std::size_t size = 0;
     for (const Tool& tool : tools) size += tool.description.size() + tool.parameters.size();
     if (size > kLongestSchema)
-        throw std::invalid_argument("tools have " + std::to_string(size) + " bytes, and the limit is " + std::to_string(kLongestSchema));
+        throw std::invalid_argument("tools have " + std::to_string(size) + " bytes, and the limit is " +
+                                    std::to_string(kLongestSchema));
 }
 
 /// A template may end the prompt with the opening tag, and a message that is continued may have it anywhere.
@@ -137,9 +141,14 @@ Grammars StructureCompiler::compile(const GenerationConfig& config, const std::o
     if (json_schema) grammars.answer = compile_schema(trie, *json_schema);
     if (regex) grammars.answer = blaming("regex", [&] { return compile_regex(trie, *regex); });
     if (grammar) grammars.answer = blaming("grammar", [&] { return Matcher(trie, lark_of_grammar(*grammar)); });
-    if (config.choices) grammars.answer = blaming("choices", [&] { return Matcher(trie, lark_of_choices(*config.choices)); });
+    if (config.choices)
+        grammars.answer = blaming("choices", [&] { return Matcher(trie, lark_of_choices(*config.choices)); });
     if (grammars.answer)
-        blaming(json_schema ? "json_schema" : regex ? "regex" : grammar ? "grammar" : "choices", [&] { grammars.answer->advance({}); });
+        blaming(json_schema ? "json_schema"
+                : regex     ? "regex"
+                : grammar   ? "grammar"
+                            : "choices",
+                [&] { grammars.answer->advance({}); });
     if (format) grammars.call_format = format->as_markup(tokenizer_);
     if (may_call) compile_calls(config, grammars);
     return grammars;
@@ -151,7 +160,8 @@ ReplyStructure StructureCompiler::structure_of(const Grammars& grammars, const G
     ReplySyntax syntax{.tokenizer = tokenizer_, .bare_strings = grammars.bare_strings};
     if (config.parse_reasoning) {
         syntax.reasoning = ReasoningTags::of(tokenizer_);
-        const std::string_view continued = config.continue_final_message ? std::string_view(messages->back().content) : "";
+        const std::string_view continued =
+            config.continue_final_message ? std::string_view(messages->back().content) : "";
         syntax.starts_in_reasoning = prompt_opens_reasoning(tokenizer_, *syntax.reasoning, tokens, continued);
     }
     // A model that is shown no tools may still copy the calls in its history. Those are ruled out.
@@ -162,7 +172,8 @@ ReplyStructure StructureCompiler::structure_of(const Grammars& grammars, const G
         if (std::exchange(format.opens_only_at_start, true)) {
             format.openers.resize(1);
             for (const Tool& tool : config.tools)
-                for (const std::string& head : format.heads) format.openers.push_back(head + tool.name + format.before_arguments);
+                for (const std::string& head : format.heads)
+                    format.openers.push_back(head + tool.name + format.before_arguments);
         }
     } else if (syntax.calls) {
         for (const char* tag : {"</tool_call>", "<tool_response>", "</tool_response>"})

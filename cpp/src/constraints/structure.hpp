@@ -7,11 +7,12 @@
 
 namespace vinostream {
 
-/// The way from a config's constraint, tools and reasoning to what the engine needs. It works on the caller's thread, so
-/// a slow grammar holds up no other request. Any thread may use it.
+/// The way from a config's constraint, tools and reasoning to what the engine needs. It works on the caller's thread,
+/// so a slow grammar holds up no other request. Any thread may use it.
 class StructureCompiler {
 public:
-    StructureCompiler(Tokenizer tokenizer, std::size_t vocabulary) : tokenizer_(std::move(tokenizer)), vocabulary_(vocabulary) {}
+    StructureCompiler(Tokenizer tokenizer, std::size_t vocabulary)
+        : tokenizer_(std::move(tokenizer)), vocabulary_(vocabulary) {}
 
     /// `format` is given if the request involves tools. Throws `std::invalid_argument` with the place and the cause.
     Grammars compile(const GenerationConfig& config, const std::optional<CallFormat>& format) const;

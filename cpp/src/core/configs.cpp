@@ -83,7 +83,8 @@ void validate_combinations(const GenerationConfig& config) {
 void validate_constraint(const GenerationConfig& config) {
     const StructuredOutputConfig other = config.structured_output_config.value_or(StructuredOutputConfig());
     std::size_t given = config.choices.has_value();
-    for (const auto* text : {&config.json_schema, &config.regex, &config.grammar, &other.json_schema, &other.regex, &other.grammar})
+    for (const auto* text :
+         {&config.json_schema, &config.regex, &config.grammar, &other.json_schema, &other.regex, &other.grammar})
         given += text->has_value();
     require(given <= 1, "give only one of json_schema, regex, choices and grammar");
     require(!config.choices || !config.choices->empty(), "choices is empty, so no reply can match it");
@@ -105,7 +106,8 @@ void validate_tools(const GenerationConfig& config) {
     const std::string& choice = config.tool_choice;
     require(choice != "required" || !names.empty(), R"(tool_choice is "required", but there are no tools)");
     if (choice != "auto" && choice != "none" && choice != "required" && !names.contains(choice))
-        throw std::invalid_argument(R"(tool_choice must be "auto", "none", "required" or the name of one of the tools, not ")" + choice + '"');
+        throw std::invalid_argument(
+            R"(tool_choice must be "auto", "none", "required" or the name of one of the tools, not ")" + choice + '"');
 }
 
 template <class T>

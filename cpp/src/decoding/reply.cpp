@@ -21,7 +21,8 @@ Reply::Reply(RequestSpec spec, const std::shared_ptr<ReplyChannel>& channel, std
       sampler_(spec_.config, spec_.processors),
       next_observed_(spec_.observe_from) {
     const StopCheck stop(end_tokens(spec_.config), channel_.format(),
-                         room_is_the_limit_ ? room : *spec_.config.max_new_tokens, std::exchange(spec_.structure.constraint, std::nullopt));
+                         room_is_the_limit_ ? room : *spec_.config.max_new_tokens,
+                         std::exchange(spec_.structure.constraint, std::nullopt));
     if (spec_.config.num_beams > 1) beams_.emplace(spec_.config, stop);
     branches_.push_back({Sequence(context_->pool, context_->limits, std::move(spec_.prompt)), stop});
 }
@@ -265,7 +266,8 @@ void Reply::advance_beams(Logits logits) {
     std::vector<std::vector<Choice>> shortlists;
     for (Branch& branch : branches_) {
         remember_blocks(branch);
-        const History history{branch.sequence.tokens(), prompt_size_, beams_->running()[shortlists.size()].stop.constraint()};
+        const History history{branch.sequence.tokens(), prompt_size_,
+                              beams_->running()[shortlists.size()].stop.constraint()};
         shortlists.push_back(sampler_.shortlist(history, logits[shortlists.size()], beams_->shortlist_size()));
     }
     beams_->advance(shortlists);

@@ -13,7 +13,8 @@ namespace vinostream {
 /// Follows one sequence and says where it ends, and with a constraint how it may go on. A fork takes a copy.
 class StopCheck {
 public:
-    StopCheck(std::vector<Token> end_tokens, const ReplyFormat& format, std::size_t max_length, std::optional<Constraint> constraint = {})
+    StopCheck(std::vector<Token> end_tokens, const ReplyFormat& format, std::size_t max_length,
+              std::optional<Constraint> constraint = {})
         : end_tokens_(std::move(end_tokens)), left_(max_length), constraint_(std::move(constraint)) {
         if (!format.stop_strings.empty()) text_.emplace(format);
     }

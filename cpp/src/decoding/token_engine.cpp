@@ -81,8 +81,10 @@ GenerationHandle TokenEngine::add(RequestSpec spec) {
 
     if (spec.structure.constraint) spec.structure.constraint->set_end_tokens(end_tokens(config));
 
-    const auto channel = std::make_shared<ReplyChannel>(
-        ReplyFormat{tokenizer, config.stop_strings, config.include_stop_str_in_output, spec.continues_text, spec.structure.syntax, spec.structure.is_json}, config.num_return_sequences);
+    const auto channel =
+        std::make_shared<ReplyChannel>(ReplyFormat{tokenizer, config.stop_strings, config.include_stop_str_in_output,
+                                                   spec.continues_text, spec.structure.syntax, spec.structure.is_json},
+                                       config.num_return_sequences);
     const std::size_t size = spec.prompt.size();
     channel->update_metrics([&](PerfMetrics& metrics) { metrics.num_input_tokens = size; });
 

@@ -27,7 +27,9 @@ std::vector<double> read_betas(const Json& config) {
     const auto first = config["beta_start"].as<double>(), last = config["beta_end"].as<double>();
     std::vector<double> betas(config["num_train_timesteps"].dimension(100'000));
     const auto count = static_cast<double>(betas.size());
-    const auto signal = [&](double t) { return std::pow(std::cos((t / count + 0.008) / 1.008 * std::numbers::pi / 2), 2); };
+    const auto signal = [&](double t) {
+        return std::pow(std::cos((t / count + 0.008) / 1.008 * std::numbers::pi / 2), 2);
+    };
     for (double t = 0; double& beta : betas) {
         const double share = t / (count - 1);
         if (kind == "linear")
@@ -64,7 +66,8 @@ public:
           is_karras_(config["use_karras_sigmas"].value_or(false)),
           is_lu_(config["use_lu_lambdas"].value_or(false)),
           is_exponential_(config["use_exponential_sigmas"].value_or(false)),
-          rounds_timesteps_((is_karras_ || is_lu_) && config["beta_schedule"].as<std::string>() != "squaredcos_cap_v2") {
+          rounds_timesteps_((is_karras_ || is_lu_) &&
+                            config["beta_schedule"].as<std::string>() != "squaredcos_cap_v2") {
         for (const char* name : {"thresholding", "use_beta_sigmas", "use_flow_sigmas", "rescale_betas_zero_snr"})
             if (config[name].value_or(false)) config[name].fail("is true, which is not supported");
         for (double signal = 1; const double beta : read_betas(config)) {
@@ -81,7 +84,8 @@ public:
         if (steps >= usable_)
             throw std::invalid_argument("num_inference_steps must be at most " + std::to_string(usable_ - 1));
         std::vector<NoiseLevel> levels;
-        for (std::size_t i = 0; i < steps; ++i) levels.push_back(level(static_cast<double>(i), static_cast<double>(steps)));
+        for (std::size_t i = 0; i < steps; ++i)
+            levels.push_back(level(static_cast<double>(i), static_cast<double>(steps)));
         levels.push_back({0, ends_clean_ ? 0 : sigmas_[0]});
 
         std::vector<SolverStep> plan;
@@ -98,9 +102,11 @@ private:
     NoiseLevel level(double index, double steps) const {
         if (is_karras_ || is_lu_ || is_exponential_) {
             const double share = steps > 1 ? index / (steps - 1) : 0, high = sigmas_.back(), low = sigmas_[0];
-            const double sigma = is_karras_ ? std::pow(std::lerp(std::pow(high, 1 / 7.), std::pow(low, 1 / 7.), share), 7)
-                                            : high * std::pow(low / high, share);
-            return {rounds_timesteps_ ? std::nearbyint(timestep_of(sigma)) : std::floor(timestep_of(sigma) + 1e-6), sigma};
+            const double sigma = is_karras_
+                                     ? std::pow(std::lerp(std::pow(high, 1 / 7.), std::pow(low, 1 / 7.), share), 7)
+                                     : high * std::pow(low / high, share);
+            return {rounds_timesteps_ ? std::nearbyint(timestep_of(sigma)) : std::floor(timestep_of(sigma) + 1e-6),
+                    sigma};
         }
         const auto usable = static_cast<double>(usable_), trained = static_cast<double>(sigmas_.size());
         const double timestep = spacing_ == "linspace"  ? std::nearbyint((steps - index) * ((usable - 1) / steps))

@@ -10,7 +10,8 @@ namespace {
 constexpr std::size_t kMaxRunning = 256;
 
 Abandoned all_ended(const std::vector<Drawing*>& drawings) {
-    return [&] { return std::ranges::all_of(drawings, [](const Drawing* each) { return each->request->has_ended(); }); };
+    return
+        [&] { return std::ranges::all_of(drawings, [](const Drawing* each) { return each->request->has_ended(); }); };
 }
 
 class DiffusionExecutor final : public Executor {
@@ -63,7 +64,8 @@ private:
         for (Drawing* drawing : drawings) {
             if (drawing->request->has_ended()) continue;
             for (const Denoiser::Row& row : drawing->next_rows()) {
-                if (pass.size() == Denoiser::kPassRows || patches + drawing->patches() > Denoiser::kPassPatches) flush();
+                if (pass.size() == Denoiser::kPassRows || patches + drawing->patches() > Denoiser::kPassPatches)
+                    flush();
                 pass.push_back(row);
                 owners.push_back(drawing);
                 patches += drawing->patches();

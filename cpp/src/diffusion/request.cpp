@@ -31,7 +31,8 @@ std::string spell_shape(const std::vector<std::size_t>& shape) {
 std::size_t fitting_patches(const DiffusionInfo& model, const ImageRequest& request) {
     const std::size_t places = model.patch * model.patch, pixels = places * model.scale * model.scale;
     // Every step leaves its estimates in the channel. Beside them are the solver's, and the pictures themselves.
-    const std::size_t latents = (request.steps.size() + 2 * SolverStep::kMaxOrder) * places * model.channels * sizeof(float);
+    const std::size_t latents =
+        (request.steps.size() + 2 * SolverStep::kMaxOrder) * places * model.channels * sizeof(float);
     const std::size_t held = model.patch_bytes + request.images * (latents + pixels * Image::kChannels) +
                              pixels * Image::kChannels * sizeof(float);
     const std::size_t decoding = places * model.place_bytes, tile = Canvas::kTileSide * Canvas::kTileSide / places;
@@ -42,10 +43,12 @@ std::size_t fitting_patches(const DiffusionInfo& model, const ImageRequest& requ
 void check_size(const DiffusionInfo& model, Extent pixels, std::size_t fitting) {
     const std::size_t unit = model.scale * model.patch, most = std::min(fitting, Denoiser::kMaxPatches);
     const std::size_t side = static_cast<std::size_t>(std::sqrt(most)) * unit;
-    const std::string sizes = "Each side must be a multiple of " + std::to_string(unit) + ", and the area at most that of " +
-                              spell_size({side, side}) + ". The model was trained at " +
-                              spell_size({model.trained_side, model.trained_side});
-    const auto nearest = [&](std::size_t length) { return std::max((length + unit / 2) / unit, std::size_t{1}) * unit; };
+    const std::string sizes = "Each side must be a multiple of " + std::to_string(unit) +
+                              ", and the area at most that of " + spell_size({side, side}) +
+                              ". The model was trained at " + spell_size({model.trained_side, model.trained_side});
+    const auto nearest = [&](std::size_t length) {
+        return std::max((length + unit / 2) / unit, std::size_t{1}) * unit;
+    };
     const std::size_t patches = nearest(pixels.height) / unit * (nearest(pixels.width) / unit);
     refuse_unless(patches <= Denoiser::kMaxPatches, spell_size(pixels) + " is too large. " + sizes);
     refuse_unless(patches <= fitting, spell_size(pixels) + " does not fit in this machine's memory. " + sizes);
@@ -57,7 +60,8 @@ void check_size(const DiffusionInfo& model, Extent pixels, std::size_t fitting) 
 }  // namespace
 
 void ImageGenerationConfig::validate() const {
-    const auto between = [](const std::string& name, std::optional<std::size_t> value, std::size_t low, std::size_t high) {
+    const auto between = [](const std::string& name, std::optional<std::size_t> value, std::size_t low,
+                            std::size_t high) {
         refuse_unless(!value || (*value >= low && *value <= high),
                       name + " must be between " + std::to_string(low) + " and " + std::to_string(high));
     };
@@ -75,7 +79,8 @@ void ImageGenerationConfig::validate() const {
                   "latents must be finite");
 }
 
-ImageRequest prepare_request(const DiffusionInfo& model, const std::string& prompt, const ImageGenerationConfig& config) {
+ImageRequest prepare_request(const DiffusionInfo& model, const std::string& prompt,
+                             const ImageGenerationConfig& config) {
     config.validate();
     ImageRequest request{.guidance_scale = config.guidance_scale,
                          .images = config.num_images_per_prompt,
@@ -90,13 +95,15 @@ ImageRequest prepare_request(const DiffusionInfo& model, const std::string& prom
     const Extent pixels{side(config.height, 2), side(config.width, 3)}, trained{model.trained_side, model.trained_side};
     check_size(model, pixels, fitting_patches(model, request));
     request.extent = {pixels.height / model.scale, pixels.width / model.scale};
-    if (model.trained_side >= kSmallestTrainedSide && (pixels.area() > 2 * trained.area() || 2 * pixels.area() < trained.area()))
+    if (model.trained_side >= kSmallestTrainedSide &&
+        (pixels.area() > 2 * trained.area() || 2 * pixels.area() < trained.area()))
         request.warnings.push_back("the model was trained at " + spell_size(trained) + ", and may draw poorly at " +
                                    spell_size(pixels));
     if (config.latents) {
         const std::vector shape{request.images, model.channels, request.extent.height, request.extent.width};
         refuse_unless(config.latents->shape == shape, "latents must have the shape " + spell_shape(shape) +
-                                                          " for this request, not " + spell_shape(config.latents->shape));
+                                                          " for this request, not " +
+                                                          spell_shape(config.latents->shape));
         request.latents = config.latents->values;
     }
 

@@ -21,6 +21,7 @@ struct ImageRequest {
 };
 
 /// Throws `std::invalid_argument`.
-ImageRequest prepare_request(const DiffusionInfo& model, const std::string& prompt, const ImageGenerationConfig& config);
+ImageRequest prepare_request(const DiffusionInfo& model, const std::string& prompt,
+                             const ImageGenerationConfig& config);
 
 }  // namespace vinostream

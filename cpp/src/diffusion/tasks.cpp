@@ -41,10 +41,12 @@ void Drawing::advance(std::size_t) {
     }
     solver_->advance(spec_.steps[done_++], guided);
     if (!std::ranges::all_of(solver_->sample(), [](float value) { return std::isfinite(value); }))
-        throw Error("the picture overflowed in step " + std::to_string(done_) + ": lower guidance_scale, or check the latents");
+        throw Error("the picture overflowed in step " + std::to_string(done_) +
+                    ": lower guidance_scale, or check the latents");
 
     const bool is_last = done_ == spec_.steps.size();
-    const auto expected = std::make_shared<Canvas>(is_last ? solver_->sample() : solver_->estimate(), channels_, spec_.extent, scale_);
+    const auto expected =
+        std::make_shared<Canvas>(is_last ? solver_->sample() : solver_->estimate(), channels_, spec_.extent, scale_);
     if (is_last) canvas = expected;
     channel_.publish({{done_, spec_.steps.size(), std::make_shared<Estimate>(expected, engine_)}});
 }

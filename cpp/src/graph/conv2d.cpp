@@ -15,7 +15,9 @@ ov::InferRequest& Conv2d::request_for(const Shape& shape) {
     std::shared_ptr<ov::InferRequest>& request = requests_[shape];
     if (request) return *request;
 
-    const auto parameter = [](const ov::Shape& of) { return std::make_shared<ov::op::v0::Parameter>(ov::element::f32, of); };
+    const auto parameter = [](const ov::Shape& of) {
+        return std::make_shared<ov::op::v0::Parameter>(ov::element::f32, of);
+    };
     // The plugin computes with the channels last, so these move nothing.
     const auto transpose = [](const std::shared_ptr<ov::Node>& x, const std::vector<int>& order) {
         return std::make_shared<ov::op::v1::Transpose>(x, ov::op::v0::Constant::create(ov::element::i32, {4}, order));
@@ -24,8 +26,10 @@ ov::InferRequest& Conv2d::request_for(const Shape& shape) {
     const auto tiles = parameter({kTiles, shape.padded_side(), shape.padded_side(), shape.inputs});
     const ov::Strides ones{1, 1};
     const ov::CoordinateDiff zeros{0, 0};
-    const auto sums = std::make_shared<ov::op::v1::Convolution>(transpose(tiles, {0, 3, 1, 2}), weights, ones, zeros, zeros, ones);
-    const auto model = std::make_shared<ov::Model>(ov::OutputVector{transpose(sums, {0, 2, 3, 1})}, ov::ParameterVector{weights, tiles});
+    const auto sums =
+        std::make_shared<ov::op::v1::Convolution>(transpose(tiles, {0, 3, 1, 2}), weights, ones, zeros, zeros, ones);
+    const auto model = std::make_shared<ov::Model>(ov::OutputVector{transpose(sums, {0, 2, 3, 1})},
+                                                   ov::ParameterVector{weights, tiles});
 
     // Some decoders overflow f16, which is a GPU's default. bf16 has the range of f32.
     const auto capabilities = runtime().get_property("CPU", ov::device::capabilities);

@@ -115,7 +115,8 @@ void attend_across(std::size_t threads, const FullAttention& attention, std::siz
 void attend_to_all(std::size_t threads, const FullAttention& attention, std::size_t heads, const float* qkv,
                    float* out) {
     const std::size_t width = heads * attention.shape().head_dim;
-    attend_across(threads, attention, heads, attention.shape().positions, {qkv, 3 * width}, {qkv + width, 3 * width}, out);
+    attend_across(threads, attention, heads, attention.shape().positions, {qkv, 3 * width}, {qkv + width, 3 * width},
+                  out);
 }
 
 }  // namespace vinostream

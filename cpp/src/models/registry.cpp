@@ -4,9 +4,10 @@
 #include <stdexcept>
 
 #include "models/families.hpp"
+#include "models/footprint.hpp"
+#include "models/image/registry.hpp"
 #include "models/speech/parakeet/recognizer.hpp"
 #include "models/speech/whisper/recognizer.hpp"
-#include "models/footprint.hpp"
 #include "vinostream/errors.hpp"
 
 namespace vinostream {
@@ -93,6 +94,7 @@ bool is_parakeet(const Json& type) {
 }  // namespace
 
 void check_supported(const fs::path& folder) {
+    if (std::error_code ignored; exists(folder / "model_index.json", ignored)) return check_diffusion_supported(folder);
     const Json config = read_config(folder);
     const Json type = config["model_type"];
     const auto name = type.as<std::string>();
@@ -139,7 +141,7 @@ std::unique_ptr<parakeet::Model> load_parakeet(const fs::path& folder, const Mod
         throw std::invalid_argument("Parakeet runs only on the CPU. For device \"" + resolved.device +
                                     "\", use a Whisper model, such as openai/whisper-small");
     const Json config = read_config(folder);
-    const auto backend = std::make_shared<Backend>(read_checkpoint(config, folder), resolved);
+    const auto backend = std::make_shared<Backend>(read_checkpoint(config, folder, resolved), resolved);
     auto model = std::make_unique<parakeet::Model>(config, backend);
     backend->save_packed_weights();
     return model;

@@ -17,7 +17,7 @@ namespace parakeet {
 class Model;
 }
 
-/// Throws a `ModelError` if `config.json` alone shows that no pipeline takes the checkpoint. It spares a download.
+/// Throws a `ModelError` if the settings alone show that no pipeline takes the checkpoint. It spares a download.
 void check_supported(const std::filesystem::path& folder);
 
 /// All throw `std::invalid_argument` for bad options and `ModelError` for a bad folder.

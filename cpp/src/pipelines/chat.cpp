@@ -21,7 +21,8 @@ std::size_t start_of_last_turn(const Messages& messages) {
 
 /// The message before the results at the end, or null.
 Message* last_caller(Messages& messages) {
-    const auto found = std::find_if(messages.rbegin(), messages.rend(), [](const Message& message) { return message.role != "tool"; });
+    const auto found =
+        std::find_if(messages.rbegin(), messages.rend(), [](const Message& message) { return message.role != "tool"; });
     return found == messages.rend() ? nullptr : &*found;
 }
 
@@ -30,7 +31,8 @@ std::vector<ToolCall> pending_in(Messages& messages) {
     if (!caller) return {};
     std::vector<ToolCall> calls = caller->tool_calls;
     for (const Message& result : std::span(messages).subspan(caller + 1 - messages.data())) {
-        const auto call = result.tool_call_id.empty() ? calls.begin() : std::ranges::find(calls, result.tool_call_id, &ToolCall::id);
+        const auto call =
+            result.tool_call_id.empty() ? calls.begin() : std::ranges::find(calls, result.tool_call_id, &ToolCall::id);
         if (call != calls.end()) calls.erase(call);
     }
     return calls;
@@ -146,7 +148,8 @@ TextStream Chat::resume_stream(const std::optional<GenerationConfig>& config) {
     return stream_turn(nullptr, config);
 }
 
-GenerationResult Chat::run_turn(const Message* message, const std::optional<GenerationConfig>& config, const Streamer& streamer) {
+GenerationResult Chat::run_turn(const Message* message, const std::optional<GenerationConfig>& config,
+                                const Streamer& streamer) {
     std::optional<Turn> turn;
     const auto prepare = [&](std::size_t) { return [&] { return turn.emplace(state_, message).submit(config); }; };
     GenerationResult reply = std::move(results_of(deliver({1, prepare, {streamer}}, state_->tokenizer))[0]);

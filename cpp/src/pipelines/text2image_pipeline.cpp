@@ -77,7 +77,8 @@ Text2ImagePipeline::~Text2ImagePipeline() {
     close();
 }
 
-ImageResult Text2ImagePipeline::generate(const std::string& prompt, const Config& config, const ImageStreamer& streamer) {
+ImageResult Text2ImagePipeline::generate(const std::string& prompt, const Config& config,
+                                         const ImageStreamer& streamer) {
     return std::move(generate(std::vector{prompt}, config, std::vector{streamer}).front());
 }
 
@@ -117,7 +118,8 @@ ImageHandle Text2ImagePipeline::submit(const std::string& prompt, const Config& 
     return start_drawing(*generator_, request, Priority::interactive);
 }
 
-std::vector<std::string> Text2ImagePipeline::check(const std::string& prompt, const ImageGenerationConfig& config) const {
+std::vector<std::string> Text2ImagePipeline::check(const std::string& prompt,
+                                                   const ImageGenerationConfig& config) const {
     return prepare_request(generator_->info, prompt, config).warnings;
 }
 

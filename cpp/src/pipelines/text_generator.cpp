@@ -62,9 +62,11 @@ RequestSpec TextGenerator::prepare(const Prompt& prompt, const std::optional<Gen
     RequestSpec spec{.config = config ? *config : default_config()};
     if (spec.config.eos_token_id.empty()) spec.config.eos_token_id = eos_tokens_;
     spec.config.validate();
-    const std::optional<ToolSupport> tools = involves_tools(prompt, spec.config) ? std::optional(tool_support()) : std::nullopt;
+    const std::optional<ToolSupport> tools =
+        involves_tools(prompt, spec.config) ? std::optional(tool_support()) : std::nullopt;
     // First, so that the template is given no schema that is malformed or too large.
-    const Grammars grammars = structures_.compile(spec.config, tools ? std::optional(tools->format_or_fallback()) : std::nullopt);
+    const Grammars grammars =
+        structures_.compile(spec.config, tools ? std::optional(tools->format_or_fallback()) : std::nullopt);
     const Pictures pictures = pictures_in(prompt);
     const auto expand = [&](const std::string& text) { return expand_image_tokens(text, pictures); };
     spec.prompt = encode_prompt(tokenizer_, chat_template_, prompt, spec.config, expand, tools ? &*tools : nullptr);
@@ -72,7 +74,8 @@ RequestSpec TextGenerator::prepare(const Prompt& prompt, const std::optional<Gen
     if (!pictures.empty()) spec.conditioning = vision_model()->condition(spec.prompt, pictures);
     engine_.validate(spec);
     spec.structure = structures_.structure_of(grammars, spec.config, prompt, spec.prompt);
-    const bool is_raw_text = !is_chat(tokenizer_, chat_template_, prompt, spec.config) && !tokenizer_.is_special(spec.prompt.back());
+    const bool is_raw_text =
+        !is_chat(tokenizer_, chat_template_, prompt, spec.config) && !tokenizer_.is_special(spec.prompt.back());
     spec.continues_text = is_raw_text || spec.config.continue_final_message || grammars.answer;
     return spec;
 }

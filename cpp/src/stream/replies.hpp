@@ -14,7 +14,8 @@ public:
     GenerationResult result();
 
 private:
-    static std::shared_ptr<StreamerBase> begin(const std::shared_ptr<ReplyChannel>& channel, std::shared_ptr<StreamerBase> streamer);
+    static std::shared_ptr<StreamerBase> begin(const std::shared_ptr<ReplyChannel>& channel,
+                                               std::shared_ptr<StreamerBase> streamer);
 
     std::shared_ptr<ReplyChannel> channel_;
     const TextStreamer* text_;

@@ -26,7 +26,8 @@ void note_stop(GenerationOutput& output, GenerationStatus status) {
 
 }  // namespace
 
-ReplyChannel::ReplyChannel(ReplyFormat format, std::size_t sequences) : format_(std::move(format)), id_seed_(format_.syntax ? std::uint64_t{std::random_device()()} << 32 : 0) {
+ReplyChannel::ReplyChannel(ReplyFormat format, std::size_t sequences)
+    : format_(std::move(format)), id_seed_(format_.syntax ? std::uint64_t{std::random_device()()} << 32 : 0) {
     for (std::size_t index = 0; index < sequences; ++index) readers_.push_back({{.index = index}, ReplyText(format_)});
 }
 
@@ -56,7 +57,8 @@ bool ReplyChannel::has_unread() const {
 
 bool ReplyChannel::is_whole() {
     const auto guard = lock();
-    return !steps_.empty() && !steps_.back().empty() && steps_.back().back().finish_reason == GenerationFinishReason::STOP;
+    return !steps_.empty() && !steps_.back().empty() &&
+           steps_.back().back().finish_reason == GenerationFinishReason::STOP;
 }
 
 void ReplyChannel::decode(Reader& reader, bool has_ended) const {
@@ -65,7 +67,8 @@ void ReplyChannel::decode(Reader& reader, bool has_ended) const {
     if (has_ended || news.finish_reason != GenerationFinishReason::NONE)
         news.text += text.flush(news.finish_reason == GenerationFinishReason::STOP);
     text.take_parts(news);
-    for (ToolCall& call : news.tool_calls) call.id = call_id(std::mt19937_64(id_seed_ + (news.index << 16) + calls++)());
+    for (ToolCall& call : news.tool_calls)
+        call.id = call_id(std::mt19937_64(id_seed_ + (news.index << 16) + calls++)());
 }
 
 std::vector<GenerationOutput> ReplyChannel::read() {

@@ -218,10 +218,18 @@ std::optional<ToolCall> take_call(std::string_view& bytes, bool is_first, const 
 
     ToolCall call{.name = std::string(reader.until(format.before_arguments))};
     switch (format.style) {
-        case ArgumentStyle::json: call.arguments = reader.value(); break;
-        case ArgumentStyle::keywords: call.arguments = read_keywords(reader); break;
-        case ArgumentStyle::xml: call.arguments = read_xml(reader, call.name, bare_strings); break;
-        case ArgumentStyle::gemma: call.arguments = read_gemma(reader, format.quote); break;
+        case ArgumentStyle::json:
+            call.arguments = reader.value();
+            break;
+        case ArgumentStyle::keywords:
+            call.arguments = read_keywords(reader);
+            break;
+        case ArgumentStyle::xml:
+            call.arguments = read_xml(reader, call.name, bare_strings);
+            break;
+        case ArgumentStyle::gemma:
+            call.arguments = read_gemma(reader, format.quote);
+            break;
     }
     if (!reader.accept(format.end)) return std::nullopt;
     bytes = reader.rest;

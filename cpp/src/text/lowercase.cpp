@@ -18,11 +18,13 @@ std::string to_lowercase(std::string_view text) {
     int error = 0;
     PCRE2_SIZE offset = 0;
     const std::unique_ptr<pcre2_code, decltype(&pcre2_code_free)> all(
-        pcre2_compile(bytes("(?s).+"), PCRE2_ZERO_TERMINATED, PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr), pcre2_code_free);
+        pcre2_compile(bytes("(?s).+"), PCRE2_ZERO_TERMINATED, PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr),
+        pcre2_code_free);
     std::string lowered(2 * source.size() + 1, '\0');
     PCRE2_SIZE size = lowered.size();
     if (pcre2_substitute(all.get(), bytes(source.data()), source.size(), 0, PCRE2_SUBSTITUTE_EXTENDED, nullptr, nullptr,
-                         bytes("\\L$0"), PCRE2_ZERO_TERMINATED, reinterpret_cast<PCRE2_UCHAR*>(lowered.data()), &size) < 0)
+                         bytes("\\L$0"), PCRE2_ZERO_TERMINATED, reinterpret_cast<PCRE2_UCHAR*>(lowered.data()),
+                         &size) < 0)
         throw std::invalid_argument("the text cannot be put in lower case");
     lowered.resize(size);
     return lowered;

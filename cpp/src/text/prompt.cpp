@@ -35,7 +35,8 @@ std::string render_to_continue(const ChatTemplate& chat_template, std::vector<Me
     messages.back().template_data.reset();
     const std::string text = chat_template(messages, config);
     const std::size_t end = text.rfind(kEndMark);
-    if (end == text.npos) throw std::invalid_argument("continue_final_message: the chat template leaves that message out");
+    if (end == text.npos)
+        throw std::invalid_argument("continue_final_message: the chat template leaves that message out");
     return text.substr(0, end);
 }
 
@@ -66,7 +67,8 @@ std::vector<Token> encode_prompt(const Tokenizer& tokenizer, const ChatTemplate&
     };
     const bool chats = is_chat(tokenizer, chat_template, prompt, config);
     if (!chats && !config.tools.empty())
-        throw std::invalid_argument("tools need a chat template to present them: give text or messages to a chat model");
+        throw std::invalid_argument(
+            "tools need a chat template to present them: give text or messages to a chat model");
     const auto* given = std::get_if<std::vector<Message>>(&prompt);
     if (config.continue_final_message &&
         (!given || given->empty() || given->back().role != "assistant" || !given->back().tool_calls.empty()))

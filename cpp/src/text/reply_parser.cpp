@@ -31,7 +31,8 @@ ReplyParser::ReplyParser(std::shared_ptr<const ReplySyntax> syntax)
 
 bool ReplyParser::skips(Token token) const {
     const std::string_view bytes = syntax_->tokenizer.token_bytes(token);
-    return phase_ == Phase::gap && gap_tokens_ < kMostGapTokens && !bytes.empty() && leading(bytes, "\n") == bytes.size();
+    return phase_ == Phase::gap && gap_tokens_ < kMostGapTokens && !bytes.empty() &&
+           leading(bytes, "\n") == bytes.size();
 }
 
 void ReplyParser::push(Token token) {

@@ -46,7 +46,8 @@ public:
         };
         if (field.number == spm::kPieces) {
             float score = 0;
-            if (const auto bytes = part(spm::kScore).bytes; bytes.size() == sizeof score) std::memcpy(&score, bytes.data(), sizeof score);
+            if (const auto bytes = part(spm::kScore).bytes; bytes.size() == sizeof score)
+                std::memcpy(&score, bytes.data(), sizeof score);
             add(part(spm::kText).bytes, score, part(spm::kType, spm::kNormal).integer);
         } else if (field.number == spm::kTrainer && part(spm::kModelType, spm::kUnigram).integer != spm::kUnigram) {
             throw ModelError(file_, "it is not a Unigram model");
@@ -64,18 +65,21 @@ public:
         if (type == spm::kUnknown) unknown_ = token;
         if (type == spm::kUnknown || type == spm::kControl || type == spm::kUserDefined)
             added_ << (added_.view().empty() ? "" : ",") << R"({"normalized": false, "id": )" << std::to_string(token)
-                   << R"(, "content": )" << std::quoted(name) << R"(, "special": )" << (type == spm::kUserDefined ? "false}" : "true}");
+                   << R"(, "content": )" << std::quoted(name) << R"(, "special": )"
+                   << (type == spm::kUserDefined ? "false}" : "true}");
     }
 
     TokenizerFile finish() {
         const std::optional<Token> end = vocabulary_.find("</s>");
         if (!end || !unknown_) throw ModelError(file_, "it lacks </s> or <unk>, so it is not T5's");
-        const std::string settings =
-            R"({"added_tokens": [)" + added_.str() + R"(], "model": {"type": "Unigram", "unk_id": )" + std::to_string(*unknown_) +
-            R"(}, "normalizer": {"type": "Precompiled", "precompiled_charsmap": ")" + character_map_ + R"("},
+        const std::string settings = R"({"added_tokens": [)" + added_.str() +
+                                     R"(], "model": {"type": "Unigram", "unk_id": )" + std::to_string(*unknown_) +
+                                     R"(}, "normalizer": {"type": "Precompiled", "precompiled_charsmap": ")" +
+                                     character_map_ + R"("},
             "decoder": {"type": "Metaspace", "replacement": "\u2581"},
             "post_processor": {"type": "TemplateProcessing", "single": [{"Sequence": {}}, {"SpecialToken": {"id": "end"}}],
-                "special_tokens": {"end": {"ids": [)" + std::to_string(*end) + "]}}}}";
+                "special_tokens": {"end": {"ids": [)" +
+                                     std::to_string(*end) + "]}}}}";
         return {Json::parse(settings, file_), std::move(vocabulary_), {}, std::move(scores_)};
     }
 
@@ -96,7 +100,8 @@ bool is_t5_tokenizer(const Json& config) {
 
 Json t5_pre_tokenizer() {
     return Json::parse(R"({"type": "Sequence", "pretokenizers": [
-        {"type": "WhitespaceSplit"}, {"type": "Metaspace", "replacement": "\u2581"}]})", "");
+        {"type": "WhitespaceSplit"}, {"type": "Metaspace", "replacement": "\u2581"}]})",
+                       "");
 }
 
 TokenizerFile read_t5_model(const std::filesystem::path& file, const Json& config) {

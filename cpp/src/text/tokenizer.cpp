@@ -41,7 +41,8 @@ struct Tokenizer::Tables {
     Tables(const std::filesystem::path& folder, TokenizerFile file, const Json& config)
         : vocabulary(std::move(file.vocabulary)),
           normalize(file.settings["normalizer"]),
-          pre_tokenize(!file.scores.empty() && is_t5_tokenizer(config) ? t5_pre_tokenizer() : file.settings["pre_tokenizer"]),
+          pre_tokenize(!file.scores.empty() && is_t5_tokenizer(config) ? t5_pre_tokenizer()
+                                                                       : file.settings["pre_tokenizer"]),
           model(make_word_model(file, vocabulary)),
           surroundings(file.settings["post_processor"]),
           named_tokens(read_named_tokens(config, folder)),
@@ -81,8 +82,8 @@ struct Tokenizer::Tables {
             if (piece.token)
                 tokens.push_back(*piece.token);
             else
-                for (const std::string& word :
-                     pre_tokenize(is_escaped ? escaping.unescape(piece.text) : piece.text, starts_text && piece.text.data() == text.data()))
+                for (const std::string& word : pre_tokenize(is_escaped ? escaping.unescape(piece.text) : piece.text,
+                                                            starts_text && piece.text.data() == text.data()))
                     std::visit([&](const auto& each) { each.encode(word, tokens); }, model);
         }
     }

@@ -169,6 +169,8 @@ TokenizerFile read_tokenizer_file(const fs::path& folder) {
     const Json config = Json::load_if_present(folder / "tokenizer_config.json");
     if (is_file(vocabulary) && is_file(merges) && splits_like_gpt2(config))
         return read_gpt2_files(vocabulary, merges, config["add_prefix_space"].value_or(false));
+    if (is_file(folder / "spiece.model") && is_t5_tokenizer(config))
+        return read_t5_model(folder / "spiece.model", config);
     throw ModelError(file, "the file is missing; transformers writes it with `tokenizer.save_pretrained(folder)`");
 }
 

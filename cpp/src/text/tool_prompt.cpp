@@ -52,7 +52,8 @@ void write_results(std::vector<Message>& messages) {
     bool follows_result = false;
     for (Message& message : messages) {
         const bool is_result = message.role == "tool";
-        if (is_result) message = {"user", "The tool " + message.name + " returned: " + message.content, message.pictures};
+        if (is_result)
+            message = {"user", "The tool " + message.name + " returned: " + message.content, message.pictures};
         if (std::exchange(follows_result, is_result) && message.role == "user") {
             Message& turn = turns.back();
             turn.content += "\n" + message.content;

@@ -15,7 +15,8 @@ Unigram::Unigram(const Json& settings, const Vocabulary& vocabulary, std::vector
       unknown_score_(std::ranges::min(scores_) - 10) {
     if (settings["byte_fallback"].value_or(false)) settings["byte_fallback"].fail("is not supported for Unigram");
     if (unknown_ < 0 || unknown_ >= std::ssize(scores_)) settings["unk_id"].fail("is not in the vocabulary");
-    for (Token token = 0; token < std::ssize(scores_); ++token) longest_ = std::max(longest_, vocabulary.name(token).size());
+    for (Token token = 0; token < std::ssize(scores_); ++token)
+        longest_ = std::max(longest_, vocabulary.name(token).size());
 }
 
 void Unigram::encode(std::string_view word, std::vector<Token>& tokens) const {
@@ -29,7 +30,8 @@ void Unigram::encode(std::string_view word, std::vector<Token>& tokens) const {
     best[0].score = 0;
     for (std::size_t start = 0, character = 0; start < word.size(); start += character) {
         character = utf8::read(word.substr(start)).size;
-        for (std::size_t size = character; size <= std::min(std::max(longest_, character), word.size() - start); ++size) {
+        for (std::size_t size = character; size <= std::min(std::max(longest_, character), word.size() - start);
+             ++size) {
             const std::optional<Token> token = vocabulary_.find(word.substr(start, size));
             const bool is_piece = token && *token < std::ssize(scores_);
             if (!is_piece && size > character) continue;

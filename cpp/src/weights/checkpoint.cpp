@@ -97,7 +97,8 @@ Checkpoint::Checkpoint(const std::filesystem::path& folder, const std::string& s
     const auto index = folder / (stem + ".safetensors.index.json");
     std::error_code ignored;
     if (exists(origin_, ignored) || !exists(index, ignored)) {
-        if (!exists(origin_, ignored) && (exists(folder / "pytorch_model.bin", ignored) || exists(folder / (stem + ".bin"), ignored)))
+        if (!exists(origin_, ignored) &&
+            (exists(folder / "pytorch_model.bin", ignored) || exists(folder / (stem + ".bin"), ignored)))
             throw ModelError(origin_, "the file is missing. Pickled weights are not read: save them as safetensors");
         add_file(origin_);
         return;

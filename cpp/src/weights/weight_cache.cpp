@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 using Bytes = std::span<const std::byte>;
 
-constexpr std::uint64_t kWeightCacheVersion = 5;
+constexpr std::uint64_t kWeightCacheVersion = 6;
 /// A smaller checkpoint is packed in less time than it takes to look it up.
 constexpr std::size_t kSmallestCached = 4 << 20;
 constexpr std::size_t kHashedPiece = 256 << 10;

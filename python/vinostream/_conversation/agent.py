@@ -49,7 +49,11 @@ class VoiceAgent:
         from .reply import UNTHINKING, ReplyOptions
         from .runner import Runner
 
-        for name, given, kind in ("asr", asr, ASRPipeline), ("llm", llm, ChatPipeline), ("tts", tts, Text2SpeechPipeline):
+        for name, given, kind in (
+            ("asr", asr, ASRPipeline),
+            ("llm", llm, ChatPipeline),
+            ("tts", tts, Text2SpeechPipeline),
+        ):
             if not isinstance(given, kind):
                 wanted = "LLMPipeline" if kind is ChatPipeline else kind.__name__
                 raise TypeError(f"{name} must be an instance of {wanted}, not {type(given).__name__}")

@@ -128,7 +128,7 @@ class Runner(Observer):
         for result in results:
             assert result.call is not None
             self.events.put(VoiceEvent("tool_call", tool_call=result.call))
-            result.said = (await asyncio.to_thread(self._tools.run, result.call))["content"]
+            result.said = await asyncio.to_thread(self._tools.run, result.call)
         if playback is self._playback and self._is_replying:
             self._tool_rounds += 1
             options = self.conversation.options

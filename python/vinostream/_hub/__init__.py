@@ -11,6 +11,7 @@ from pathlib import Path
 
 from .._core import ModelError
 from . import packed_weights
+from .diffusers import is_whole_pipeline
 
 ModelName = str | os.PathLike[str]
 
@@ -50,7 +51,7 @@ def resolve_model(model: ModelName, revision: str | None = None, *, weights: boo
         raise ModelError(f"{name}: there is no such folder")
 
     cached = cached_snapshot(name, revision or "main")
-    if _is_complete(cached, weights):
+    if _is_complete(cached, weights) or is_whole_pipeline(cached):
         return cached
 
     from .download import download

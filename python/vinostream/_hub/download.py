@@ -11,6 +11,7 @@ from huggingface_hub import HfApi, constants, errors, hf_hub_download
 
 from .._core import ModelError, check_supported
 from . import INDEX, shards_of
+from .diffusers import PIPELINE_INDEX, SCHEDULER, pipeline_files
 
 _SETTINGS = (
     "config.json",
@@ -37,7 +38,10 @@ def download(model_id: str, revision: str | None, weights: bool) -> Path:
         with _without_telemetry():
             # Unlike `list_repo_files`, this gives up on a hub that does not answer.
             listing = HfApi().model_info(model_id, revision=revision, timeout=constants.HF_HUB_ETAG_TIMEOUT)
-            first, *others = needed_files(model_id, [file.rfilename for file in listing.siblings or ()], weights)
+            available = [file.rfilename for file in listing.siblings or ()]
+            if PIPELINE_INDEX in available:
+                return _download_pipeline(model_id, revision, available)
+            first, *others = needed_files(model_id, available, weights)
             folder = Path(hf_hub_download(model_id, first, revision=revision)).parent
             for name in others:
                 if name in ("model.safetensors", INDEX):
@@ -50,6 +54,16 @@ def download(model_id: str, revision: str | None, weights: bool) -> Path:
         raise
     except Exception as error:  # each release of huggingface_hub has its own HTTP client, with its own exceptions
         raise ModelError(f"{model_id}: {_explain(error, model_id, revision)}") from error
+
+
+def _download_pipeline(model_id: str, revision: str | None, available: list[str]) -> Path:
+    folder = Path(hf_hub_download(model_id, PIPELINE_INDEX, revision=revision)).parent
+    if SCHEDULER in available:
+        hf_hub_download(model_id, SCHEDULER, revision=folder.name)
+    check_supported(folder)
+    for name in pipeline_files(model_id, available):
+        hf_hub_download(model_id, name, revision=folder.name)
+    return folder
 
 
 def download_voice(repository: str, file: str, revision: str | None) -> Path:

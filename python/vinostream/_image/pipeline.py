@@ -89,5 +89,5 @@ class Text2ImagePipeline(ItemPipeline[str, ImageGenerationConfig, ImageResult, D
             warn(warning)
         return Prepared(prompt, core_config, ImageResult._from_core, lambda item: item and self._convert_item(item))
 
-    def _convert_item(self, item: _core.DenoisingStep) -> DenoisingStep:
+    def _convert_item(self, item: Any) -> DenoisingStep:
         return DenoisingStep(item.step, item.steps, item, self)

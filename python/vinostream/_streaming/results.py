@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -91,8 +92,25 @@ class PipelineMetrics(_FromCore):
     recycled_requests: int
 
 
+@dataclass(frozen=True)
+class ToolCall:
+    """A whole call, whose arguments fit the tool's schema."""
+
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+    @classmethod
+    def _from_core(cls, core: _core.ToolCall) -> ToolCall:
+        return cls(core.id, core.name, json.loads(core.arguments))
+
+    def to_dict(self) -> dict[str, Any]:
+        """As an entry of a message's "tool_calls"."""
+        return {"id": self.id, "type": "function", "function": {"name": self.name, "arguments": self.arguments}}
+
+
 @dataclass
-class GenerationOutput(_FromCore):
+class GenerationOutput:
     """One returned sequence, or the part of it that is new since the last `read`."""
 
     index: int
@@ -106,11 +124,36 @@ class GenerationOutput(_FromCore):
     score: float
     """The sum of the log-probabilities so far, the end token's too. For a beam, the score that ranked it."""
     finish_reason: GenerationFinishReason
+    reasoning: str = ""
+    """Empty without `parse_reasoning`."""
+    num_reasoning_tokens: int = 0
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    parsed: Any = None
+    """In a result, the value of the `json_schema` or the instance of its model. None if the reply was cut short."""
+
+    @classmethod
+    def _from_core(cls, core: _core.GenerationOutput, model: Any = None) -> GenerationOutput:
+        output = cls(*(getattr(core, name) for name in cls.__dataclass_fields__))
+        output.tool_calls = [ToolCall._from_core(call) for call in core.tool_calls]
+        output.parsed = None if core.parsed is None else _parse(core.parsed, model)
+        return output
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """One that an earlier version pickled lacks the newer fields."""
+        self.__dict__.update({"tool_calls": []} | state)
+
+
+def _parse(text: str, model: Any) -> Any:
+    try:
+        return json.loads(text) if model is None else model.model_validate_json(text)
+    except ValueError as error:  # a model's validators are not in its schema
+        warn(f"parsed is None, since the reply fits the schema but was refused: {error}")
+        return None
 
 
 @dataclass
 class GenerationResult:
-    """A reply. `text`, `tokens`, `log_probs` and `finish_reason` are those of its first sequence."""
+    """A reply. `text` and the other fields of a `GenerationOutput` are those of its first sequence."""
 
     sequences: list[GenerationOutput]
     """Every returned sequence; beams come best first."""
@@ -118,8 +161,8 @@ class GenerationResult:
     perf_metrics: PerfMetrics = field(compare=False)
 
     @classmethod
-    def _from_core(cls, core: _core.GenerationResult) -> GenerationResult:
-        sequences = [GenerationOutput._from_core(sequence) for sequence in core.sequences]
+    def _from_core(cls, core: _core.GenerationResult, model: Any = None) -> GenerationResult:
+        sequences = [GenerationOutput._from_core(sequence, model) for sequence in core.sequences]
         return cls(sequences, core.status, PerfMetrics._from_core(core.perf_metrics))
 
     @property
@@ -141,6 +184,24 @@ class GenerationResult:
     @property
     def finish_reason(self) -> GenerationFinishReason:
         return self.sequences[0].finish_reason
+
+    @property
+    def reasoning(self) -> str:
+        return self.sequences[0].reasoning
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return self.sequences[0].tool_calls
+
+    @property
+    def parsed(self) -> Any:
+        return self.sequences[0].parsed
+
+    @property
+    def message(self) -> dict[str, Any]:
+        """The reply as the next of a list of messages."""
+        more = {"reasoning_content": self.reasoning, "tool_calls": [call.to_dict() for call in self.tool_calls]}
+        return {"role": "assistant", "content": self.text} | {key: value for key, value in more.items() if value}
 
     @property
     def texts(self) -> list[str]:

@@ -10,6 +10,20 @@ from typing import Any, Literal, SupportsIndex
 
 from .. import _core
 from .._options import Options
+from .._runtime import load_llguidance
+from .schemas import json_text
+from .tools import Tool, Toolbox, choice_name
+
+Schema = Mapping[str, Any] | str | type
+
+
+@dataclass(init=False)
+class StructuredOutputConfig(Options):
+    """OpenVINO GenAI's spelling of three options of `GenerationConfig`."""
+
+    json_schema: Schema | None = None
+    regex: str | None = None
+    grammar: str | None = None
 
 
 @dataclass(init=False)
@@ -68,6 +82,24 @@ class GenerationConfig(Options):
     apply_chat_template: bool = True
     chat_template_kwargs: Mapping[str, Any] | None = field(default_factory=dict)
     """Further arguments of the chat template, such as `enable_thinking`."""
+    continue_final_message: bool = False
+    """The reply goes on with the last message, which is the assistant's."""
+    parse_reasoning: bool = False
+    """Moves thinking from `text` to `reasoning`."""
+
+    json_schema: Schema | None = None
+    """A dict, its JSON text, or a pydantic model. At most one of these five constrains the answer."""
+    regex: str | None = None
+    choices: Sequence[str] | None = None
+    grammar: str | None = None
+    """In Lark or GBNF."""
+    structured_output_config: StructuredOutputConfig | None = None
+
+    tools: Sequence[Tool] | None = None
+    """OpenAI's dicts, or typed functions."""
+    tool_choice: str | Mapping[str, Any] | None = "auto"
+    """Or "none", "required", or the name of the one tool to call."""
+    parallel_tool_calls: bool = True
 
     def validate(self) -> None:
         self._to_core().validate()
@@ -80,7 +112,25 @@ class GenerationConfig(Options):
         fields["logit_bias"] = dict(self.logit_bias) if isinstance(self.logit_bias, Mapping) else self.logit_bias or {}
         if isinstance(self.rng_seed, SupportsIndex):
             fields["rng_seed"] = operator.index(self.rng_seed) % 2**64
-        return _core.GenerationConfig(fields)
+        constraints = self._constraints()
+        if self.tools or self.choices or any(each is not None for each in constraints.values()):
+            load_llguidance()
+        if (schema := constraints["json_schema"]) is not None:
+            constraints["json_schema"] = json_text(schema, "json_schema")
+        fields["tools"] = [] if self.tools is None else Toolbox(self.tools).to_core()
+        fields["tool_choice"] = choice_name(self.tool_choice)
+        return _core.GenerationConfig(fields | constraints)
+
+    def _constraints(self) -> dict[str, Any]:
+        """In whichever spelling they were given."""
+        own = {"json_schema": self.json_schema, "regex": self.regex, "grammar": self.grammar}
+        if (other := self.structured_output_config) is None:
+            return own
+        if not isinstance(other, StructuredOutputConfig):
+            raise ValueError(f"structured_output_config must be a StructuredOutputConfig, not {type(other).__name__}")
+        if any(each is not None for each in own.values()):
+            raise ValueError("give only one of json_schema, regex, grammar and structured_output_config")
+        return dict(vars(other))
 
 
 def default_config(folder: Path) -> GenerationConfig:

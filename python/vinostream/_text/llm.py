@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -17,8 +18,11 @@ from .._streaming.pipeline import Pipeline, Prepared
 from .._streaming.results import GenerationResult
 from .chat import Chat
 from .config import GenerationConfig, SchedulerConfig, core_options
-from .prompts import CorePrompt, Prompt, as_token_ids, render, system_text, to_messages, to_prompt
+from .messages import to_messages
+from .prompts import CorePrompt, Prompt, as_token_ids, call_template, render, system_text, to_prompt
+from .schemas import is_model
 from .tokenizer import Tokenizer
+from .tools import Tool
 
 _SAMPLING_OPTIONS = {"temperature": (0, 1), "top_k": (0, 1), "top_p": (1,), "min_p": (0,)}
 """With the values at which greedy decoding does what they say."""
@@ -33,7 +37,7 @@ class TextPipeline(Pipeline[Prompt, GenerationConfig, GenerationResult, str]):
     def __init__(self, kind: Callable[..., Any], folder: Path, *arguments: Any) -> None:
         tokenizer: Tokenizer
         render = self._render  # a template that held the pipeline would make a cycle through C++
-        core = kind(folder, lambda messages, keywords: render(tokenizer, messages, keywords), *arguments)
+        core = kind(folder, lambda *chat: call_template(render, tokenizer, *chat), *arguments)
         tokenizer = Tokenizer._wrap(core.get_tokenizer(), folder)
         super().__init__(core, tokenizer, GenerationConfig(**core.default_config()))
 
@@ -43,7 +47,11 @@ class TextPipeline(Pipeline[Prompt, GenerationConfig, GenerationResult, str]):
         return getattr(input, "ndim", 0) == 2
 
     def _prepare(self, input: Prompt, config: GenerationConfig, **input_options: Any) -> Prepared:
-        return Prepared(self._prompt(input, **input_options), config._to_core(), GenerationResult._from_core)
+        return Prepared(self._prompt(input, **input_options), config._to_core(), self._result_converter(config))
+
+    def _result_converter(self, config: GenerationConfig) -> Callable[[Any], GenerationResult]:
+        schema = config._constraints()["json_schema"]
+        return partial(GenerationResult._from_core, model=schema if is_model(schema) else None)
 
     def _prompt(self, input: Any, **input_options: Any) -> CorePrompt:
         return to_prompt(input)
@@ -69,9 +77,9 @@ class ChatPipeline(TextPipeline):
 
     _core: _core.LLMPipeline
 
-    def chat(self, system: str | None = None) -> Chat:
-        """A new conversation. Any number may share the pipeline."""
-        return Chat(self, system)
+    def chat(self, system: str | None = None, tools: Sequence[Tool] | None = None, max_tool_rounds: int = 8) -> Chat:
+        """A new conversation, which runs the `tools` that are functions. Any number may share the pipeline."""
+        return Chat(self, system, tools, max_tool_rounds)
 
     def start_chat(self, system: str | None = None, *, system_message: str | None = None) -> None:
         """Until `finish_chat`, `generate` and `stream` are turns of one chat. `system_message` is an alias."""

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
 from .. import _core
 from .config import GenerationConfig
-from .tokenizer import Tokenizer, check_messages, to_utf8
+from .messages import for_template, to_messages
+from .tokenizer import Tokenizer, to_utf8
 
 Prompt: TypeAlias = str | Sequence[Mapping[str, Any]] | Sequence[int]
 CorePrompt: TypeAlias = "_core.Prompt"
@@ -25,24 +27,28 @@ def is_messages(input: Any) -> bool:
     return isinstance(input, list | tuple) and len(input) > 0 and isinstance(input[0], Mapping)
 
 
-def to_messages(messages: Sequence[Mapping[str, Any]]) -> list[_core.Message]:
-    check_messages(messages)
-    return [to_message(each, each["content"] if isinstance(each.get("content"), str) else "") for each in messages]
+def render(tokenizer: Tokenizer, messages: list[dict[str, Any]], arguments: Mapping[str, Any]) -> bytes:
+    return to_utf8(tokenizer.apply_chat_template(messages, **arguments))
 
 
-def to_message(message: Mapping[str, Any], text: str, pictures: Sequence[_core.Picture] = ()) -> _core.Message:
-    """The chat template gets the message back, with whatever else it holds."""
-    return _core.Message(to_utf8(message["role"]), to_utf8(text), pictures, dict(message), [])
-
-
-def render(tokenizer: Tokenizer, messages: list[dict[str, Any]], arguments: Mapping[str, Any] | None) -> bytes:
+def call_template(
+    render: Callable[..., bytes],
+    tokenizer: Tokenizer,
+    messages: list[_core.Message],
+    tools: list[_core.Tool],
+    arguments: Mapping[str, Any] | None,
+) -> bytes:
     """What C++ calls for the chat template."""
-    return to_utf8(tokenizer.apply_chat_template(messages, **(arguments or {})))
+    functions = [{"name": t.name, "description": t.description, "parameters": json.loads(t.parameters)} for t in tools]
+    offered = {"tools": [{"type": "function", "function": each} for each in functions]} if tools else {}
+    return render(tokenizer, [for_template(each, tokenizer) for each in messages], {**(arguments or {}), **offered})
 
 
 def prompt_tokens(tokenizer: Tokenizer, input: Any, config: GenerationConfig) -> list[int]:
     """For a caller who has no pipeline."""
-    return _core.encode_prompt(tokenizer._core, partial(render, tokenizer), to_prompt(input), config._to_core())
+    return _core.encode_prompt(
+        tokenizer._core, partial(call_template, render, tokenizer), to_prompt(input), config._to_core()
+    )
 
 
 def system_text(system: str | None) -> bytes | None:

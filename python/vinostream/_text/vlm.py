@@ -13,7 +13,8 @@ from .._hub import ModelName, loading, resolve_model
 from .._streaming.streamers import ending_on_error
 from .config import SchedulerConfig, core_options
 from .llm import ChatPipeline
-from .prompts import CorePrompt, as_token_ids, is_messages, render, to_message, to_prompt
+from .messages import to_message
+from .prompts import CorePrompt, as_token_ids, is_messages, render, to_prompt
 from .tokenizer import Tokenizer, check_messages
 
 Part = dict[str, Any]
@@ -75,7 +76,7 @@ class VLMPipeline(ChatPipeline):
         return super()._generate(core, input, config, streamer, return_exceptions, options)
 
     @staticmethod
-    def _render(tokenizer: Tokenizer, messages: list[dict[str, Any]], arguments: Mapping[str, Any] | None) -> bytes:
+    def _render(tokenizer: Tokenizer, messages: list[dict[str, Any]], arguments: Mapping[str, Any]) -> bytes:
         return render(tokenizer, _with_pictures(messages, []), arguments)
 
     def _prompt(self, input: Any, **input_options: Any) -> CorePrompt:

@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 
 from .. import __version__
 from .._options import near_miss
-from . import chat, convert, generate, listen, models, pull, serve, speak, transcribe
+from . import chat, convert, draw, generate, listen, models, pull, serve, speak, talk, transcribe
 from ._report import FAILED, INTERRUPTED, describe_error, report_error, report_warning
 from ._streams import use_utf8
 
@@ -44,8 +44,10 @@ app.command()(transcribe.transcribe)
 app.command()(convert.convert)
 app.command()(listen.listen)
 app.command()(speak.speak)
+app.command()(talk.talk)
 app.command()(generate.generate)
 app.command()(chat.chat)
+app.command()(draw.draw)
 app.command()(serve.serve)
 app.command()(pull.pull)
 app.add_typer(models.app, name="models")

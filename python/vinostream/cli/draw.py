@@ -24,7 +24,9 @@ def draw(
     prompt: Annotated[str, typer.Argument(help="What to draw, or - to read it from standard input.")],
     model: Annotated[str, typer.Option("--model", "-m", help="A diffusers id or folder.", show_default=False)],
     runtime: RuntimeOptions,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The file, whose suffix gives the format.")] = Path("out.png"),
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file, whose suffix gives the format.")] = Path(
+        "out.png"
+    ),
     width: Annotated[int | None, typer.Option(help=_SIZE_HELP, min=1)] = None,
     height: Annotated[int | None, typer.Option(help=_SIZE_HELP, min=1)] = None,
     steps: Annotated[int, typer.Option("--steps", "--num-inference-steps", help="Denoising steps.", min=1)] = 20,
@@ -65,9 +67,11 @@ def draw(
                 raise
             stream.stop()
             interrupted = True
-            print(f"Saving the picture after step {done} of {steps}. Ctrl-C again drops it.", file=sys.stderr, flush=True)
-        print(*stream.result().save(output), sep="\n")
+            print("Saving the picture so far. Ctrl-C again drops it.", file=sys.stderr, flush=True)
+        result = stream.result()
+        print(*result.save(output), sep="\n")
     if interrupted:
+        print(f"It was stopped after step {result.steps} of {steps}.", file=sys.stderr)
         raise typer.Exit(INTERRUPTED)
 
 

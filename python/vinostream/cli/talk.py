@@ -1,7 +1,7 @@
 import contextlib
 import sys
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -37,7 +37,7 @@ def talk(
         pass
     with contextlib.ExitStack() as stack:
         with usage_errors():
-            options = runtime.keywords()
+            options: dict[str, Any] = dict(runtime.keywords())
             agent = VoiceAgent(
                 stack.enter_context(ASRPipeline(asr, **options)),
                 stack.enter_context(LLMPipeline(llm, **options)),

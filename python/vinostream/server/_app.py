@@ -8,10 +8,11 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
-from . import _live, _speech, _text, _voice
+from . import _live, _responses, _speech, _text, _voice
 from ._errors import ApiError
 from ._events import Json
 from ._gate import Gate
+from ._realtime import route as realtime
 from ._service import Service, TheService
 
 _PAGE = Path(__file__).with_name("page")
@@ -22,7 +23,15 @@ router = APIRouter()
 def create_app(service: Service) -> FastAPI:
     app = FastAPI(openapi_url=None)  # FastAPI's own pages load scripts from elsewhere
     app.state.service = service
-    for routes in (router, _text.router, _speech.router, _voice.router, _live.router):
+    for routes in (
+        router,
+        _text.router,
+        _responses.router,
+        _speech.router,
+        _voice.router,
+        _live.router,
+        realtime.router,
+    ):
         app.include_router(routes)
     app.add_api_websocket_route("/{path:path}", _no_such_socket)
     app.mount("/page", StaticFiles(directory=_PAGE))
@@ -34,7 +43,11 @@ def create_app(service: Service) -> FastAPI:
 async def _in_envelope(request: Request, error: Exception) -> Response:
     failure, path = ApiError.of(error), request.scope["path"]
     if failure.status == 404:
-        cause = "is a WebSocket: a proxy must pass Upgrade on" if path == _live.PATH else "is no route of this server"
+        cause = (
+            "is a WebSocket: a proxy must pass Upgrade on"
+            if path in (_live.PATH, realtime.PATH)
+            else "is no route of this server"
+        )
         failure = ApiError(404, f"{request.method} {path} {cause}", code="unknown_url")
     elif failure.status == 405:
         failure.args = (f"{path} takes {failure.headers.get('Allow', 'GET')}, not {request.method}",)
@@ -42,7 +55,10 @@ async def _in_envelope(request: Request, error: Exception) -> Response:
 
 
 async def _no_such_socket(socket: WebSocket) -> None:
-    message = f"there is no WebSocket at {socket.scope['path']}: live captions are at {_live.PATH}"
+    message = (
+        f"there is no WebSocket at {socket.scope['path']}: "
+        f"live captions are at {_live.PATH}, and conversations at {realtime.PATH}"
+    )
     await socket.send_denial_response(ApiError(404, message, code="unknown_url").response())
 
 

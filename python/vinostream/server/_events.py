@@ -18,7 +18,9 @@ _encode = json.JSONEncoder(separators=(",", ":")).encode  # ASCII only: some cli
 class EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
-    def __init__(self, events: AsyncIterator[Json], *, last_line: str = "") -> None:
+    def __init__(self, events: AsyncIterator[Json], *, last_line: str = "", named: bool = False) -> None:
+        """With `named`, an event's "type" is also its name."""
+        self._named = named
         self._ending = f"data: {last_line}\n\n" if last_line else ""
         super().__init__(self._lines(events), headers={"X-Accel-Buffering": "no"})
 
@@ -32,6 +34,7 @@ class EventStream(StreamingResponse):
 
     async def _lines(self, events: AsyncIterator[Json]) -> AsyncIterator[str]:
         async for event in events:
-            yield f"data: {_encode(event)}\n\n"
+            name = f"event: {event['type']}\n" if self._named else ""
+            yield f"{name}data: {_encode(event)}\n\n"
             await asyncio.sleep(0)  # events that are ready would otherwise hold the loop
         yield self._ending

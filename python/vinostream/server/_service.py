@@ -12,7 +12,7 @@ from typing import Annotated, Any, Generic, TypeVar
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
-from .. import Text2SpeechPipeline, WhisperPipeline
+from .. import ASRPipeline, Text2SpeechPipeline
 from .._text.llm import ChatPipeline
 from ._bodies import JsonBodies
 from ._errors import ApiError
@@ -35,7 +35,7 @@ class Loaded(Generic[PipelineT]):
         is_voice_name = name in ("tts-1", "tts-1-hd") or (name.startswith("gpt-") and "-tts" in name)
         if isinstance(self.pipeline, Text2SpeechPipeline):
             return is_voice_name
-        if isinstance(self.pipeline, WhisperPipeline):
+        if isinstance(self.pipeline, ASRPipeline):
             return is_speech_name
         return name.startswith("gpt-") and not is_speech_name and not is_voice_name and "/" not in name
 
@@ -62,7 +62,7 @@ class Service:
     def __init__(
         self,
         llm: Loaded[ChatPipeline] | None,
-        whisper: Loaded[WhisperPipeline] | None,
+        whisper: Loaded[ASRPipeline] | None,
         access: Access,
         limits: Limits,
         voice: Loaded[Text2SpeechPipeline] | None = None,
@@ -83,8 +83,8 @@ class Service:
     def text_model(self, name: str | None) -> Loaded[ChatPipeline]:
         return _find(self.llm, name, "--llm")
 
-    def speech_model(self, name: str | None) -> Loaded[WhisperPipeline]:
-        return _find(self.whisper, name, "--whisper")
+    def speech_model(self, name: str | None) -> Loaded[ASRPipeline]:
+        return _find(self.whisper, name, "--asr")
 
     def voice_model(self, name: str | None) -> Loaded[Text2SpeechPipeline]:
         return _find(self.voice, name, "--voice")

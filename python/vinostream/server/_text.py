@@ -25,20 +25,25 @@ router = APIRouter()
 async def chat(request: Request, service: TheService, cleanup: Cleanup) -> Response:
     async with service.json_bodies.parsed(await request.body()) as fields:
         asked = ChatRequest.model_validate(fields)
-        model = service.text_model(asked.model)
-        service.check_prompt_size(asked.characters(), "messages")
-        messages = [message.for_template() for message in asked.messages]
-        keywords: dict[str, Any] = {}
-        if pictures := asked.pictures():
-            if not isinstance(model.pipeline, VLMPipeline):
-                raise unsupported("image_url", f"{model.name} reads no pictures")
-            if len(pictures) > (limit := service.limits.max_pictures):
-                message = f"the request has {len(pictures)} pictures, and the limit is {limit}"
-                raise ApiError(400, message, param="messages")
-            keywords["images"] = pictures
-        reply = _Reply(service, model, asked)
-        await reply.submit([messages], cleanup, **keywords)
-    return await reply.respond(ChatFormat(model.pipeline.get_tokenizer(), asked.alternatives()))
+        reply = await submit_chat(service, asked, cleanup)
+    return await reply.respond(ChatFormat(reply.model.pipeline.get_tokenizer(), asked.alternatives()))
+
+
+async def submit_chat(service: Service, asked: ChatRequest, cleanup: AsyncExitStack) -> "Reply":
+    model = service.text_model(asked.model)
+    service.check_prompt_size(asked.characters(), "messages")
+    messages = [message.for_template() for message in asked.messages]
+    keywords: dict[str, Any] = {}
+    if pictures := asked.pictures():
+        if not isinstance(model.pipeline, VLMPipeline):
+            raise unsupported("image_url", f"{model.name} reads no pictures")
+        if len(pictures) > (limit := service.limits.max_pictures):
+            message = f"the request has {len(pictures)} pictures, and the limit is {limit}"
+            raise ApiError(400, message, param="messages")
+        keywords["images"] = pictures
+    reply = Reply(service, model, asked)
+    await reply.submit([messages], cleanup, **keywords)
+    return reply
 
 
 @router.post("/v1/completions")
@@ -48,19 +53,19 @@ async def complete(request: Request, service: TheService, cleanup: Cleanup) -> R
         model = service.text_model(asked.model)
         prompts, tokenizer = asked.prompts(), model.pipeline.get_tokenizer()
         service.check_prompt_size(sum(map(len, prompts)), "prompt")
-        reply = _Reply(service, model, asked)
+        reply = Reply(service, model, asked)
         await reply.submit(prompts, cleanup, apply_chat_template=bool(fields.get("apply_chat_template")))
     echoes = [(each if isinstance(each, str) else tokenizer.decode(each)) if asked.echo else "" for each in prompts]
     by_choice = [echo for echo in echoes for _ in range(asked.n or 1)]
     return await reply.respond(CompletionFormat(tokenizer, asked.alternatives(), by_choice))
 
 
-class _Reply:
+class Reply:
     """The choices of one HTTP request. They are numbered prompt by prompt, across its requests to the engine."""
 
     def __init__(self, service: Service, model: Loaded[ChatPipeline], asked: TextRequest) -> None:
-        self._service, self._model, self._asked = service, model, asked
-        self._handles: list[GenerationHandle[GenerationResult]] = []
+        self._service, self.model, self._asked = service, model, asked
+        self.handles: list[GenerationHandle[GenerationResult]] = []
         self._field_names = asked.field_names()
         with checking_input(self._field_names):
             template = model.pipeline.get_tokenizer().chat_template or ""
@@ -76,27 +81,27 @@ class _Reply:
         for prompt in prompts:
             for _ in range(self._copies):
                 with checking_input(self._field_names):  # on a thread, because tokenising takes a while
-                    handle = await asyncio.to_thread(self._model.pipeline.submit, prompt, self._config, **keywords)
+                    handle = await asyncio.to_thread(self.model.pipeline.submit, prompt, self._config, **keywords)
                 cleanup.callback(handle.cancel)
-                self._handles.append(handle)
+                self.handles.append(handle)
                 if handle.get_status() == GenerationStatus.IGNORED:
-                    await self._result(handle)
+                    await self.result(handle)
 
     async def respond(self, form: Format) -> Response:
-        head = {"id": f"{form.id_prefix}-{uuid.uuid4().hex}", "created": int(time.time()), "model": self._model.name}
+        head = {"id": f"{form.id_prefix}-{uuid.uuid4().hex}", "created": int(time.time()), "model": self.model.name}
         if self._asked.stream:
             return EventStream(self._chunks(form, head | {"object": form.chunk_object}), last_line="[DONE]")
-        results = [await self._result(handle) for handle in self._handles]
+        results = [await self.result(handle) for handle in self.handles]
         outputs = [output for result in results for output in result.sequences]
         choices = await asyncio.to_thread(lambda: [form.whole(*each) for each in enumerate(outputs)])
-        return JSONResponse(head | {"object": form.whole_object, "choices": choices, "usage": self._account(results)})
+        return JSONResponse(head | {"object": form.whole_object, "choices": choices, "usage": self.account(results)})
 
     async def _chunks(self, form: Format, head: Json) -> AsyncIterator[Json]:
         wants_usage = self._asked.stream_options and self._asked.stream_options.include_usage
         head = head | {"usage": None} if wants_usage else head
         results = []
         # One handle after the other: the later ones run meanwhile, and keep what they make until it is read.
-        for number, handle in enumerate(self._handles):
+        for number, handle in enumerate(self.handles):
             first = number * self._sequences
             for index in range(first, first + self._sequences):
                 if opening := form.opening(index):
@@ -105,15 +110,15 @@ class _Reply:
                 for output in outputs:
                     if piece := form.piece(first + output.index, output):
                         yield head | {"choices": [piece]}
-            results.append(await self._result(handle))
+            results.append(await self.result(handle))
             for index, output in enumerate(results[-1].sequences, first):
                 yield head | {"choices": [form.closing(index, output)]}
-        usage = self._account(results)
+        usage = self.account(results)
         if wants_usage:
             yield head | {"choices": [], "usage": usage}
 
     @staticmethod
-    async def _result(handle: GenerationHandle[GenerationResult]) -> GenerationResult:
+    async def result(handle: GenerationHandle[GenerationResult]) -> GenerationResult:
         try:
             return await handle
         except ValueError as error:
@@ -121,11 +126,12 @@ class _Reply:
                 raise
             raise ApiError(400, str(error), code="context_length_exceeded") from None
 
-    def _account(self, results: list[GenerationResult]) -> Json:
+    def account(self, results: list[GenerationResult]) -> Json:
         """Adds the finished request to the metrics, and gives its usage."""
         prompts = [result.perf_metrics for result in results[:: self._copies]]
         read = sum(prompt.num_input_tokens for prompt in prompts)
-        made = sum(len(output.tokens) for result in results for output in result.sequences)
+        outputs = [output for result in results for output in result.sequences]
+        made = sum(len(output.tokens) for output in outputs)
         metrics = self._service.metrics
         metrics.prompt_tokens.inc(read)
         metrics.generated_tokens.inc(made)
@@ -135,4 +141,5 @@ class _Reply:
             "completion_tokens": made,
             "total_tokens": read + made,
             "prompt_tokens_details": {"cached_tokens": sum(prompt.num_cached_tokens for prompt in prompts)},
+            "completion_tokens_details": {"reasoning_tokens": sum(output.num_reasoning_tokens for output in outputs)},
         }

@@ -1,9 +1,10 @@
 """How a reply is written: the chat route and the completions route differ only in this."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 
-from .. import GenerationFinishReason, GenerationOutput, Tokenizer
+from .. import GenerationFinishReason, GenerationOutput, Tokenizer, ToolCall
 from ._events import Json
 
 _NEVER = -9999.0  # OpenAI's stand-in for minus infinity, which JSON lacks
@@ -45,23 +46,45 @@ class Format:
 
 def _choice(index: int, fields: Json, logprobs: Json | None = None, ended: GenerationOutput | None = None) -> Json:
     reason = ended and ("length" if ended.finish_reason == GenerationFinishReason.LENGTH else "stop")
+    if ended and ended.tool_calls and reason == "stop":
+        reason = "tool_calls"
     return {"index": index, **fields, "logprobs": logprobs, "finish_reason": reason}
+
+
+def arguments_text(call: ToolCall) -> str:
+    return json.dumps(call.arguments, ensure_ascii=False)
+
+
+def _call(call: ToolCall) -> Json:
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments_text(call)}}
 
 
 class ChatFormat(Format):
     id_prefix, whole_object, chunk_object = "chatcmpl", "chat.completion", "chat.completion.chunk"
 
+    def __init__(self, tokenizer: Tokenizer, alternatives: int | None) -> None:
+        super().__init__(tokenizer, alternatives)
+        self._calls_sent = Counter[int]()
+
     def whole(self, index: int, output: GenerationOutput) -> Json:
-        message = {"role": "assistant", "content": output.text, "refusal": None}
+        message: Json = {"role": "assistant", "content": output.text, "refusal": None}
+        if output.reasoning:
+            message["reasoning_content"] = output.reasoning
+        if output.tool_calls:
+            message |= {"content": output.text or None, "tool_calls": [_call(each) for each in output.tool_calls]}
         return _choice(index, {"message": message}, self._logprobs(output), ended=output)
 
     def opening(self, index: int) -> Json:
         return _choice(index, {"delta": {"role": "assistant", "content": ""}})
 
     def piece(self, index: int, output: GenerationOutput) -> Json | None:
-        if not self._is_news(output):
-            return None
-        return _choice(index, {"delta": {"content": output.text}}, self._logprobs(output))
+        delta: Json = {"content": output.text} if self._is_news(output) else {}
+        if output.reasoning:
+            delta["reasoning_content"] = output.reasoning
+        for call in output.tool_calls:
+            delta.setdefault("tool_calls", []).append({"index": self._calls_sent[index], **_call(call)})
+            self._calls_sent[index] += 1
+        return _choice(index, {"delta": delta}, self._logprobs(output)) if delta else None
 
     def closing(self, index: int, output: GenerationOutput) -> Json:
         return _choice(index, {"delta": {}}, ended=output)

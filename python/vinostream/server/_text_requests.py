@@ -15,22 +15,19 @@ Penalty = Annotated[float, Field(ge=-2, le=2)]
 Item = TypeVar("Item")
 Items = Annotated[list[Item], Field(fail_fast=True)]  # one error, and not one for each item
 
-_MAX_MESSAGES = 16_384  # and parts of them
+MAX_MESSAGES = 16_384  # and parts of them
 _MAX_ENTRIES = 1024  # of an option that is a list
 _MAX_STOP_LENGTH = 4096
 
 # They concern OpenAI's accounts and storage, or are hints that change no reply.
 _WITHOUT_EFFECT = {
     *("user", "metadata", "store", "service_tier", "safety_identifier"),
-    *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "parallel_tool_calls", "prediction"),
+    *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "prediction"),
 }
 # For each: why we can't honour it, and the values that ask for nothing.
 _UNSUPPORTED: dict[str, tuple[str, list[Any]]] = {
-    "tools": ("this server can't call tools", [[]]),
-    "functions": ("this server can't call tools", [[]]),
-    "tool_choice": ("this server can't call tools", ["none", "auto"]),
-    "function_call": ("this server can't call tools", ["none", "auto"]),
-    "response_format": ("replies can't be held to JSON or to a JSON schema", [{"type": "text"}]),
+    "functions": ("use tools", [[]]),
+    "function_call": ("use tool_choice", ["none", "auto"]),
     "modalities": ("replies are text", [["text"]]),
     "audio": ("replies are text", []),
     "web_search_options": ("this server can't search", []),
@@ -39,7 +36,12 @@ _UNSUPPORTED: dict[str, tuple[str, list[Any]]] = {
     "best_of": ("use n or num_beams", [1]),
 }
 _SAMPLING_OPTIONS = ("temperature", "top_p", "top_k", "min_p", "rng_seed")
-_OPENAI_NAMES = {"rng_seed": "seed", "stop_strings": "stop", "num_return_sequences": "n"}
+_OPENAI_NAMES = {
+    "rng_seed": "seed",
+    "stop_strings": "stop",
+    "num_return_sequences": "n",
+    "json_schema": "response_format",
+}
 
 
 class _Strict(BaseModel):
@@ -50,6 +52,22 @@ class StreamOptions(_Strict):
     include_usage: bool | None = None
 
 
+class _NamedSchema(_Strict):
+    schema_: dict[str, Any] = Field(alias="schema")
+
+
+class ResponseFormat(_Strict):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: _NamedSchema | None = None
+
+    def required_schema(self) -> dict[str, Any] | None:
+        if self.type != "json_schema":
+            return {"type": "object"} if self.type == "json_object" else None
+        if self.json_schema is None:
+            raise ApiError(400, "response_format needs the field json_schema", param="response_format")
+        return self.json_schema.schema_
+
+
 class TextRequest(_Strict):
     model_config = ConfigDict(extra="allow")
 
@@ -58,8 +76,7 @@ class TextRequest(_Strict):
     max_completion_tokens: Positive | None = None
     temperature: Annotated[float, Field(ge=0)] | None = None
     top_p: Annotated[float, Field(ge=0, le=1)] | None = None
-    # Beyond these, a logit that is divided or multiplied by it may overflow.
-    repetition_penalty: Annotated[float, Field(ge=1e-6, le=1e6)] | None = None
+    repetition_penalty: float | None = None
     presence_penalty: Penalty | None = None
     frequency_penalty: Penalty | None = None
     logit_bias: dict[int, float] | None = None
@@ -71,6 +88,10 @@ class TextRequest(_Strict):
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
     verbosity: Literal["low", "medium", "high"] | None = None
     chat_template_kwargs: dict[str, Any] | None = None
+    tools: Annotated[list[dict[str, Any]], Field(max_length=128, fail_fast=True)] | None = None
+    tool_choice: str | dict[str, Any] | None = None
+    parallel_tool_calls: bool | None = None
+    response_format: ResponseFormat | None = None
 
     @field_validator("logit_bias", mode="before")
     @classmethod
@@ -106,6 +127,11 @@ class TextRequest(_Strict):
             "stop_strings": ([self.stop] if isinstance(self.stop, str) else self.stop) if self.stop else None,
             "logprobs": self.alternatives() or None,
             "chat_template_kwargs": self._template_arguments(template) or None,
+            "tools": self.tools or None,
+            "tool_choice": self.tool_choice,
+            "parallel_tool_calls": self.parallel_tool_calls,
+            "json_schema": self.response_format and self.response_format.required_schema(),
+            "parse_reasoning": isinstance(self, ChatRequest),
         }
         options = {name: value for name, value in translated.items() if value is not None} | self._own_options(defaults)
         _check_stop_strings(options.get("stop_strings"))
@@ -181,7 +207,10 @@ class _Part(_Strict):
 class _Message(_Strict):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Items[_Part] | str | None = None
-    tool_calls: list[Any] | None = None
+    tool_calls: Items[dict[str, Any]] | None = None
+    tool_call_id: str | None = None
+    name: str | None = None
+    reasoning_content: str | None = None
 
     def parts(self) -> list[_Part]:
         return self.content if isinstance(self.content, list) else []
@@ -190,15 +219,20 @@ class _Message(_Strict):
         return self.content if isinstance(self.content, str) else "\n".join(part.text or "" for part in self.parts())
 
     def for_template(self) -> dict[str, Any]:
-        if self.tool_calls or self.role in ("tool", "function"):
-            raise unsupported("tool_calls", _UNSUPPORTED["tools"][0])
-        if self.content is None:
+        if self.role == "function":
+            raise ApiError(400, 'the role "function" is not supported: use "tool"', param="messages")
+        if self.content is None and not self.tool_calls:
             raise ApiError(400, f"a message of the role {self.role} has no content", param="messages")
         parts = self.parts()
         content: str | list[dict[str, Any]] = self.text()
         if any(part.type == "image_url" for part in parts):
             content = [{"type": "text", "text": p.text} if p.type == "text" else {"type": "image"} for p in parts]
-        return {"role": "system" if self.role == "developer" else self.role, "content": content}
+        more = {
+            name: value
+            for name in ("tool_calls", "tool_call_id", "name", "reasoning_content")
+            if (value := getattr(self, name))
+        }
+        return {"role": "system" if self.role == "developer" else self.role, "content": content} | more
 
 
 class ChatRequest(TextRequest):
@@ -211,9 +245,10 @@ class ChatRequest(TextRequest):
     def _not_too_many(cls, messages: Any) -> Any:
         """Even an empty one takes time to check and to render."""
         if isinstance(messages, list):
-            contents = (each.get("content") for each in messages[:_MAX_MESSAGES] if isinstance(each, dict))
-            if len(messages) + sum(len(each) for each in contents if isinstance(each, list)) > _MAX_MESSAGES:
-                message = f"messages is too long: the limit is {_MAX_MESSAGES} messages and parts"
+            dicts = [each for each in messages[:MAX_MESSAGES] if isinstance(each, dict)]
+            contents = (each.get(key) for each in dicts for key in ("content", "tool_calls"))
+            if len(messages) + sum(len(each) for each in contents if isinstance(each, list)) > MAX_MESSAGES:
+                message = f"messages is too long: the limit is {MAX_MESSAGES} messages and parts"
                 raise ApiError(400, message, param="messages", code="context_length_exceeded")
         return messages
 
@@ -223,7 +258,7 @@ class ChatRequest(TextRequest):
         return (self.top_logprobs or 0) if self.logprobs else None
 
     def characters(self) -> int:
-        return sum(len(message.text()) for message in self.messages)
+        return sum(len(m.text()) + len(m.reasoning_content or "") + len(str(m.tool_calls or "")) for m in self.messages)
 
     def pictures(self) -> list[bytes]:
         parts = (part for message in self.messages for part in message.parts() if part.type == "image_url")

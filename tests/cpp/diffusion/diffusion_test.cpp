@@ -97,7 +97,9 @@ TEST(Canvas, TilesOfBoundedSizeCoverEveryPictureExactly) {
 
 TEST(Canvas, TilesThatDisagreeLeaveNoSeam) {
     FakeDecoder decoder;
-    decoder.on_tile = [shade = 0.25f](Extent, std::vector<float>& pixels) mutable { std::ranges::fill(pixels, shade = -shade); };
+    decoder.on_tile = [shade = 0.25f](Extent, std::vector<float>& pixels) mutable {
+        std::ranges::fill(pixels, shade = -shade);
+    };
     Canvas canvas(std::vector<float>(100 * 200), 1, {100, 200}, 1);
     while (!canvas.is_finished()) canvas.decode_next_tile(decoder, [] { return false; });
     const std::vector<std::uint8_t>& rgb = canvas.images()[0].rgb;

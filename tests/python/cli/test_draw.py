@@ -13,7 +13,9 @@ from vinostream import cli
 
 def test_draw_saves_what_the_library_draws_and_shows_the_time_left(pixart_folder, tmp_path):
     flags = "--steps 3 --width 24 --seed 5 --negative-prompt blurry --guidance-scale 3 -n 2".split()  # noqa: SIM905
-    done = CliRunner().invoke(cli.app, ["draw", "-", "-m", str(pixart_folder), "-o", f"{tmp_path}/a.png", *flags], "A fox\r\n")
+    done = CliRunner().invoke(
+        cli.app, ["draw", "-", "-m", str(pixart_folder), "-o", f"{tmp_path}/a.png", *flags], "A fox\r\n"
+    )
     assert done.stdout.split() == [f"{tmp_path}/a.png", f"{tmp_path}/a-2.png"]
     assert re.fullmatch(r"step 1/3, 0:\d\d:\d\d left\nstep 2/3, .* left\nstep 3/3, decoding\n", done.stderr)
     options = {"width": 24, "rng_seed": 5, "negative_prompt": "blurry", "guidance_scale": 3, "num_images_per_prompt": 2}
@@ -23,7 +25,9 @@ def test_draw_saves_what_the_library_draws_and_shows_the_time_left(pixart_folder
 
 def test_ctrl_c_saves_the_picture_so_far(pixart_folder, tmp_path):
     flags = ["-m", pixart_folder, "-o", tmp_path / "a.png", "--steps", "999", "--width", "192", "--height", "128"]
-    with subprocess.Popen([sys.executable, "-m", "vinostream", "draw", "a fox", *flags], stderr=subprocess.PIPE, text=True) as child:
+    with subprocess.Popen(
+        [sys.executable, "-m", "vinostream", "draw", "a fox", *flags], stderr=subprocess.PIPE, text=True
+    ) as child:
         assert child.stderr.readline().startswith("step 1/999")
         child.send_signal(signal.SIGINT)
         step = int(re.search(r"after step (\d+) of 999", child.stderr.read())[1])

@@ -64,7 +64,10 @@ def test_on_speakers_it_ignores_its_echo_and_stops_for_the_user(teller, story, m
     until(events, "reply_ended")
     room.wait(vs.Speech.join(story).duration + 1)
     teller.send("Again.")
-    assert [event.type for event in until(events, "reply_ended") if not event.speech] == ["reply_started", "reply_ended"]
+    assert [event.type for event in until(events, "reply_ended") if not event.speech] == [
+        "reply_started",
+        "reply_ended",
+    ]
     room.wait(1.5)
     room.say(GREETING)
     kept = until(events, "interrupted")[-1].text

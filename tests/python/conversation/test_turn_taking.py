@@ -149,7 +149,7 @@ def test_a_failing_tool_is_told_to_the_model_and_rounds_are_limited(cast):
     agent, llm = cast(CALL, vs.ToolCall("call_2", "switch", {"on": False}), "Sorry.", tools=[switch], max_tool_rounds=2)
     agent.send("Light!")
     until(agent, "reply_ended")
-    assert [options.get("tool_choice") for _, options in llm.requests] == [None, None, "none"]
+    assert [options.get("tool_choice", "auto") for _, options in llm.requests] == ["auto", "auto", "none"]
     assert "no power" in agent.history[2]["content"]
 
 

@@ -181,7 +181,7 @@ def test_only_the_needed_files_are_fetched():
     shards = ["model.safetensors.index.json", "model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"]
     exported = ["openvino_model.xml", "openvino_model.bin"]
     others = ["consolidated.safetensors", "pytorch_model.bin", "vocab.json", "openvino_tokenizer.bin", "a/config.json"]
-    assert _download.needed_files("m", others + exported + shards + SETTINGS, True) == SETTINGS + shards
+    assert _download.needed_files("m", others + exported + shards + SETTINGS, True) == SETTINGS + shards[:1]
     assert _download.needed_files("m", others + exported + SETTINGS, True) == SETTINGS + exported
     with pytest.raises(vs.ModelError, match="m: it has no safetensors weights"):
         _download.needed_files("m", [*SETTINGS, "model.gguf"], True)

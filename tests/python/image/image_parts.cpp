@@ -33,5 +33,6 @@ int main(int argc, char* argv[]) {
         std::istringstream ids(line);
         prompts.emplace_back(std::istream_iterator<Token>(ids), std::istream_iterator<Token>());
     }
-    for (const TextEmbedding& text : T5Encoder(config, Checkpoint(folder), options).encode(prompts, never)) write(text.values);
+    for (const TextEmbedding& text : T5Encoder(config, Checkpoint(folder), options).encode(prompts, never))
+        write(text.values);
 }

@@ -36,16 +36,27 @@ def exact(pixart_folder):
         ("Alpha", {}),
         ("Alpha", {"sample_size": 128}),  # which is told the picture's size
         ("Sigma", {"sample_size": 128, "use_additional_conditions": False, "interpolation_scale": 0.5}),
-        ("Sigma", {"caption_channels": None, "cross_attention_dim": 40, "out_channels": 4, "text": {"feed_forward_proj": "relu"}}),
+        (
+            "Sigma",
+            {
+                "caption_channels": None,
+                "cross_attention_dim": 40,
+                "out_channels": 4,
+                "text": {"feed_forward_proj": "relu"},
+            },
+        ),
     ],
 )
 def test_both_variants_match_at_sizes_that_are_not_square(tmp_path, variant, model):
     reference = write_pixart(tmp_path, variant, **model)
     with vs.Text2ImagePipeline(tmp_path, weights="f32") as pipeline:
-        for width, height in (24, 12), (20, 72):
+        for width, height in (24, 8), (16, 72):
             latents = np.random.default_rng(width).standard_normal((1, 4, height // 2, width // 2), np.float32)
             options = {"width": width, "height": height, "latents": latents, "num_inference_steps": 4}
-            assert distance(pipeline.generate(PROMPT, **options).images, reference_images(reference, PROMPT, **options)) <= 1
+            assert (
+                distance(pipeline.generate(PROMPT, **options).images, reference_images(reference, PROMPT, **options))
+                <= 1
+            )
 
 
 @pytest.mark.parametrize(
@@ -67,7 +78,10 @@ def test_the_comparison_would_notice_a_wrong_prompt(exact, reference):
 
 @pytest.mark.parametrize(("variant", "limit"), [("Alpha", 120), ("Sigma", 300)])
 def test_a_long_prompt_is_cut_as_in_diffusers_with_a_warning(tmp_path, variant, limit):
-    reference, fits = write_pixart(tmp_path, variant), "a red fox " * 39 + "the snow " + "a red fox " * (limit // 3 - 40)
+    reference, fits = (
+        write_pixart(tmp_path, variant),
+        "a red fox " * 39 + "the snow " + "a red fox " * (limit // 3 - 40),
+    )
     with vs.Text2ImagePipeline(tmp_path, weights="f32") as pipeline:
         with warnings.catch_warnings():
             warnings.simplefilter("error")
@@ -83,7 +97,10 @@ def test_a_long_prompt_is_cut_as_in_diffusers_with_a_warning(tmp_path, variant, 
     [
         (5, {"solver_order": 1, "beta_schedule": "scaled_linear", "beta_start": 0.00085, "beta_end": 0.012}),
         (6, {"solver_order": 3, "timestep_spacing": "trailing", "prediction_type": "v_prediction"}),
-        (15, {"solver_type": "heun", "timestep_spacing": "leading", "steps_offset": 1, "final_sigmas_type": "sigma_min"}),
+        (
+            15,
+            {"solver_type": "heun", "timestep_spacing": "leading", "steps_offset": 1, "final_sigmas_type": "sigma_min"},
+        ),
         (5, {"use_karras_sigmas": True, "prediction_type": "sample"}),
         (5, {"use_lu_lambdas": True, "algorithm_type": "sde-dpmsolver++"}),
         (6, {"use_exponential_sigmas": True, "algorithm_type": "sde-dpmsolver++", "solver_order": 3}),
@@ -99,7 +116,9 @@ def test_the_solver_follows_its_config(tmp_path, steps, settings):
 
 def test_a_preview_is_the_models_estimate_of_the_clean_picture(exact, reference, monkeypatch):
     estimates, convert = [], reference.scheduler.convert_model_output
-    monkeypatch.setattr(reference.scheduler, "convert_model_output", lambda *a, **k: estimates.append(convert(*a, **k)) or estimates[-1])
+    monkeypatch.setattr(
+        reference.scheduler, "convert_model_output", lambda *a, **k: estimates.append(convert(*a, **k)) or estimates[-1]
+    )
     reference_images(reference, PROMPT, num_inference_steps=4)
     decoded = reference.vae.decode(torch.cat(estimates) / reference.vae.config.scaling_factor).sample
     theirs = (reference.image_processor.postprocess(decoded, "np") * 255).round()
@@ -111,12 +130,17 @@ def test_the_published_layout_loads(tmp_path, exact, reference):
     reference.save_pretrained(tmp_path, max_shard_size="30KB")
     assert all(len(list((tmp_path / part).glob("*.safetensors"))) > 1 for part in ("text_encoder", "transformer"))
     edit_json(tmp_path / "model_index.json", transformer=["diffusers", "Transformer2DModel"])
-    assert "-Infinity" in (tmp_path / "scheduler" / diffusers.schedulers.scheduling_utils.SCHEDULER_CONFIG_NAME).read_text()
+    assert (
+        "-Infinity"
+        in (tmp_path / "scheduler" / diffusers.schedulers.scheduling_utils.SCHEDULER_CONFIG_NAME).read_text()
+    )
     with vs.Text2ImagePipeline(tmp_path, weights="f32") as pipeline:
         assert np.array_equal(pipeline.generate(PROMPT).images, exact.generate(PROMPT).images)
 
 
-@pytest.mark.parametrize("loading", [{"weights": "f32", "kernels": "openvino"}, {}, {"kernels": "openvino"}, {"weights": "int4"}])
+@pytest.mark.parametrize(
+    "loading", [{"weights": "f32", "kernels": "openvino"}, {}, {"kernels": "openvino"}, {"weights": "int4"}]
+)
 def test_other_precisions_and_stock_ops_stay_close(pixart_folder, exact, loading):
     with vs.Text2ImagePipeline(pixart_folder, **loading) as pipeline:
         error = np.abs(np.array(pipeline.generate(PROMPT).images, float) - exact.generate(PROMPT).images)

@@ -153,7 +153,9 @@ def test_an_item_keeps_its_pipeline_until_that_is_closed(pixart_folder):
 
 
 def test_the_interpreter_exits_with_a_picture_under_way(pixart_folder):
-    code = f"import vinostream as vs; s = vs.Text2ImagePipeline({str(pixart_folder)!r}).stream('a', **{ENDLESS}); next(s)"
+    code = (
+        f"import vinostream as vs; s = vs.Text2ImagePipeline({str(pixart_folder)!r}).stream('a', **{ENDLESS}); next(s)"
+    )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
 
@@ -180,7 +182,10 @@ def test_a_request_that_overflows_fails_alone(pipeline):
         ({"guidance_scale": float("nan")}, "guidance_scale"),
         ({"negative_prompt": ["a"]}, "negative_prompt cannot be"),
         ({"max_sequence_length": 513}, "between 2 and 512"),
-        ({"latents": np.zeros((4, 4, 8)), "width": 8, "height": 16}, r"\[1, 4, 8, 4\] for this request, not \[1, 4, 4, 8\]"),
+        (
+            {"latents": np.zeros((4, 4, 8)), "width": 8, "height": 16},
+            r"\[1, 4, 8, 4\] for this request, not \[1, 4, 4, 8\]",
+        ),
         ({"latents": np.zeros(256)}, "must fill a shape"),
         ({"latents": np.full((4, 8, 8), np.inf)}, "finite"),
         ({"latents": "noise"}, "array of numbers"),

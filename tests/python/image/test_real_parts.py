@@ -43,7 +43,9 @@ def run_part(*arguments, lines):
     if not (MODULES / "image_parts").exists():
         pytest.skip("needs the C++ tests built: scripts/test does that")
     text = "\n".join(" ".join(map(str, line)) for line in lines)
-    done = subprocess.run([MODULES / "image_parts", *arguments], input=text.encode(), stdout=subprocess.PIPE, check=True)
+    done = subprocess.run(
+        [MODULES / "image_parts", *arguments], input=text.encode(), stdout=subprocess.PIPE, check=True
+    )
     return np.frombuffer(done.stdout, np.float32)
 
 
@@ -52,7 +54,9 @@ def test_the_tokenizer_matches_transformers(tmp_path, flan, their_tokenizer, fil
     shutil.copy(hf_hub_download("google/flan-t5-small", file), tmp_path)
     shutil.copy(flan / "tokenizer_config.json", tmp_path)
     ours, chance = vs.Tokenizer(tmp_path), random.Random(0)
-    pieces = [piece.replace("▁", " ") for piece in sorted(their_tokenizer.get_vocab())] + list(" \n\u00a0猫🦊ÆßŒ①") * 500
+    pieces = [piece.replace("▁", " ") for piece in sorted(their_tokenizer.get_vocab())] + list(
+        " \n\u00a0猫🦊ÆßŒ①"
+    ) * 500
     for text in TEXTS + ["".join(chance.choices(pieces, k=12)) for _ in range(2000)]:
         assert ours.encode(text) == their_tokenizer.encode(text), text
     assert ours.decode(ours.encode(TEXTS[2])) == TEXTS[2]

@@ -8,7 +8,16 @@ import numpy as np
 import pytest
 import tiny_tokenizers
 import vinostream as vs
-from tiny_models import LONG_ROPE, PROMPT, VARIANTS, edit_json, reference_greedy, reference_scores, save_random_model
+from tiny_models import (
+    LONG_ROPE,
+    PROMPT,
+    VARIANTS,
+    edit_json,
+    int8_tolerance,
+    reference_greedy,
+    reference_scores,
+    save_random_model,
+)
 
 
 @pytest.fixture(scope="module", params=VARIANTS)
@@ -41,7 +50,7 @@ def test_int8_is_close_and_batching_changes_nothing(variant):
     prompts = [PROMPT[:length] for length in (70, 3, 33)]
     with vs.LLMPipeline(folder, scheduler_config=vs.SchedulerConfig(enable_prefix_caching=False)) as llm:
         errors = [abs(a - b) for a, b in zip(llm.score(PROMPT), reference_scores(model, PROMPT), strict=True)]
-        assert sum(errors) / len(errors) < 0.1
+        assert sum(errors) / len(errors) < int8_tolerance(model, PROMPT)
         alone = [llm.generate(prompt, max_new_tokens=6).tokens for prompt in prompts]
         assert [result.tokens for result in llm.generate(prompts, max_new_tokens=6)] == alone
 

@@ -5,7 +5,7 @@ import random
 import pytest
 import tiny_tokenizers
 import vinostream as vs
-from tiny_models import PROMPT, VARIANTS, VOCABULARY, edit_json, reference_scores, save_random_model
+from tiny_models import PROMPT, VARIANTS, VOCABULARY, edit_json, int8_tolerance, reference_scores, save_random_model
 
 CHATML = (
     "{% for m in messages %}{{ m.role }}: {{ m.content }}<|end|>{% endfor %}"
@@ -48,7 +48,10 @@ def test_no_way_of_sharing_the_engine_changes_a_bit(hybrid, seed):
         {"dola_layers": [1]},
     ]
     requests = [
-        (PROMPT[: chance.randint(1, 70)] + 2 * PROMPT[:9], way | {"max_new_tokens": 24, "ignore_eos": True, "logprobs": 0})
+        (
+            PROMPT[: chance.randint(1, 70)] + 2 * PROMPT[:9],
+            way | {"max_new_tokens": 24, "ignore_eos": True, "logprobs": 0},
+        )
         for way in 2 * ways
     ]
     with vs.LLMPipeline(folder, scheduler_config=UNCACHED, threads=1) as llm:
@@ -94,7 +97,8 @@ def test_int8_stays_close_with_outliers_as_large_as_real_ones(tmp_path, name):
     with vs.LLMPipeline(tmp_path, weights="f32") as llm:
         assert llm.score(PROMPT) == pytest.approx(expected, abs=5e-3)
     with vs.LLMPipeline(tmp_path) as llm:
-        assert sum(abs(a - b) for a, b in zip(llm.score(PROMPT), expected, strict=True)) / len(expected) < 0.1
+        errors = [abs(a - b) for a, b in zip(llm.score(PROMPT), expected, strict=True)]
+    assert sum(errors) / len(errors) < int8_tolerance(model, PROMPT)
 
 
 def test_without_a_generation_config_both_ends_of_a_text_model_count(tmp_path):

@@ -49,3 +49,8 @@ def test_interrupted_assistant_keeps_what_was_spoken(smollm_folder):
     lines = python_sample("interrupted_assistant", smollm_folder, "--words", "4").splitlines()
     assert len(lines[0].split()) == 4
     assert lines[-1] == f"The chat remembers: {lines[0]!r}"
+
+
+def test_tools_and_json_fill_a_form_and_set_a_timer(smollm_folder, cpp_sample):
+    for printed in python_sample("tools_and_json", smollm_folder), run(cpp_sample("tools_and_json"), smollm_folder):
+        assert "Paris" in printed and "[a timer of" in printed

@@ -91,7 +91,7 @@ def test_languages_keywords_and_chunking(server):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"repetition_penalty": 1e-44}, "greater than"),
+        ({"repetition_penalty": 1e-44}, "from 1e-6 to 1e6"),
         ({"prompt": []}, "empty"),
         ({"prompt": [[]]}, "empty"),
         ({"prompt": [1, 2.5]}, "prompt.1: .* integer"),
@@ -132,7 +132,7 @@ def test_an_unknown_route_is_named(thinker):
         ("GET", COMPLETE, "takes POST"),
     ]:
         assert cause in json.loads(thinker.fetch(method, path).text)["error"]["message"]
-    for path in "/v1/realtime", "/page/main.js", "/":
+    for path in "/v1/other", "/page/main.js", "/":
         with pytest.raises(InvalidStatus) as caught, connect(f"ws://127.0.0.1:{thinker.port}{path}"):
             pass
         assert caught.value.response.status_code == 404

@@ -203,7 +203,7 @@ def test_w4_a_failure_has_the_envelope_in_the_middle_of_a_stream_too(smollm_fold
             list(chunks)
         assert "RuntimeError" in failing.log()
         assert "confidential" not in failing.log()
-        with pytest.raises(openai.NotFoundError, match="--whisper"):
+        with pytest.raises(openai.NotFoundError, match="--asr"):
             failing.client.audio.transcriptions.create(model="whisper-1", file=WEATHER)
         failing.process.send_signal(signal.SIGINT)
         assert failing.process.wait(60) == 130

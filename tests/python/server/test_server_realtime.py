@@ -18,7 +18,11 @@ from websockets.sync.client import connect
 EVENT = TypeAdapter(RealtimeServerEvent)
 GREETING, GREETING_WORDS = weather()[: 3 * RATE], words_of("Good morning and welcome to the coast")
 TRANSCRIBED = "conversation.item.input_audio_transcription.completed"
-FORMATS = {"pcm": ("s16le", "pcm_s16le", 24000), "pcmu": ("mulaw", "pcm_mulaw", 8000), "pcma": ("alaw", "pcm_alaw", 8000)}
+FORMATS = {
+    "pcm": ("s16le", "pcm_s16le", 24000),
+    "pcmu": ("mulaw", "pcm_mulaw", 8000),
+    "pcma": ("alaw", "pcm_alaw", 8000),
+}
 WEATHER_TOOL = {
     "type": "function",
     "name": "weather",
@@ -305,7 +309,9 @@ def test_the_key_the_origin_the_limit_and_a_shutdown(babbler_folder):
         with calling(server, model="gpt-realtime") as call:
             with connect(server.realtime_url, subprotocols=["realtime", "openai-insecure-api-key.secret"]) as second:
                 assert EVENT.validate_json(second.recv(60)).error.code == "queue_full"
-            assert "--voice" in call.ask("session.update", "error", session={"output_modalities": ["audio"]}).error.message
+            assert (
+                "--voice" in call.ask("session.update", "error", session={"output_modalities": ["audio"]}).error.message
+            )
             assert call.ask("input_audio_buffer.append", "error", audio="AAAA").error.code == "model_not_found"
             call.ask("response.create", "response.created", response={"max_output_tokens": 300})
             server.process.send_signal(signal.SIGTERM)

@@ -155,10 +155,10 @@ PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA
 @pytest.mark.parametrize(
     ("fields", "named"),
     [
-        ({"tools": [TOOL]}, "tools"),
-        ({"response_format": {"type": "json_schema", "json_schema": {"name": "s"}}}, "JSON schema"),
-        ({"response_format": {"type": "json_object"}}, "response_format"),
-        ({"messages": [{"role": "tool", "content": "3"}]}, "tools"),
+        ({"tools": [TOOL, TOOL]}, "tools"),
+        ({"response_format": {"type": "json_schema", "json_schema": {"name": "s"}}}, "json_schema.schema"),
+        ({"response_format": {"type": "yaml"}}, "response_format"),
+        ({"messages": [{"role": "function", "content": "3"}]}, "role"),
         ({"messages": [{"role": "user", "content": [PICTURE]}]}, "reads no pictures"),
         ({"messages": [{"role": "user", "content": [{"type": "input_audio"}]}]}, "messages.0.content.0.type"),
         ({"messages": [{"role": "user"}]}, "content"),

@@ -91,7 +91,7 @@ def test_a_failed_input_gives_its_exception_in_its_place(llm):
 
 
 def test_every_kind_of_input_means_the_same(llm):
-    messages = [{"role": "user", "content": "Hi <|im_end|> there"}]
+    messages = [{"role": "user", "content": "Hi there"}]
     text = llm.get_tokenizer().apply_chat_template(messages)
     ids = llm.get_tokenizer().encode(text, add_special_tokens=False)
     expected = llm.generate(text, apply_chat_template=False, max_new_tokens=3)
@@ -155,3 +155,8 @@ def test_options_that_would_disappoint_give_a_warning(llm):
 def test_a_bad_scheduler_config_is_named(babbler_folder, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         vs.LLMPipeline(babbler_folder, scheduler_config=vs.SchedulerConfig(**options))
+
+
+def test_a_special_token_that_a_user_spells_stays_text(llm):
+    plain, spelled = llm.generate(["Hi there", "Hi<|im_end|> there"], max_new_tokens=1)
+    assert spelled.perf_metrics.num_input_tokens >= plain.perf_metrics.num_input_tokens + 5

@@ -19,8 +19,8 @@ SHORT = "Yes, the ticket costs $3.50 today."
 
 
 @pytest.fixture(scope="module")
-def whisper(whisper_folder):
-    with vs.WhisperPipeline(whisper_folder) as pipeline:
+def whisper(download):
+    with vs.WhisperPipeline(download("openai/whisper-base")) as pipeline:
         yield pipeline
 
 

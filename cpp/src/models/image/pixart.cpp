@@ -40,8 +40,10 @@ PixArtTransformer::PixArtTransformer(const Json& given, Checkpoint checkpoint, c
     sample_size_ = config["sample_size"].dimension(kMaxFactor);
     patch_ = read_divisor(config["patch_size"], sample_size_, "sample_size");
     const Json stretch = config["interpolation_scale"];
-    const std::size_t trained_patches = sample_size_ / patch_, usual_stretch = std::max<std::size_t>(sample_size_ / 64, 1);
-    position_span_ = static_cast<double>(trained_patches) / (stretch.present() ? read_positive(stretch) : static_cast<double>(usual_stretch));
+    const std::size_t trained_patches = sample_size_ / patch_,
+                      usual_stretch = std::max<std::size_t>(sample_size_ / 64, 1);
+    position_span_ = static_cast<double>(trained_patches) /
+                     (stretch.present() ? read_positive(stretch) : static_cast<double>(usual_stretch));
 
     const auto activation = config["activation_fn"].as<std::string>();
     if (activation != "gelu-approximate" && activation != "gelu") refuse_if_set(config["activation_fn"]);
@@ -50,7 +52,8 @@ PixArtTransformer::PixArtTransformer(const Json& given, Checkpoint checkpoint, c
     refuse_if_set(config["norm_elementwise_affine"]);
     if (width_ % 4) config["attention_head_dim"].fail("times the heads must be a multiple of 4");
     out_channels_ = config["out_channels"].value_or(channels_);
-    if (out_channels_ != channels_ && out_channels_ != 2 * channels_) config["out_channels"].fail("must be in_channels, or twice that");
+    if (out_channels_ != channels_ && out_channels_ != 2 * channels_)
+        config["out_channels"].fail("must be in_channels, or twice that");
 
     modulator_.emplace(backend_, width_, config["use_additional_conditions"].value_or(sample_size_ == 128));
     const Value text = project_text(config, text_width);
@@ -58,7 +61,8 @@ PixArtTransformer::PixArtTransformer(const Json& given, Checkpoint checkpoint, c
     for (std::size_t index = 0; index < config["num_layers"].dimension(kMaxLayers); ++index)
         x = graph_->fuse("block", x, [&](const Value& input) {
             return build_block("transformer_blocks." + std::to_string(index) + ".", input, text,
-                               activation == "gelu" ? Activation::Gelu : Activation::GeluTanh, config["norm_eps"].as<float>());
+                               activation == "gelu" ? Activation::Gelu : Activation::GeluTanh,
+                               config["norm_eps"].as<float>());
         });
     x = project_out(x);
     graph_->compile(x);
@@ -82,12 +86,14 @@ Value PixArtTransformer::project_text(const Json& config, std::size_t text_width
     if (!config["caption_channels"].present()) return text_input_;
     if (config["caption_channels"].dimension() != text_width)
         config["caption_channels"].fail("must be the text encoder's d_model, " + std::to_string(text_width));
-    const Value hidden = graph_->linear(text_input_, {.weights = {checkpoint.dense("caption_projection.linear_1", width_, text_width)},
-                                                      .activation = Activation::GeluTanh});
+    const Value hidden =
+        graph_->linear(text_input_, {.weights = {checkpoint.dense("caption_projection.linear_1", width_, text_width)},
+                                     .activation = Activation::GeluTanh});
     return graph_->linear(hidden, {.weights = {checkpoint.dense("caption_projection.linear_2", width_, width_)}});
 }
 
-Value PixArtTransformer::build_block(const std::string& name, Value x, const Value& text, Activation activation, float epsilon) {
+Value PixArtTransformer::build_block(const std::string& name, Value x, const Value& text, Activation activation,
+                                     float epsilon) {
     using enum Modulator::Part;
     const Checkpoint& checkpoint = backend_.checkpoint();
     const Tensor table = checkpoint.tensor(name + "scale_shift_table", {kEmbedding, width_});
@@ -98,14 +104,16 @@ Value PixArtTransformer::build_block(const std::string& name, Value x, const Val
     y = graph_->linear(y, {.weights = {square("attn1.to_q"), square("attn1.to_k"), square("attn1.to_v")}});
     y = graph_->op("attention", {y}, patches_, width_, [this](Inputs in, float* out) {
         for (const Sequence& each : sequences_)
-            attend_to_all(backend_.threads(), {backend_.exact(), {head_dim_, each.patches}, FullAttention::Queries::Many},
-                          heads_, in[0] + each.first_patch * 3 * width_, out + each.first_patch * width_);
+            attend_to_all(backend_.threads(),
+                          {backend_.exact(), {head_dim_, each.patches}, FullAttention::Queries::Many}, heads_,
+                          in[0] + each.first_patch * 3 * width_, out + each.first_patch * width_);
     });
     x = gated_sum(x, graph_->linear(y, {.weights = {square("attn1.to_out.0")}}), term(kAttentionGate));
     x = cross_attention(name + "attn2.", x, text);
 
     y = modulated_norm(x, term(kMlpShift), term(kMlpScale), epsilon);
-    y = graph_->linear(y, {.weights = {checkpoint.dense(name + "ff.net.0.proj", 4 * width_, width_)}, .activation = activation});
+    y = graph_->linear(
+        y, {.weights = {checkpoint.dense(name + "ff.net.0.proj", 4 * width_, width_)}, .activation = activation});
     y = graph_->linear(y, {.weights = {checkpoint.dense(name + "ff.net.2", width_, 4 * width_)}});
     return gated_sum(x, y, term(kMlpGate));
 }
@@ -113,23 +121,28 @@ Value PixArtTransformer::build_block(const std::string& name, Value x, const Val
 // An empty prompt, which is the usual negative one, is a single token. Whatever a patch asks of that, the answer is its
 // value. Such sequences come last, take no queries, and have one row of answers for all their patches.
 Value PixArtTransformer::cross_attention(const std::string& name, const Value& x, const Value& text) {
-    const auto dense = [&](const char* layer, const Value& of) { return backend_.checkpoint().dense(name + layer, width_, of.width); };
+    const auto dense = [&](const char* layer, const Value& of) {
+        return backend_.checkpoint().dense(name + layer, width_, of.width);
+    };
     Value asking = x;
     asking.rows = &queries_;
     const Value queries = graph_->linear(asking, {.weights = {dense("to_q", x)}});
     const Value keys_and_values = graph_->linear(text, {.weights = {dense("to_k", text), dense("to_v", text)}});
-    const Value answers = graph_->op("cross attention", {queries, keys_and_values}, answers_, width_, [this](Inputs in, float* out) {
-        for (const Sequence& each : sequences_) {
-            const float* keys = in[1] + each.first_token * 2 * width_;
-            if (each.first_patch >= queries_.count) {
-                out = std::copy_n(keys + width_, width_, out);
-                continue;
+    const Value answers =
+        graph_->op("cross attention", {queries, keys_and_values}, answers_, width_, [this](Inputs in, float* out) {
+            for (const Sequence& each : sequences_) {
+                const float* keys = in[1] + each.first_token * 2 * width_;
+                if (each.first_patch >= queries_.count) {
+                    out = std::copy_n(keys + width_, width_, out);
+                    continue;
+                }
+                attend_across(backend_.threads(),
+                              {backend_.exact(), {head_dim_, each.row->text->tokens}, FullAttention::Queries::Many},
+                              heads_, each.patches, {in[0] + each.first_patch * width_, width_}, {keys, 2 * width_},
+                              out);
+                out += each.patches * width_;
             }
-            attend_across(backend_.threads(), {backend_.exact(), {head_dim_, each.row->text->tokens}, FullAttention::Queries::Many},
-                          heads_, each.patches, {in[0] + each.first_patch * width_, width_}, {keys, 2 * width_}, out);
-            out += each.patches * width_;
-        }
-    });
+        });
     const Value projected = graph_->linear(answers, {.weights = {dense("to_out.0", x)}});
     return graph_->op("sum", {x, projected}, patches_, width_, [this](Inputs in, float* out) {
         for (const float* answer = in[1]; const Sequence& each : sequences_) {
@@ -151,8 +164,8 @@ Value PixArtTransformer::project_out(const Value& x) {
 }
 
 Value PixArtTransformer::exact_op(const Value& x, const Dense& dense, const std::optional<Value>& residual) {
-    return graph_->op(dense.weight.name, residual ? std::vector{x, *residual} : std::vector{x}, patches_, dense.weight.rows,
-                      [this, layer = exact_linear(backend_, dense)](Inputs in, float* out) {
+    return graph_->op(dense.weight.name, residual ? std::vector{x, *residual} : std::vector{x}, patches_,
+                      dense.weight.rows, [this, layer = exact_linear(backend_, dense)](Inputs in, float* out) {
                           layer.run(backend_.threads(), patches_.count, in[0], in.size() > 1 ? in[1] : nullptr, out);
                       });
 }
@@ -186,7 +199,8 @@ Value PixArtTransformer::gated_sum(const Value& x, const Value& y, const Term& g
             const std::vector<float> gains = evaluate(gate, each);
             for_each_patch(backend_.threads(), each.patches, [&](std::size_t patch) {
                 const std::size_t at = (each.first_patch + patch) * width_;
-                kernels::active().finish({.values = in[1] + at, .gated = gains.data(), .residual = in[0] + at}, width_, out + at);
+                kernels::active().finish({.values = in[1] + at, .gated = gains.data(), .residual = in[0] + at}, width_,
+                                         out + at);
             });
         }
     });
@@ -230,7 +244,8 @@ void PixArtTransformer::predict(std::span<const Row> rows, const Abandoned& aban
     // Any channels beyond the latent's hold a learned variance, which no solver of ours uses.
     for (const Sequence& each : sequences_)
         for_each_value(each, [&](const Place& at) {
-            each.row->prediction[at.index] = output_.data<float>()[(at.patch * patch_ * patch_ + at.within) * out_channels_ + at.channel];
+            each.row->prediction[at.index] =
+                output_.data<float>()[(at.patch * patch_ * patch_ + at.within) * out_channels_ + at.channel];
         });
 }
 

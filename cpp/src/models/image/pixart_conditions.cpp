@@ -26,12 +26,14 @@ std::vector<float> axis_positions(std::size_t count, double span, std::size_t wi
 }  // namespace
 
 FusedLinear exact_linear(Backend& backend, const Dense& dense, Activation activation) {
-    return {std::nullopt, {backend.packed({dense.weight}, kernels::Format::F32, {}), dense.bias}, activation, std::nullopt};
+    return {
+        std::nullopt, {backend.packed({dense.weight}, kernels::Format::F32, {}), dense.bias}, activation, std::nullopt};
 }
 
 void write_positions(Extent patches, double span, std::size_t width, float* out) {
     const std::size_t half = width / 2;
-    const std::vector<float> across = axis_positions(patches.width, span, half), down = axis_positions(patches.height, span, half);
+    const std::vector<float> across = axis_positions(patches.width, span, half),
+                             down = axis_positions(patches.height, span, half);
     for (std::size_t patch = 0; patch < patches.area(); ++patch) {
         out = std::copy_n(&across[patch % patches.width * half], half, out);
         out = std::copy_n(&down[patch / patches.width * half], half, out);
@@ -39,7 +41,8 @@ void write_positions(Extent patches, double span, std::size_t width, float* out)
 }
 
 Modulator::Embedder::Embedder(Backend& backend, const std::string& name, std::size_t width)
-    : first(exact_linear(backend, backend.checkpoint().dense(name + ".linear_1", width, 2 * kFrequencies), Activation::Silu)),
+    : first(exact_linear(backend, backend.checkpoint().dense(name + ".linear_1", width, 2 * kFrequencies),
+                         Activation::Silu)),
       second(exact_linear(backend, backend.checkpoint().dense(name + ".linear_2", width, width))) {}
 
 void Modulator::Embedder::add(double number, float* sum) const {

@@ -17,7 +17,15 @@ void write_positions(Extent patches, double span, std::size_t width, float* out)
 class Modulator {
 public:
     /// Each is a row of the transformer's width. The last is the timestep's embedding, for the final norm.
-    enum Part : std::size_t { kAttentionShift, kAttentionScale, kAttentionGate, kMlpShift, kMlpScale, kMlpGate, kEmbedding };
+    enum Part : std::size_t {
+        kAttentionShift,
+        kAttentionScale,
+        kAttentionGate,
+        kMlpShift,
+        kMlpScale,
+        kMlpGate,
+        kEmbedding
+    };
 
     /// With `sees_size`, as in PixArt-alpha at 1,024 pixels, it is also told the picture's size.
     Modulator(Backend& backend, std::size_t width, bool sees_size);

@@ -20,7 +20,8 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A part's config, once its class is known to be one of these.
-Json read_part(const fs::path& folder, const Json& index, const std::string& part, const std::vector<std::string>& classes) {
+Json read_part(const fs::path& folder, const Json& index, const std::string& part,
+               const std::vector<std::string>& classes) {
     const std::vector<Json> entry = index[part].elements();
     if (entry.size() != 2 || !entry[1].is_string()) index[part].fail("must name a library and a class");
     if (!std::ranges::count(classes, entry[1].as<std::string>()))
@@ -43,7 +44,8 @@ DiffusionModel load_pixart(const fs::path& folder, const Json& index, const Mode
     auto encoder = std::make_unique<T5Encoder>(text_config, Checkpoint(folder / "text_encoder"), options);
     if (tokenizer.get_vocab_size() > encoder->vocabulary_size())
         text_config["vocab_size"].fail("is less than the tokenizer's " + std::to_string(tokenizer.get_vocab_size()));
-    auto transformer = std::make_unique<PixArtTransformer>(config, std::move(weights), options, encoder->width(), vae->scale());
+    auto transformer =
+        std::make_unique<PixArtTransformer>(config, std::move(weights), options, encoder->width(), vae->scale());
     if (transformer->channels() != vae->channels())
         config["in_channels"].fail("must be the VAE's latent_channels, " + std::to_string(vae->channels()));
 

@@ -26,7 +26,9 @@ ModelOptions with_own_kernels(ModelOptions options) {
 std::size_t distance_bucket(std::size_t distance, std::size_t buckets, std::size_t max_distance) {
     const std::size_t exact = buckets / 2;
     if (distance < exact) return distance;
-    const auto logarithm = [&](std::size_t of) { return std::log(static_cast<double>(of) / static_cast<double>(exact)); };
+    const auto logarithm = [&](std::size_t of) {
+        return std::log(static_cast<double>(of) / static_cast<double>(exact));
+    };
     // A distance on the very edge of a bucket belongs to it, however the logarithms are rounded.
     const double beyond = logarithm(distance) / logarithm(max_distance) * static_cast<double>(buckets - exact) + 1e-9;
     return std::min(exact + static_cast<std::size_t>(beyond), buckets - 1);
@@ -62,13 +64,20 @@ T5Encoder::Block T5Encoder::read_block(const Json& config, std::size_t index) co
     const Checkpoint& checkpoint = backend_.checkpoint();
     const std::string layer = "encoder.block." + std::to_string(index) + ".layer.";
     const std::size_t inner = heads_ * head_dim_, hidden = config["d_ff"].dimension();
-    const auto norm = [&](const char* part) { return Norm::rms(checkpoint, layer + part + ".layer_norm", width_, final_norm_.epsilon); };
-    const auto heads = [&](const char* name) { return checkpoint.dense(layer + "0.SelfAttention." + name, inner, width_); };
-    const auto widen = [&](const char* name) { return checkpoint.dense(layer + "1.DenseReluDense." + name, hidden, width_); };
+    const auto norm = [&](const char* part) {
+        return Norm::rms(checkpoint, layer + part + ".layer_norm", width_, final_norm_.epsilon);
+    };
+    const auto heads = [&](const char* name) {
+        return checkpoint.dense(layer + "0.SelfAttention." + name, inner, width_);
+    };
+    const auto widen = [&](const char* name) {
+        return checkpoint.dense(layer + "1.DenseReluDense." + name, hidden, width_);
+    };
 
     const auto kind = config["feed_forward_proj"].as<std::string>();
     const bool is_gated = kind == "gated-gelu";
-    if (!is_gated && kind != "relu") config["feed_forward_proj"].fail("is \"" + kind + "\", but only gated-gelu and relu are supported");
+    if (!is_gated && kind != "relu")
+        config["feed_forward_proj"].fail("is \"" + kind + "\", but only gated-gelu and relu are supported");
     return {.qkv = {.norm = norm("0"), .weights = {heads("q"), heads("k"), heads("v")}},
             .attention_out = {.weights = {checkpoint.dense(layer + "0.SelfAttention.o", width_, inner)}},
             .up = {.norm = norm("1"),
@@ -84,11 +93,14 @@ void T5Encoder::read_position_bias(const Json& config) {
     if (buckets < 4 || max_distance <= buckets / 4)
         config["relative_attention_num_buckets"].fail("must be at least 4, and under four times the greatest distance");
     const std::vector<float> table =
-        backend_.checkpoint().tensor("encoder.block.0.layer.0.SelfAttention.relative_attention_bias.weight", {buckets, heads_}).values();
+        backend_.checkpoint()
+            .tensor("encoder.block.0.layer.0.SelfAttention.relative_attention_bias.weight", {buckets, heads_})
+            .values();
     position_bias_.resize(heads_);
     for (std::size_t key = 0; key <= 2 * kFarthest; ++key) {
-        const std::size_t bucket = key > kFarthest ? buckets / 2 + distance_bucket(key - kFarthest, buckets / 2, max_distance)
-                                                   : distance_bucket(kFarthest - key, buckets / 2, max_distance);
+        const std::size_t bucket = key > kFarthest
+                                       ? buckets / 2 + distance_bucket(key - kFarthest, buckets / 2, max_distance)
+                                       : distance_bucket(kFarthest - key, buckets / 2, max_distance);
         for (std::size_t head = 0; head < heads_; ++head) position_bias_[head].push_back(table[bucket * heads_ + head]);
     }
 }
@@ -99,17 +111,20 @@ void T5Encoder::attend(std::size_t head, std::size_t tokens, const float* qkv, f
     const Strided<const float> own{qkv + head * head_dim_, 3 * inner};
     std::vector<float> queries(tokens * head_dim_), bias(tokens * tokens);
     for (std::size_t row = 0; row < tokens; ++row) {
-        kernels::active().blend(own[row], std::sqrt(static_cast<float>(head_dim_)), own[row], 0, head_dim_, &queries[row * head_dim_]);
+        kernels::active().blend(own[row], std::sqrt(static_cast<float>(head_dim_)), own[row], 0, head_dim_,
+                                &queries[row * head_dim_]);
         std::copy_n(&position_bias_[head][kFarthest - row], tokens, &bias[row * tokens]);
     }
     const FullAttention attention(true, {head_dim_, tokens});
     thread_local Memory memory;
     auto* packed = memory.at_least<std::byte>(attention.head_bytes());
     attention.pack(own.data + inner, own.data + 2 * inner, own.stride, packed);
-    attention.attend(packed, tokens, {queries.data(), head_dim_}, {out + head * head_dim_, inner}, {}, {bias.data(), tokens});
+    attention.attend(packed, tokens, {queries.data(), head_dim_}, {out + head * head_dim_, inner}, {},
+                     {bias.data(), tokens});
 }
 
-Value T5Encoder::build_block(Layers& graph, const Block& block, const Value& input, std::span<const std::vector<Token>> prompts) const {
+Value T5Encoder::build_block(Layers& graph, const Block& block, const Value& input,
+                             std::span<const std::vector<Token>> prompts) const {
     const std::size_t inner = heads_ * head_dim_;
     const auto add_to = [&](const Value& residual, Linear layer, const Value& x) {
         layer.residual = residual;
@@ -123,7 +138,8 @@ Value T5Encoder::build_block(Layers& graph, const Block& block, const Value& inp
         }
     };
     return graph.fuse("block", input, [&](Value x) {
-        const Value attended = graph.op("attention", {graph.linear(x, block.qkv)}, *x.rows, inner, attend_within_prompts);
+        const Value attended =
+            graph.op("attention", {graph.linear(x, block.qkv)}, *x.rows, inner, attend_within_prompts);
         x = add_to(x, block.attention_out, attended);
         return add_to(x, block.down, graph.linear(x, block.up));
     });

@@ -26,7 +26,8 @@ private:
     Block read_block(const Json& config, std::size_t index) const;
     void read_position_bias(const Json& config);
     Backend backend_of(std::size_t block) const { return backend_.part("block" + std::to_string(block)); }
-    Value build_block(Layers& graph, const Block& block, const Value& input, std::span<const std::vector<Token>> prompts) const;
+    Value build_block(Layers& graph, const Block& block, const Value& input,
+                      std::span<const std::vector<Token>> prompts) const;
     void attend(std::size_t head, std::size_t tokens, const float* qkv, float* out) const;
 
     Backend backend_;

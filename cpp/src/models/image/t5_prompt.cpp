@@ -20,14 +20,17 @@ TokenizedPrompt tokenize_caption(const Tokenizer& tokenizer, const std::string& 
     if (tokens.empty()) throw std::invalid_argument("the prompt has no tokens, and the tokenizer adds no end token");
 
     if (tokens.size() > max_tokens) {
-        const auto lost = std::span(tokens).subspan(max_tokens - 1, std::min(kQuotedTokens, tokens.size() - max_tokens));
-        result.losses.push_back("has " + std::to_string(tokens.size()) + " tokens and is cut to " + std::to_string(max_tokens) +
-                                ": the model sees nothing from \"" + tokenizer.decode(lost) + "\" on");
+        const auto lost =
+            std::span(tokens).subspan(max_tokens - 1, std::min(kQuotedTokens, tokens.size() - max_tokens));
+        result.losses.push_back("has " + std::to_string(tokens.size()) + " tokens and is cut to " +
+                                std::to_string(max_tokens) + ": the model sees nothing from \"" +
+                                tokenizer.decode(lost) + "\" on");
         tokens[max_tokens - 1] = tokens.back();
         tokens.resize(max_tokens);
     }
     if (const auto unknown = tokenizer.find_token("<unk>"); unknown && std::ranges::count(tokens, *unknown))
-        result.losses.emplace_back("has characters that the model cannot read, such as those of most scripts but Latin");
+        result.losses.emplace_back(
+            "has characters that the model cannot read, such as those of most scripts but Latin");
     return result;
 }
 

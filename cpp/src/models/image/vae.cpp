@@ -54,7 +54,8 @@ VaeDecoder::VaeDecoder(const Json& given, Checkpoint checkpoint, const ModelOpti
     for (std::size_t level = 0; level < widths.size(); ++level) {
         const std::string block = "decoder.up_blocks." + std::to_string(level) + ".";
         for (std::size_t i = 0; i <= config["layers_per_block"].dimension(kMaxLayers); ++i)
-            add_resnet(block + "resnets." + std::to_string(i) + ".", widths[level], std::exchange(width, widths[level]));
+            add_resnet(block + "resnets." + std::to_string(i) + ".", widths[level],
+                       std::exchange(width, widths[level]));
         if (level + 1 == widths.size()) break;
         ConvLayer upsampler = read_layer(block + "upsamplers.0.conv", {width, width, 3});
         scale_ *= upsampler.upsampling = 2;
@@ -75,7 +76,8 @@ GroupNorm VaeDecoder::read_norm(const std::string& name, std::size_t width) cons
     return {std::move(norm.weight), std::move(norm.bias), groups_, norm.epsilon};
 }
 
-ConvLayer VaeDecoder::read_normalized_layer(const std::string& norm, const std::string& name, Conv2d::Shape shape) const {
+ConvLayer VaeDecoder::read_normalized_layer(const std::string& norm, const std::string& name,
+                                            Conv2d::Shape shape) const {
     ConvLayer layer = read_layer(name, shape);
     layer.norm = read_norm(norm, shape.inputs);
     layer.activation = Activation::Silu;
@@ -83,7 +85,8 @@ ConvLayer VaeDecoder::read_normalized_layer(const std::string& norm, const std::
 }
 
 void VaeDecoder::add_layer(ConvLayer layer) {
-    blocks_.emplace_back([layer = std::move(layer)](ConvRunner& runner, FeatureMap x) { return runner.apply(layer, std::move(x)); });
+    blocks_.emplace_back(
+        [layer = std::move(layer)](ConvRunner& runner, FeatureMap x) { return runner.apply(layer, std::move(x)); });
 }
 
 void VaeDecoder::add_resnet(const std::string& name, std::size_t outputs, std::size_t inputs) {

@@ -27,9 +27,13 @@ class Details:
 
 
 class Announcer(Observer):
-    def __init__(self, outbox: Outbox, service: Service, settings: Settings, on_end: Callable[[Response], None]) -> None:
+    def __init__(
+        self, outbox: Outbox, service: Service, settings: Settings, on_end: Callable[[Response], None]
+    ) -> None:
         self.settings = settings
-        self.conversation = Conversation(service.llm and service.llm.pipeline, service.voice and service.voice.pipeline, self)
+        self.conversation = Conversation(
+            service.llm.pipeline if service.llm else None, service.voice.pipeline if service.voice else None, self
+        )
         self._send, self._service, self._on_end = outbox.send, service, on_end
         self._conversation_id = new_id("conv")
         self._onset = 0.0

@@ -62,7 +62,9 @@ class ClientItem(Strict):
         if self.type == "item_reference":
             return find(earlier, id)
         if self.type == "function_call":
-            return Item("assistant", id=id, call=ToolCall(self.call_id or new_id("call"), self.name or "", self._parsed()))
+            return Item(
+                "assistant", id=id, call=ToolCall(self.call_id or new_id("call"), self.name or "", self._parsed())
+            )
         if self.type == "function_call_output":
             if call := next((item.call for item in earlier if item.call and item.call.id == self.call_id), None):
                 return Item("tool", self.output or "", id, call)

@@ -93,10 +93,14 @@ class Listener:
         self._feeder.shutdown(wait=False, cancel_futures=True)
 
     def _recognition(self, input: AudioInput) -> tuple[object, ...]:
-        return input.format, input.recognition_options(self._service), input.turn_detection and input.turn_detection.pause
+        return (
+            input.format,
+            input.recognition_options(self._service),
+            input.turn_detection and input.turn_detection.pause,
+        )
 
     async def _open(self, input: AudioInput) -> LiveTranscriber:
-        asr = self._service.speech_model(input.transcription and input.transcription.model).pipeline
+        asr = self._service.speech_model(input.transcription.model if input.transcription else None).pipeline
         options = input.recognition_options(self._service)
         if input.turn_detection:
             options |= {"end_of_turn_pause": input.turn_detection.pause, "short_pause": SHORT_PAUSE}

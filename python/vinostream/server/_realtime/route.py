@@ -33,7 +33,9 @@ class _Connection:
     async def run(self) -> None:
         with contextlib.closing(self._session):
             if "realtime=v1" in self._socket.headers.get("openai-beta", ""):
-                raise ApiError(400, "this server speaks the current Realtime protocol, not the beta: use client.realtime")
+                raise ApiError(
+                    400, "this server speaks the current Realtime protocol, not the beta: use client.realtime"
+                )
             await self._session.open(self._socket.query_params.get("model"), self._socket.query_params.get("intent"))
             await run_together(self._service, self._drain(), self._receive(), self._outbox.run(), self._watch())
 
@@ -50,7 +52,9 @@ class _Connection:
         id = None
         try:
             if message.get("text") is None:
-                raise ApiError(400, "an event is JSON in a text message, with its audio in base64", code="invalid_event")
+                raise ApiError(
+                    400, "an event is JSON in a text message, with its audio in base64", code="invalid_event"
+                )
             body, limit = message["text"].encode(), self._service.limits.max_json_mb
             if len(body) > limit * 1e6:
                 raise ApiError(413, f"the event is over the limit of {limit:g} MB", code="request_too_large")

@@ -105,7 +105,7 @@ class Session:
         conversation.can_be_interrupted = bool(detection and detection.interrupt_response)
         if isinstance(truncation, Retention):
             budget.retention = truncation.retention_ratio
-            budget.max_tokens = truncation.token_limits and truncation.token_limits.post_instructions
+            budget.max_tokens = truncation.token_limits.post_instructions if truncation.token_limits else None
         else:
             budget.retention, budget.max_tokens = USUAL_RETENTION if truncation == "auto" else None, None
         for name in set(settings.without_effect()) - self._warned:
@@ -165,7 +165,9 @@ class Session:
     async def _respond(self, asked: asks.ResponseRequest) -> None:
         if self._settings.type == "transcription":
             raise ApiError(400, "a transcription session makes no responses", param="type")
-        settings = self._settings.updated({name: each for name, each in (asked.model_extra or {}).items() if each is not None})
+        settings = self._settings.updated(
+            {name: each for name, each in (asked.model_extra or {}).items() if each is not None}
+        )
         options = await asyncio.to_thread(settings.reply_options, self._service)
         context: list[Item] | None = None
         if asked.input is not None:
