@@ -29,6 +29,17 @@ py::bytes to_bytes(const std::vector<float>& values) {
     return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)};
 }
 
+ASRModelProvider to_provider(const py::function& provider) {
+    return [provider = PythonRef(provider)](ASRRole role, const std::string& need, const auto& load) {
+        const WithGil gil;
+        const py::cpp_function without_gil([&](const std::filesystem::path& folder) {
+            const WithoutGil released;
+            load(folder);
+        });
+        return py::cast<std::string>(call_python(provider, role, need, without_gil));
+    };
+}
+
 /// Reads one of Python's `Source`s, whose calls are handed a function that says whether the request has ended.
 class PythonSource final : public AudioSource {
 public:
@@ -118,6 +129,7 @@ void bind_transcripts(py::module_& module) {
         .def_readonly("duration", &Transcript::duration)
         .def_readonly("status", &Transcript::status)
         .def_readonly("warnings", &Transcript::warnings)
+        .def_readonly("model", &Transcript::model)
         .def_readonly("perf_metrics", &Transcript::perf_metrics);
 
     py::class_<TranscriptionHandle, GenerationHandle>(module, "TranscriptionHandle")
@@ -164,7 +176,15 @@ void bind_speech(py::module_& module) {
     py::class_<Downmix>(module, "Downmix")
         .def(py::init<std::size_t, std::size_t>())
         .def("weights", [](Downmix& self, std::string_view bytes) { return self.weights(to_samples(bytes)); });
+    py::enum_<ASRRole>(module, "ASRRole")
+        .value("detector", ASRRole::detector)
+        .value("parakeet", ASRRole::parakeet)
+        .value("whisper", ASRRole::whisper)
+        .value("live_whisper", ASRRole::live_whisper);
     bind_pipeline<ASRPipeline>(module, "ASRPipeline")
+        .def(py::init([](const py::function& provider, const ModelOptions& options, const SchedulerConfig& scheduler) {
+            return new_without_gil<ASRPipeline>(to_provider(provider), options, scheduler);
+        }))
         .def(py::init(&new_without_gil<ASRPipeline, std::filesystem::path, ModelOptions, SchedulerConfig>))
         .def("generate",
              py::overload_cast<const AudioInput&, const ASRPipeline::Config&, const Streamer&>(&ASRPipeline::generate),
@@ -175,7 +195,8 @@ void bind_speech(py::module_& module) {
              [](ASRPipeline& self, const Config& config, double end_of_turn_pause, double update_interval,
                 std::optional<double> short_pause) {
                  return self.live(config, {end_of_turn_pause, update_interval, short_pause});
-             })
+             }, Blocks())
+        .def("preload", &ASRPipeline::preload, Blocks())
         .def("get_languages", &ASRPipeline::get_languages)
         .def("validate", &ASRPipeline::validate);
     py::class_<WhisperPipeline, ASRPipeline, Holder<WhisperPipeline>>(module, "WhisperPipeline")

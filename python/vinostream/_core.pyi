@@ -240,6 +240,7 @@ class Transcript:
     duration: float
     status: GenerationStatus
     warnings: list[str]
+    model: str
     perf_metrics: PerfMetrics
 
 class LiveEvent:
@@ -269,8 +270,21 @@ class Downmix:
     def __init__(self, channels: int, sample_rate: int, /) -> None: ...
     def weights(self, block: bytes, /) -> list[float]: ...
 
+class ASRRole:
+    detector: ASRRole
+    parakeet: ASRRole
+    whisper: ASRRole
+    live_whisper: ASRRole
+
 class ASRPipeline(Pipeline):
-    def __init__(self, folder: os.PathLike[str], options: ModelOptions, scheduler: SchedulerConfig, /) -> None: ...
+    def __init__(
+        self,
+        source: os.PathLike[str] | Callable[[ASRRole, str, Callable[[os.PathLike[str]], None]], str],
+        options: ModelOptions,
+        scheduler: SchedulerConfig,
+        /,
+    ) -> None: ...
+    def preload(self, config: WhisperGenerationConfig, /) -> None: ...
     def live(
         self,
         config: WhisperGenerationConfig,

@@ -17,7 +17,7 @@ from . import (
     Tokenizer,
     Transcript,
     WhisperGenerationConfig,
-    WhisperPipeline,
+    ASRPipeline,
 )
 from ._audio import open_audio
 from ._audio.pcm import SAMPLE_RATE, check_sample_rate
@@ -64,7 +64,7 @@ class _Model:
         self._pipeline.generate([], config, **options)
 
         def submit(element: Any) -> Any:
-            source = files.enter_context(_opened(element)) if isinstance(self._pipeline, WhisperPipeline) else element
+            source = files.enter_context(_opened(element)) if isinstance(self._pipeline, ASRPipeline) else element
             return self._pipeline.submit(source, config, **options)
 
         with contextlib.ExitStack() as files:
@@ -181,10 +181,10 @@ class LLMModelHandler(_Handler):
 class WhisperModelHandler(_Handler):
     """Gives a `Transcript`, or an exception, for each array, bytes, or path that Beam's `FileSystems` opens.
 
-    Keywords are those of Beam's `ModelHandler` and of `WhisperPipeline`. An element weighs its seconds, rounded up.
+    Keywords are those of Beam's `ModelHandler` and of `ASRPipeline`. An element weighs its seconds, rounded up.
     """
 
-    _pipeline_type, _config_type = WhisperPipeline, WhisperGenerationConfig
+    _pipeline_type, _config_type = ASRPipeline, WhisperGenerationConfig
 
     def __init__(
         self, model: ModelName, generation_config: WhisperGenerationConfig | None = None, **batching: Any

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "vinostream/asr_models.hpp"
 #include "vinostream/audio.hpp"
 #include "vinostream/live_transcriber.hpp"
 #include "vinostream/model_options.hpp"
@@ -56,6 +57,9 @@ public:
 
     explicit ASRPipeline(const std::filesystem::path& folder, const ModelOptions& options = {},
                          const SchedulerConfig& scheduler_config = {});
+    /// Chooses a model for each stretch of speech, by its language and the options.
+    explicit ASRPipeline(const ASRModelProvider& provider, const ModelOptions& options = {},
+                         const SchedulerConfig& scheduler_config = {});
     virtual ~ASRPipeline();
 
     /// A streamer gets a clip of up to 30 s token by token, and longer audio a window at a time.
@@ -72,6 +76,8 @@ public:
     TranscriptionHandle submit(const AudioInput& audio, const Config& config = {}, bool streamed = false);
     LiveTranscriber live(const Config& config = {}, const LiveOptions& options = {});
 
+    /// A pipeline that chooses loads the model that such a request most likely needs now, and not during the request.
+    void preload(const Config& config = {});
     /// Throws `std::invalid_argument` if this model cannot honour `config`.
     void validate(const WhisperGenerationConfig& config) const;
     WhisperGenerationConfig get_generation_config() const;

@@ -50,6 +50,8 @@ struct Transcript {
     PerfMetrics perf_metrics;
     /// Each gives the time of speech that got no text, and the reason.
     std::vector<std::string> warnings = {};
+    /// From a pipeline that chooses, the models that wrote the text: the busiest first, and ", " between them.
+    std::string model = {};
 };
 
 inline std::ostream& operator<<(std::ostream& out, const Transcript& transcript) {

@@ -2,6 +2,7 @@
 
 #include "models/registry.hpp"
 #include "models/speech/whisper/recognizer.hpp"
+#include "speech/routing.hpp"
 #include "speech/transcriber.hpp"
 #include "stream/replies.hpp"
 #include "vinostream/whisper_pipeline.hpp"
@@ -57,6 +58,12 @@ Transcript TranscriptionHandle::transcript_of(const GenerationResult& reply) con
 ASRPipeline::ASRPipeline(const std::filesystem::path& folder, const ModelOptions& options,
                          const SchedulerConfig& scheduler_config)
     : ASRPipeline(load_recognizer(folder, options, scheduler_config)) {}
+
+ASRPipeline::ASRPipeline(const ASRModelProvider& provider, const ModelOptions& options,
+                         const SchedulerConfig& scheduler_config)
+    : ASRPipeline(make_router(provider, [=](const std::filesystem::path& folder, const std::optional<Tokenizer>& spelling) {
+          return load_recognizer(folder, options, scheduler_config, spelling);
+      })) {}
 
 ASRPipeline::ASRPipeline(std::unique_ptr<Recognizer> recognizer)
     : transcriber_(std::make_shared<Transcriber>(std::move(recognizer))) {}
@@ -114,7 +121,13 @@ TranscriptionHandle ASRPipeline::submit(const AudioInput& audio, const Config& c
 }
 
 LiveTranscriber ASRPipeline::live(const Config& config, const LiveOptions& options) {
-    return transcriber_->listen(resolve(config), options);
+    const WhisperGenerationConfig resolved = resolve(config);
+    recognizer().preload(resolved, /*live=*/true);
+    return transcriber_->listen(resolved, options);
+}
+
+void ASRPipeline::preload(const Config& config) {
+    recognizer().preload(resolve(config), /*live=*/false);
 }
 
 WhisperGenerationConfig ASRPipeline::resolve(const Config& config) const {

@@ -33,7 +33,7 @@ Captioner::Captioner(Recognizer& recognizer, WhisperGenerationConfig config, Liv
     : recognizer_(recognizer),
       config_(std::move(config)),
       options_(options),
-      context_{std::move(stop), Priority::interactive, &config_},
+      context_{std::move(stop), Priority::interactive, &config_, /*live=*/true},
       emit_(std::move(emit)) {}
 
 Async<> Captioner::hear(std::span<const float> samples) {

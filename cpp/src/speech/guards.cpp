@@ -38,7 +38,7 @@ public:
         : recognizer_(recognizer), encoded_(encoded), options_(options), depth_(depth) {}
 
     Async<Hypothesis> run() {
-        if (options_.prefix.tokens.empty()) doubt_ = co_await measure_doubt();
+        if (generative_ && options_.prefix.tokens.empty()) doubt_ = co_await measure_doubt();
         // Nothing goes out early from a clip that may turn out to hold no speech.
         const bool early = options_.sink && doubt_ == Doubt::kNone;
         Async<Attempt> decoding = early ? deliver_as_decoded() : best_attempt();
@@ -46,7 +46,7 @@ public:
 
         const std::size_t sent = early ? attempt.tokens.size() : options_.prefix.tokens.size();
         Hypothesis hypothesis{.capped = attempt.capped};
-        Origin origin{.no_speech_prob = encoded_.detection.no_speech, .temperature = attempt.temperature};
+        Origin origin{.no_speech_prob = encoded_.detection.no_speech, .temperature = attempt.temperature, .model = attempt.model};
         if (const auto language = options_.language) {
             origin.language = recognizer_.languages[*language];
             origin.language_probability = config_.language ? 1 : encoded_.detection.languages[*language];
@@ -127,7 +127,7 @@ private:
                    (config_.logprob_threshold && attempt.mean_log_prob() < *config_.logprob_threshold);
         };
         Attempt first = co_await attempt_without_loop(config_.temperature);
-        if (!recognizer_.can_sample() || !fails(first) || !is_speech(first)) co_return first;
+        if (!generative_ || !fails(first) || !is_speech(first)) co_return first;
         for (const double temperature : config_.fallback_temperatures) {
             if (temperature <= config_.temperature) continue;
             Attempt retry = co_await attempt_without_loop(temperature);
@@ -175,6 +175,7 @@ private:
     const DecodeOptions& options_;
     const WhisperGenerationConfig& config_ = options_.config;
     std::size_t depth_;
+    const bool generative_ = recognizer_.is_generative(config_, options_.language);
     Doubt doubt_ = Doubt::kNone;
 };
 

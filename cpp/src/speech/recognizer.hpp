@@ -30,6 +30,8 @@ struct Attempt {
     /// If it ended in a loop, how many tokens are left without the repeats.
     std::optional<std::size_t> loop;
     bool capped = false;
+    /// Set only by a recogniser that has several.
+    std::string model = {};
 
     float mean_log_prob() const;
     void keep_first(std::size_t count);
@@ -53,6 +55,7 @@ struct ClipContext {
     std::stop_token stop;
     Priority priority;
     const WhisperGenerationConfig* config;
+    bool live = false;
 };
 
 /// Up to 30 s of audio that has been through the encoder, and can be decoded any number of times.
@@ -85,8 +88,12 @@ public:
     virtual void validate(const WhisperGenerationConfig& config) const = 0;
     /// The tokens that the model reads before each clip's text.
     virtual std::size_t prompt_size(const WhisperGenerationConfig&) const { return 0; }
-    /// Whether a temperature changes what it writes.
-    virtual bool can_sample() const { return false; }
+    /// Whether a language model writes the text. It can then sample, and it can write what nobody said.
+    virtual bool is_generative(const WhisperGenerationConfig&, std::optional<std::size_t> /*language*/) const {
+        return false;
+    }
+    /// Blocks until what a request with this config most likely needs is loaded.
+    virtual void preload(const WhisperGenerationConfig&, bool /*live*/) {}
     virtual Description describe() const = 0;
     /// As an `Engine` has them.
     virtual PipelineMetrics metrics() const = 0;

@@ -1,7 +1,6 @@
 #include "speech/source_reader.hpp"
 
-#include <atomic>
-#include <thread>
+#include "platform/blocking_call.hpp"
 
 namespace vinostream {
 namespace {
@@ -26,32 +25,14 @@ Async<> SourceReader::wait_for_turn(Semaphore& turns, bool jump_queue) {
 template <class Result>
 Async<Result> SourceReader::call(std::function<Result()> blocking) {
     if (stop_.stop_requested()) throw Interrupted{};
-    struct Call {
-        Event event;
-        Result result;
-        std::exception_ptr error;
-        std::atomic<bool> done = false;
-    };
-    const auto state = std::make_shared<Call>();
-    std::thread([state, blocking = std::move(blocking)]() mutable {
-        try {
-            state->result = std::exchange(blocking, nullptr)();
-        } catch (...) {
-            state->error = std::current_exception();
-        }
-        state->done = true;
-        state->event.notify();
-    }).detach();
-
-    state->event.notify(kStall);
-    co_await state->event.wait(stop_);
-    if (!state->done) {
+    BlockingCall<Result> running(std::move(blocking));
+    const bool prompt = co_await running.ends_within(kStall, stop_);
+    if (!prompt) {
         turn_.reset();
-        while (!state->done) co_await state->event.wait(stop_);
+        co_await running.wait(stop_);
         co_await wait_for_turn(*turns_, /*jump_queue=*/true);
     }
-    if (state->error) std::rethrow_exception(std::exchange(state->error, nullptr));
-    co_return std::exchange(state->result, Result());
+    co_return running.take();
 }
 
 Async<std::vector<std::shared_ptr<AudioSource>>> SourceReader::open_channels() {

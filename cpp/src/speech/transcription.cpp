@@ -144,6 +144,7 @@ Transcript Transcription::transcript(const GenerationResult& reply) const {
         result.segments.push_back(segment_of(delivered));
     }
     name_language(result);
+    name_models(result);
     result.warnings = warnings_until(reply.status == GenerationStatus::FINISHED ? INFINITY : reached);
     if (bytes < reply.text.size())  // the pipeline was closed before a streamed clip could be timed
         result.segments.push_back(
@@ -159,6 +160,17 @@ std::vector<std::string> Transcription::warnings_until(double seconds) const {
             if (omission.start < seconds) warnings.push_back(whose + omission.message(start_));
     }
     return warnings;
+}
+
+void Transcription::name_models(Transcript& transcript) const {
+    std::map<std::string, std::size_t> words;
+    for (const Sentence& sentence : std::span(sentences_).first(transcript.segments.size()))
+        for (const TimedWord& word : sentence.words) ++words[word.origin.model];
+    words.erase("");
+    while (!words.empty()) {
+        const auto most = std::ranges::max_element(words, {}, [](const auto& entry) { return entry.second; });
+        transcript.model += (transcript.model.empty() ? "" : ", ") + words.extract(most).key();
+    }
 }
 
 void Transcription::name_language(Transcript& transcript) const {

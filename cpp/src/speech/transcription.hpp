@@ -69,6 +69,7 @@ private:
     Segment segment_of(const Sentence& sentence) const;
     std::vector<std::string> warnings_until(double seconds) const;
     void name_language(Transcript& transcript) const;
+    void name_models(Transcript& transcript) const;
 
     const std::shared_ptr<ReplyChannel> channel_;
     /// The code of the one that the caller set, or empty.

@@ -23,6 +23,7 @@ struct Origin {
     float language_probability = 0;
     float no_speech_prob = 0;
     double temperature = 0;
+    std::string model = {};
 };
 
 /// A word with the tokens that spell it, which are whole characters.

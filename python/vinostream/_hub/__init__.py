@@ -64,6 +64,10 @@ def resolve_model(model: ModelName, revision: str | None = None, *, weights: boo
         raise
 
 
+def is_cached(model_id: str) -> bool:
+    return _is_complete(cached_snapshot(model_id, "main"), weights=True)
+
+
 def is_exported(folder: Path) -> bool:
     forms = (["openvino_model"], ["openvino_encoder_model", "openvino_decoder_model"])
     return any(_has(folder, *(graph + suffix for graph in graphs for suffix in (".xml", ".bin"))) for graphs in forms)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, TypeAlias
 
 from .. import _core
-from .._hub import ModelName, loading
+from .._hub import ModelName, loading, resolve_model
 from .._options import check_option_names, warn
 from .._selection import Selection
 from .._streaming.pipeline import Pipeline, Prepared
@@ -17,6 +17,7 @@ from .._text.config import SchedulerConfig, core_options
 from .._text.tokenizer import Tokenizer
 from .._transcript.transcript import Segment, Transcript
 from .checkpoint import can_translate, default_options
+from .default_models import PARAKEET, SMALL, DefaultModels
 from .live import LiveTranscriber
 from .reading import Reading
 
@@ -90,17 +91,21 @@ ASRGenerationConfig = WhisperGenerationConfig
 class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segment]):
     """Transcribes audio of any length with a Parakeet or Whisper model, given by its Hugging Face id or folder.
 
+    With no model, Parakeet takes speech in its 25 languages, and Whisper takes other speech and the options that only
+    it has. Each is downloaded when it is first needed.
+
     An input is a path, bytes or a binary file in any container that FFmpeg reads, or an array with `sample_rate=`
     (default 16000). It is read as it is needed, so a file must stay open until its request ends.
     """
 
     _core_type: ClassVar[type[_core.ASRPipeline]] = _core.ASRPipeline
+    _default_model: ClassVar[str | None] = None
     _core: _core.ASRPipeline
     _input_options = ("sample_rate",)
 
     def __init__(
         self,
-        model: ModelName,
+        model: ModelName | None = None,
         device: str = "CPU",
         *,
         weights: str = "int8",
@@ -110,8 +115,17 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
         revision: str | None = None,
     ) -> None:
         options = core_options(device, weights, kernels, threads, scheduler_config)
-        with loading(model, revision) as folder:
-            core = self._core_type(folder, *options)
+        model = self._default_model if model is None else model
+        if model is None and revision is not None:
+            raise ValueError("revision needs a model to be named")
+        defaults = DefaultModels(device) if model is None else None
+        if defaults and defaults.detector:
+            folder, self._name = resolve_model(defaults.detector), defaults.detector
+            core = _core.ASRPipeline(defaults, *options)
+        else:
+            with loading(PARAKEET if model is None else model, revision) as folder:
+                core = self._core_type(folder, *options)
+            self._name = os.fspath(model or PARAKEET)
         super().__init__(core, Tokenizer._wrap(core.get_tokenizer(), folder), WhisperGenerationConfig())
         self._can_translate = can_translate(folder)
         try:
@@ -123,6 +137,10 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
     def languages(self) -> list[str]:
         """The codes that `language` may be."""
         return self._core.get_languages()
+
+    def preload(self) -> None:
+        """With no model named, loads the one that the current config most likely needs, so that no request waits."""
+        self._core.preload(self._config._to_core())
 
     def live(
         self,
@@ -158,13 +176,14 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
 
     def _prepare(self, input: AudioInput, config: WhisperGenerationConfig, **input_options: Any) -> Prepared:
         with_words = bool(config.word_timestamps) or config.return_timestamps == "word"
-        reading = Reading(input, config, with_words, **input_options)
+        reading = Reading(input, config, with_words, self._name, **input_options)
         if config.task == "translate" and not self._can_translate:
             reading.notes.append(_CANNOT_TRANSLATE)
         return Prepared(_core.AudioInput(reading), config._to_core(), reading.transcript, reading.item, reading.finish)
 
 
 class WhisperPipeline(ASRPipeline):
-    """An `ASRPipeline` that takes only Whisper models, and so honours every option."""
+    """An `ASRPipeline` that takes only Whisper models, whisper-small by default, and so honours every option."""
 
     _core_type = _core.WhisperPipeline
+    _default_model = SMALL

@@ -34,10 +34,11 @@ class Source:
 
 
 class Reading(Source):
-    def __init__(self, input: Any, selection: Selection, with_words: bool, sample_rate: int | None = None) -> None:
+    def __init__(self, input: Any, selection: Selection, with_words: bool, model: str, sample_rate: int | None = None) -> None:
         from .._audio import open_audio
         from .._audio.shared_file import share
 
+        self._model = model
         if selection.channels == "split":
             another = share(input)
             self._open: Callable[[int], Audio] = lambda channel: open_audio(
@@ -79,6 +80,7 @@ class Reading(Source):
             status=core.status,
             warnings=self._warnings(core.warnings),
             perf_metrics=PerfMetrics._from_core(core.perf_metrics),
+            model=core.model or self._model,
         )
 
     def _warnings(self, of_engine: list[str]) -> list[str]:

@@ -95,6 +95,8 @@ class Transcript:
     warnings: list[str] = field(default_factory=list)
     """What was damaged in the input, or may be missing from the text."""
     perf_metrics: PerfMetrics = field(default_factory=PerfMetrics, repr=False, compare=False)
+    model: str | None = field(default=None, compare=False)
+    """The model that wrote the text. Of several, the busiest comes first, with ", " between them. It is not saved."""
 
     def __str__(self) -> str:
         return self.text

@@ -6,9 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-DEFAULT_FILE_MODEL = "openai/whisper-small"
-# Captions need several passes a second, which this is the largest model to manage on two cores.
-DEFAULT_LIVE_MODEL = "openai/whisper-base"
+MODEL_HELP = "A Hugging Face id or a folder. Default: Parakeet for its 25 languages, and Whisper for the rest."
 
 
 class Task(str, enum.Enum):

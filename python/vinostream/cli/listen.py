@@ -9,11 +9,11 @@ from typing import Annotated
 import typer
 
 from .._speech.live import LiveEvent, LiveTranscriber
-from .._speech.pipeline import WhisperGenerationConfig, WhisperPipeline
+from .._speech.pipeline import WhisperGenerationConfig, ASRPipeline
 from ._options import RuntimeOptions, device_of, option_groups
 from ._recordings import STDIN
 from ._report import usage_errors
-from ._speech_options import DEFAULT_LIVE_MODEL, SpeechOptions
+from ._speech_options import MODEL_HELP, SpeechOptions
 
 
 @option_groups
@@ -23,7 +23,7 @@ def listen(
     source: Annotated[
         str | None, typer.Argument(metavar="[-]", help="Read mono s16le from standard input, not the microphone.")
     ] = None,
-    model: Annotated[str, typer.Option("--model", "-m", help="A Hugging Face id or a folder.")] = DEFAULT_LIVE_MODEL,
+    model: Annotated[str | None, typer.Option("--model", "-m", help=MODEL_HELP)] = None,
     pause: Annotated[float, typer.Option(help="The seconds of silence that end a turn, and so a line.")] = 0.8,
     sample_rate: Annotated[int, typer.Option(help="Of standard input.")] = 16000,
     microphone: Annotated[str | None, typer.Option(help="A device's number, or part of its name.")] = None,
@@ -42,7 +42,7 @@ def listen(
 
             sample_rate, blocks = stack.enter_context(open_microphone(device_of(microphone)))
         with usage_errors():
-            pipeline = stack.enter_context(WhisperPipeline(model, **runtime.keywords()))
+            pipeline = stack.enter_context(ASRPipeline(model, **runtime.keywords()))
             live = pipeline.live(sample_rate, end_of_turn_pause=pause, **speech.keywords())
         if source is None:
             print("Listening. Ctrl-C ends it.", file=sys.stderr)

@@ -5,15 +5,17 @@ from typing import Annotated, Any
 
 import typer
 
-from .. import LLMPipeline, SchedulerConfig, VLMPipeline, WhisperPipeline
+from .. import LLMPipeline, SchedulerConfig, VLMPipeline, ASRPipeline
 from .._extras import needs_extra
 from .._text.llm import ChatPipeline
 from .._text.vlm import sees_pictures
 from ..server._settings import Access, Limits
 from ._options import DEFAULT_TEXT_MODEL, RuntimeOptions, option_groups
+from .._speech.default_models import BASE, PARAKEET, SMALL
 from ._report import report_warning
-from ._speech_options import DEFAULT_LIVE_MODEL
 from .speak import VOICE_HELP, load_voice
+
+AUTO = "auto"
 
 
 def _limit(help: str, least: float = 1) -> Any:
@@ -39,10 +41,13 @@ def serve(
     runtime: RuntimeOptions,
     limits: LimitOptions,
     llm: Annotated[str | None, typer.Option(metavar="MODEL", help="The model for chat and completions.")] = None,
-    whisper: Annotated[str | None, typer.Option(metavar="MODEL", help="The model for speech.")] = None,
+    asr: Annotated[
+        str | None,
+        typer.Option("--asr", "--whisper", metavar="MODEL", help=f"The model for speech. {AUTO} chooses by language."),
+    ] = None,
     voice: Annotated[str | None, typer.Option(help=VOICE_HELP)] = None,
     llm_revision: Annotated[str | None, typer.Option(metavar="REVISION", help="--revision for --llm alone.")] = None,
-    whisper_revision: Annotated[str | None, typer.Option(metavar="REVISION", help="The same for --whisper.")] = None,
+    asr_revision: Annotated[str | None, typer.Option("--asr-revision", "--whisper-revision", metavar="REVISION", help="The same for --asr.")] = None,
     draft_model: Annotated[str | None, typer.Option(metavar="MODEL", help="A small model that drafts.")] = None,
     cache_size: Annotated[float | None, typer.Option(metavar="GB", help="The text model's cache.", min=0)] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
@@ -60,17 +65,17 @@ def serve(
     """Serve OpenAI's API, and a page to try it. With no model named, the defaults for text and speech load."""
     if api_key is not None and (not api_key or api_key != api_key.strip()):
         raise typer.BadParameter("it is empty, or has a space at one end", param_hint="--api-key")
-    if llm is None and whisper is None and voice is None:
-        llm, whisper = DEFAULT_TEXT_MODEL, DEFAULT_LIVE_MODEL
+    if llm is None and asr is None and voice is None:
+        llm, asr = DEFAULT_TEXT_MODEL, AUTO
     if llm is None and (draft_model or cache_size or llm_revision):
         raise typer.BadParameter("--draft-model, --cache-size and --llm-revision need it", param_hint="--llm")
-    if whisper is None and whisper_revision:
-        raise typer.BadParameter("--whisper-revision needs it", param_hint="--whisper")
-    if wyoming_port is not None and whisper is None and voice is None:
+    if asr is None and asr_revision:
+        raise typer.BadParameter("--asr-revision needs it", param_hint="--asr")
+    if wyoming_port is not None and asr is None and voice is None:
         raise typer.BadParameter("it needs a recogniser or a voice to serve", param_hint="--wyoming-port")
-    if runtime.revision is not None and ((llm and whisper) or llm_revision or whisper_revision):
+    if runtime.revision is not None and ((llm and asr) or llm_revision or asr_revision):
         raise typer.BadParameter(
-            "it is for one model: use --llm-revision and --whisper-revision", param_hint="--revision"
+            "it is for one model: use --llm-revision and --asr-revision", param_hint="--revision"
         )
     with needs_extra("server", "vinostream serve"):
         from ..server._run import bind, run
@@ -94,11 +99,13 @@ def serve(
             options: dict[str, Any] = runtime.keywords() | {"scheduler_config": SchedulerConfig(cache_size=cache_size)}
             options["revision"] = llm_revision or runtime.revision
             text = Loaded(llm, stack.enter_context(_load_text_model(llm, draft_model, options)))
-        if whisper is not None:
-            options = runtime.keywords() | {"revision": whisper_revision or runtime.revision}
-            speech = Loaded(whisper, stack.enter_context(WhisperPipeline(whisper, **options)))
+        if asr is not None:
+            options = runtime.keywords() | {"revision": asr_revision or runtime.revision}
+            recogniser = stack.enter_context(ASRPipeline(None if asr == AUTO else asr, **options))
+            recogniser.preload()
+            speech = Loaded(asr, recogniser, aliases=(PARAKEET, BASE, SMALL) if asr == AUTO else ())
         if voice is not None:
-            revision = None if llm or whisper else runtime.revision
+            revision = None if llm or asr else runtime.revision
             tts = Loaded(voice, stack.enter_context(load_voice(voice, runtime, revision)))
         service = Service(text, speech, Access(api_key, hosts), Limits(**dataclasses.asdict(limits)), tts)
         run(service, listener, WyomingServer(service, wyoming_listener) if wyoming_listener else None)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from .._core import GenerationStatus
-from .._speech.pipeline import WhisperGenerationConfig, WhisperPipeline
+from .._speech.pipeline import WhisperGenerationConfig, ASRPipeline
 from .._transcript.transcript import Segment, Transcript
 from ._options import RuntimeOptions, option_groups
 from ._output_options import OutputOptions
@@ -16,7 +16,7 @@ from ._part_options import PartOptions
 from ._progress import Progress
 from ._recordings import STDIN, Recording, find_recordings
 from ._report import Failures, report_warning, usage_errors
-from ._speech_options import DEFAULT_FILE_MODEL, SpeechOptions
+from ._speech_options import MODEL_HELP, SpeechOptions
 from ._writers import FileWriter, Printer, open_writer
 
 # Enough that short files fill the engine's batches too.
@@ -32,7 +32,7 @@ def transcribe(
     part: PartOptions,
     output: OutputOptions,
     runtime: RuntimeOptions,
-    model: Annotated[str, typer.Option("--model", "-m", help="A Hugging Face id or a folder.")] = DEFAULT_FILE_MODEL,
+    model: Annotated[str | None, typer.Option("--model", "-m", help=MODEL_HELP)] = None,
     word_timestamps: Annotated[bool, typer.Option("--word-timestamps", help="List words in the json format.")] = False,
 ) -> None:
     """Transcribe recordings, or whole folders of them, to text or subtitles."""
@@ -46,7 +46,7 @@ def transcribe(
     recordings = writer.unfinished(recordings)
     if recordings:
         with usage_errors():
-            pipeline = WhisperPipeline(model, **runtime.keywords())
+            pipeline = ASRPipeline(model, **runtime.keywords())
             pipeline.set_generation_config(None, **options)
         with pipeline:
             _Batch(pipeline, recordings, writer, failures).run()
@@ -57,7 +57,7 @@ class _Batch:
     """Several recordings run at once, each on a thread. All their output is written from the calling thread."""
 
     def __init__(
-        self, pipeline: WhisperPipeline, recordings: list[Recording], writer: FileWriter | Printer, failures: Failures
+        self, pipeline: ASRPipeline, recordings: list[Recording], writer: FileWriter | Printer, failures: Failures
     ) -> None:
         self._pipeline, self._writer, self._failures = pipeline, writer, failures
         self._waiting = deque(recordings)

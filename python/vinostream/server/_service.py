@@ -26,10 +26,11 @@ PipelineT = TypeVar("PipelineT")
 class Loaded(Generic[PipelineT]):
     name: str
     pipeline: PipelineT
+    aliases: tuple[str, ...] = ()
 
     def answers_to(self, name: str | None) -> bool:
         """OpenAI's own names stand for the loaded model, so that a client needs no change but its `base_url`."""
-        if not name or name in (self.name, PurePath(self.name).name):
+        if not name or any(name in (own, PurePath(own).name) for own in (self.name, *self.aliases)):
             return True
         is_speech_name = name == "whisper-1" or (name.startswith("gpt-") and "-transcribe" in name)
         is_voice_name = name in ("tts-1", "tts-1-hd") or (name.startswith("gpt-") and "-tts" in name)

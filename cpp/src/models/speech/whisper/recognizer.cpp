@@ -181,7 +181,7 @@ public:
     std::size_t prompt_size(const WhisperGenerationConfig& config) const override {
         return vocabulary_.prompt(config, 0).size();
     }
-    bool can_sample() const override { return true; }
+    bool is_generative(const WhisperGenerationConfig&, std::optional<std::size_t>) const override { return true; }
     PipelineMetrics metrics() const override { return engine_.metrics(); }
     void require_open() const override { engine_.require_open(); }
     void close() override { engine_.close(); }
