@@ -191,11 +191,13 @@ void bind_speech(py::module_& module) {
              Blocks())
         .def("submit", [](ASRPipeline& self, const AudioInput& audio,
                           const Config& config) { return self.submit(audio, config); })
-        .def("live",
-             [](ASRPipeline& self, const Config& config, double end_of_turn_pause, double update_interval,
-                std::optional<double> short_pause) {
-                 return self.live(config, {end_of_turn_pause, update_interval, short_pause});
-             }, Blocks())
+        .def(
+            "live",
+            [](ASRPipeline& self, const Config& config, double end_of_turn_pause, double update_interval,
+               std::optional<double> short_pause) {
+                return self.live(config, {end_of_turn_pause, update_interval, short_pause});
+            },
+            Blocks())
         .def("preload", &ASRPipeline::preload, Blocks())
         .def("get_languages", &ASRPipeline::get_languages)
         .def("validate", &ASRPipeline::validate);

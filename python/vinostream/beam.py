@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from . import (
+    ASRPipeline,
     AudioError,
     GenerationConfig,
     GenerationResult,
@@ -17,7 +18,6 @@ from . import (
     Tokenizer,
     Transcript,
     WhisperGenerationConfig,
-    ASRPipeline,
 )
 from ._audio import open_audio
 from ._audio.pcm import SAMPLE_RATE, check_sample_rate

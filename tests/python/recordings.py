@@ -22,6 +22,12 @@ def weather():
         return np.frombuffer(file.readframes(file.getnframes()), "<i2").astype(np.float32) / 32768
 
 
+def samples_of(path):
+    from vinostream._audio import open_audio
+
+    return np.concatenate(list(open_audio(path).blocks))
+
+
 def silence(seconds):
     return np.zeros(round(seconds * RATE), np.float32)
 

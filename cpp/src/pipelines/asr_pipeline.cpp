@@ -61,9 +61,10 @@ ASRPipeline::ASRPipeline(const std::filesystem::path& folder, const ModelOptions
 
 ASRPipeline::ASRPipeline(const ASRModelProvider& provider, const ModelOptions& options,
                          const SchedulerConfig& scheduler_config)
-    : ASRPipeline(make_router(provider, [=](const std::filesystem::path& folder, const std::optional<Tokenizer>& spelling) {
-          return load_recognizer(folder, options, scheduler_config, spelling);
-      })) {}
+    : ASRPipeline(
+          make_router(provider, [=](const std::filesystem::path& folder, const std::optional<Tokenizer>& spelling) {
+              return load_recognizer(folder, options, scheduler_config, spelling);
+          })) {}
 
 ASRPipeline::ASRPipeline(std::unique_ptr<Recognizer> recognizer)
     : transcriber_(std::make_shared<Transcriber>(std::move(recognizer))) {}

@@ -46,7 +46,8 @@ public:
 
         const std::size_t sent = early ? attempt.tokens.size() : options_.prefix.tokens.size();
         Hypothesis hypothesis{.capped = attempt.capped};
-        Origin origin{.no_speech_prob = encoded_.detection.no_speech, .temperature = attempt.temperature, .model = attempt.model};
+        Origin origin{
+            .no_speech_prob = encoded_.detection.no_speech, .temperature = attempt.temperature, .model = attempt.model};
         if (const auto language = options_.language) {
             origin.language = recognizer_.languages[*language];
             origin.language_probability = config_.language ? 1 : encoded_.detection.languages[*language];

@@ -16,8 +16,9 @@ bool parakeet_knows(std::string_view code) {
 }
 
 void add(PipelineMetrics& sum, const PipelineMetrics& part) {
-    for (const auto count : {&PipelineMetrics::scheduled_requests, &PipelineMetrics::used_blocks, &PipelineMetrics::steps,
-                             &PipelineMetrics::computed_tokens, &PipelineMetrics::recycled_requests})
+    for (const auto count :
+         {&PipelineMetrics::scheduled_requests, &PipelineMetrics::used_blocks, &PipelineMetrics::steps,
+          &PipelineMetrics::computed_tokens, &PipelineMetrics::recycled_requests})
         sum.*count += part.*count;
     sum.cache_usage = std::max(sum.cache_usage, part.cache_usage);
     sum.max_cache_usage = std::max(sum.max_cache_usage, part.max_cache_usage);
@@ -57,7 +58,8 @@ public:
         std::filesystem::path place;
         member.name = provider_(role, need, [&](const std::filesystem::path& folder) {
             place = folder;
-            member.recognizer = by_folder_.contains(folder) ? by_folder_.at(folder).recognizer : loader_(folder, spelling);
+            member.recognizer =
+                by_folder_.contains(folder) ? by_folder_.at(folder).recognizer : loader_(folder, spelling);
         });
         if (!member.recognizer) throw std::invalid_argument("the provider loaded no model for " + need);
         if (spelling && member.recognizer->tokenizer.get_vocab_size() != spelling->get_vocab_size())

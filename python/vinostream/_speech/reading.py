@@ -34,7 +34,9 @@ class Source:
 
 
 class Reading(Source):
-    def __init__(self, input: Any, selection: Selection, with_words: bool, model: str, sample_rate: int | None = None) -> None:
+    def __init__(
+        self, input: Any, selection: Selection, with_words: bool, model: str, sample_rate: int | None = None
+    ) -> None:
         from .._audio import open_audio
         from .._audio.shared_file import share
 

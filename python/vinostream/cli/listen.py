@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from .._speech.live import LiveEvent, LiveTranscriber
-from .._speech.pipeline import WhisperGenerationConfig, ASRPipeline
+from .._speech.pipeline import ASRPipeline, WhisperGenerationConfig
 from ._options import RuntimeOptions, device_of, option_groups
 from ._recordings import STDIN
 from ._report import usage_errors

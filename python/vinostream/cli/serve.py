@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
-from .. import LLMPipeline, SchedulerConfig, VLMPipeline, ASRPipeline
+from .. import ASRPipeline, LLMPipeline, SchedulerConfig, VLMPipeline
 from .._extras import needs_extra
+from .._speech.default_models import BASE, PARAKEET, SMALL
 from .._text.llm import ChatPipeline
 from .._text.vlm import sees_pictures
 from ..server._settings import Access, Limits
 from ._options import DEFAULT_TEXT_MODEL, RuntimeOptions, option_groups
-from .._speech.default_models import BASE, PARAKEET, SMALL
 from ._report import report_warning
 from .speak import VOICE_HELP, load_voice
 
@@ -47,7 +47,9 @@ def serve(
     ] = None,
     voice: Annotated[str | None, typer.Option(help=VOICE_HELP)] = None,
     llm_revision: Annotated[str | None, typer.Option(metavar="REVISION", help="--revision for --llm alone.")] = None,
-    asr_revision: Annotated[str | None, typer.Option("--asr-revision", "--whisper-revision", metavar="REVISION", help="The same for --asr.")] = None,
+    asr_revision: Annotated[
+        str | None, typer.Option("--asr-revision", "--whisper-revision", metavar="REVISION", help="The same for --asr.")
+    ] = None,
     draft_model: Annotated[str | None, typer.Option(metavar="MODEL", help="A small model that drafts.")] = None,
     cache_size: Annotated[float | None, typer.Option(metavar="GB", help="The text model's cache.", min=0)] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
@@ -74,9 +76,7 @@ def serve(
     if wyoming_port is not None and asr is None and voice is None:
         raise typer.BadParameter("it needs a recogniser or a voice to serve", param_hint="--wyoming-port")
     if runtime.revision is not None and ((llm and asr) or llm_revision or asr_revision):
-        raise typer.BadParameter(
-            "it is for one model: use --llm-revision and --asr-revision", param_hint="--revision"
-        )
+        raise typer.BadParameter("it is for one model: use --llm-revision and --asr-revision", param_hint="--revision")
     with needs_extra("server", "vinostream serve"):
         from ..server._run import bind, run
         from ..server._service import Loaded, Service

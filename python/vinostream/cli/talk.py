@@ -1,14 +1,15 @@
 import contextlib
 import sys
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from .. import ASRPipeline, LLMPipeline, Text2SpeechPipeline, VoiceAgent, VoiceEvent
+from .. import ASRPipeline, LLMPipeline, VoiceAgent, VoiceEvent
 from .._hub.voices import DEFAULT_VOICE
 from ._options import DEFAULT_TEXT_MODEL, RuntimeOptions, device_of, option_groups
 from ._report import usage_errors
+from .speak import load_voice
 
 _SYSTEM = "You are a voice assistant. Answer in one or two short sentences."
 
@@ -37,11 +38,11 @@ def talk(
         pass
     with contextlib.ExitStack() as stack:
         with usage_errors():
-            options: dict[str, Any] = dict(runtime.keywords())
+            options = runtime.keywords()
             agent = VoiceAgent(
                 stack.enter_context(ASRPipeline(asr, **options)),
                 stack.enter_context(LLMPipeline(llm, **options)),
-                stack.enter_context(Text2SpeechPipeline(voice, **options | {"weights": "f32"})),
+                stack.enter_context(load_voice(voice, runtime, runtime.revision)),
                 system,
                 end_of_turn_pause=pause,
                 language=language,

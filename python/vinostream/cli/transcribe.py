@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from .._core import GenerationStatus
-from .._speech.pipeline import WhisperGenerationConfig, ASRPipeline
+from .._speech.pipeline import ASRPipeline, WhisperGenerationConfig
 from .._transcript.transcript import Segment, Transcript
 from ._options import RuntimeOptions, option_groups
 from ._output_options import OutputOptions

@@ -42,7 +42,9 @@ TEST(CacheKinds, AChatsNextTurnComputesOnlyItsNewTokens) {
         Tokens history(37, 1);
         for (std::size_t turn = 0; turn < 5; ++turn) {
             const GenerationResult reply = rig.ask(history, 30 + turn);
-            if (turn > 0) { EXPECT_LE(history.size() - reply.perf_metrics.num_cached_tokens, 11 + 4); }
+            if (turn > 0) {
+                EXPECT_LE(history.size() - reply.perf_metrics.num_cached_tokens, 11 + 4);
+            }
             history = joined(history, reply.tokens, 11, 2);
         }
     }

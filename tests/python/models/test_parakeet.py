@@ -102,3 +102,13 @@ def test_the_published_tokenizer_normalises_as_the_reference_does():
     choose = random.Random(0).choices
     for text in ("".join(choose(parts, k=length % 12)) for length in range(300)):
         assert ours.encode(text) == theirs.encode(text).ids, repr(text)
+
+
+@pytest.mark.large
+def test_the_published_model_gives_the_tokens_of_transformers(download):
+    from transformers import ParakeetForTDT
+
+    folder = download("nvidia/parakeet-tdt-0.6b-v3")
+    _, expected = reference(ParakeetForTDT.from_pretrained(folder).eval(), folder, weather())
+    with vs.ASRPipeline(folder, weights="f32") as asr:
+        assert asr.generate(weather(), **UNGUARDED).tokens == expected

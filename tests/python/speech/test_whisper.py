@@ -12,9 +12,8 @@ import time
 import numpy as np
 import pytest
 import vinostream as vs
-from recordings import RATE, WEATHER, WEATHER_TEXT, encode, music, noise, silence, tone, weather, words_of
+from recordings import RATE, WEATHER, WEATHER_TEXT, encode, music, noise, samples_of, silence, tone, weather, words_of
 from vinostream import _core
-from vinostream._audio import open_audio
 
 SPEECH = weather()
 WORDS = words_of(WEATHER_TEXT)
@@ -39,10 +38,6 @@ def short(asr):
 @pytest.fixture(scope="module")
 def long(asr):
     return asr.generate(LONG, word_timestamps=True)
-
-
-def samples_of(path):
-    return np.concatenate(list(open_audio(path).blocks))
 
 
 def assert_well_formed(transcript):
