@@ -1,0 +1,74 @@
+"""OpenVINO GenAI's Python API over vinostream's pipelines: `import vinostream.genai as openvino_genai`."""
+
+from .. import (
+    ChunkStreamerBase,
+    GenerationFinishReason,
+    GenerationStatus,
+    StreamerBase,
+    StreamingStatus,
+    StructuredOutputConfig,
+    TextStreamer,
+)
+from ._batching import ContinuousBatchingPipeline, GenerationHandle, GenerationOutput, GenerationResult
+from ._config import (
+    ASRGenerationConfig,
+    GenerationConfig,
+    SchedulerConfig,
+    SpeechGenerationConfig,
+    StopCriteria,
+    WhisperGenerationConfig,
+    draft_model,
+)
+from ._history import ChatHistory
+from ._metrics import MeanStdPair, PerfMetrics
+from ._speech import (
+    ASRDecodedResultChunk,
+    ASRDecodedResults,
+    ASRPipeline,
+    Text2SpeechDecodedResults,
+    Text2SpeechPipeline,
+    WhisperDecodedResultChunk,
+    WhisperDecodedResults,
+    WhisperPipeline,
+    WhisperWordTiming,
+)
+from ._text import DecodedResults, EncodedResults, LLMPipeline
+from ._tokenizer import TokenizedInputs, Tokenizer
+
+__all__ = [
+    "ASRDecodedResultChunk",
+    "ASRDecodedResults",
+    "ASRGenerationConfig",
+    "ASRPipeline",
+    "ChatHistory",
+    "ChunkStreamerBase",
+    "ContinuousBatchingPipeline",
+    "DecodedResults",
+    "EncodedResults",
+    "GenerationConfig",
+    "GenerationFinishReason",
+    "GenerationHandle",
+    "GenerationOutput",
+    "GenerationResult",
+    "GenerationStatus",
+    "LLMPipeline",
+    "MeanStdPair",
+    "PerfMetrics",
+    "SchedulerConfig",
+    "SpeechGenerationConfig",
+    "StopCriteria",
+    "StreamerBase",
+    "StreamingStatus",
+    "StructuredOutputConfig",
+    "Text2SpeechDecodedResults",
+    "Text2SpeechPipeline",
+    "TextStreamer",
+    "TokenizedInputs",
+    "Tokenizer",
+    "WhisperDecodedResultChunk",
+    "WhisperDecodedResults",
+    "WhisperGenerationConfig",
+    "WhisperPipeline",
+    "WhisperWordTiming",
+    "draft_model",
+]
