@@ -13,6 +13,7 @@ PEERS = [
     "openvino-genai==2026.4.1.0",
     "gguf==0.19.0",
     "safetensors",
+    "onnx-asr",
     "jiwer",
     "whisper-normalizer",
 ]
@@ -25,6 +26,8 @@ EXPORT = [
     "openvino==2026.4.1",
     "openvino-tokenizers==2026.4.1.0",
     "ctranslate2==4.9.4",
+    "onnx",
+    "onnxruntime",
     "pillow",
     "requests",
 ]

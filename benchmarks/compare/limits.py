@@ -43,11 +43,12 @@ def share_of_limit(row: rows.Row, figure: float, details: dict, limits: Limits) 
     config = json.loads((checkpoint(row.model) / "config.json").read_text())
     if isinstance(row, rows.Generation):
         return figure / _best_token_rate(row, config, limits)
+    seconds_for = _parakeet_seconds if row.model == rows.PARAKEET else _whisper_seconds
     if isinstance(row, rows.Clip):
-        return 1000 * _whisper_seconds(config, details["audio_seconds"][0], limits) / figure
+        return 1000 * seconds_for(config, details["audio_seconds"][0], limits) / figure
     if type(row) is rows.LongAudio:
         audio = details["audio_seconds"]
-        return figure * sum(_whisper_seconds(config, seconds, limits) for seconds in audio) / sum(audio)
+        return figure * sum(seconds_for(config, seconds, limits) for seconds in audio) / sum(audio)
     return None
 
 
@@ -65,6 +66,14 @@ def _best_token_rate(row: rows.Generation, config: dict, limits: Limits) -> floa
     cached = row.streams * layers * 2 * (row.prompt_tokens + row.new_tokens / 2)
     step = limits.seconds(weight_bytes + cached * kv_width * 2, row.streams * (body + head) + cached * width)
     return 1 / step if row.streams == 1 else row.streams * row.new_tokens / (prompt + (row.new_tokens - 1) * step)
+
+
+def _parakeet_seconds(config: dict, audio_seconds: float, limits: Limits) -> float:
+    """The conformer's products alone, at 12.5 frames a second."""
+    encoder = config["encoder_config"]
+    width = encoder["hidden_size"]
+    weights = encoder["num_hidden_layers"] * width * (4 * encoder["intermediate_size"] + 7 * width)
+    return limits.seconds(weights, 12.5 * audio_seconds * weights)
 
 
 def _whisper_seconds(config: dict, audio_seconds: float, limits: Limits) -> float:

@@ -124,6 +124,31 @@ def _clip(row: rows.Clip, settings: Namespace) -> Measurement:
 
 
 @measure.register
+def _json_object(row: rows.JsonObject, settings: Namespace) -> Measurement:
+    fields = {
+        "customer_name": {"type": "string", "maxLength": 20},
+        "pizza_size": {"enum": ["small", "medium", "large"]},
+        "number_of_pizzas": {"enum": [1, 2, 3, 4, 5]},
+        "is_delivery": {"type": "boolean"},
+        "payment_method": {"enum": ["cash", "credit card"]},
+    }
+    schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+    values = {}
+
+    def lap(session: Session, round_number: int = -1) -> float:
+        # The number comes first, so that no prefix cache knows the order.
+        order = f"Order {round_number + 2}: Maria wants two large pizzas delivered, and pays cash. Write it as JSON."
+        answer = session.ask(
+            "fill", prompt=f"<|im_start|>user\n{order}<|im_end|>\n<|im_start|>assistant\n", schema=schema
+        )
+        values[session.name] = answer["value"]
+        return answer["seconds"]
+
+    milliseconds = {name: [1000 * s for s in laps] for name, laps in _race(row, settings, lap, lap).items()}
+    return Measurement("ms", False, milliseconds, {"values": values})
+
+
+@measure.register
 def _generation(row: rows.Generation, settings: Namespace) -> Measurement:
     rounds = settings.rounds or row.rounds
     prompts = passages(row.model, settings.text, row.prompt_tokens, row.streams * (rounds + 1))

@@ -64,4 +64,14 @@ def _to_whisper_ggml(work: Path, model: str, target: Path, weights: str) -> None
     ggml.write_whisper_q8(checkpoint(model), target)
 
 
-_CONVERTERS = {"ct2": _to_ctranslate2, "openvino": _to_openvino, "gguf": _to_gguf, "ggml": _to_whisper_ggml}
+def _to_onnx(work: Path, model: str, target: Path, weights: str) -> None:
+    _export_tool(work, "python", Path(__file__).with_name("parakeet_onnx.py"), checkpoint(model), target)
+
+
+_CONVERTERS = {
+    "onnx": _to_onnx,
+    "ct2": _to_ctranslate2,
+    "openvino": _to_openvino,
+    "gguf": _to_gguf,
+    "ggml": _to_whisper_ggml,
+}

@@ -2,9 +2,20 @@
 
 from dataclasses import dataclass
 
-from .contenders import COMPILE_CACHE, EXPORTED, LLAMA_CPP, OUR_TEXT, SHORT_CONTEXT, SPEECH, TEXT, Contender
+from .contenders import (
+    COMPILE_CACHE,
+    EXPORTED,
+    LLAMA_CPP,
+    OUR_TEXT,
+    SHORT_CONTEXT,
+    SPEECH,
+    TEXT,
+    TRANSDUCERS,
+    Contender,
+)
 
 BASE, SMALL, TURBO = (f"openai/whisper-{size}" for size in ("base", "small", "large-v3-turbo"))
+PARAKEET = "nvidia/parakeet-tdt-0.6b-v3"
 LM_135M, LM_360M, LM_1_7B = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B"))
 
 
@@ -45,6 +56,11 @@ class Generation(Row):
 
 
 @dataclass(frozen=True, kw_only=True)
+class JsonObject(Row):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
 class Load(Row):
     pass
 
@@ -65,6 +81,7 @@ def _generation(title: str, bar: float, model: str = LM_135M, **sizes) -> Genera
 
 
 _BASE_LONG = {"model": BASE, "contenders": SPEECH, "recordings": 1, "rounds": 3}
+_PARAKEET = {"model": PARAKEET, "contenders": TRANSDUCERS}
 _LARGE_STREAM = {"new_tokens": 48, "rounds": 3}
 _LARGE_PROMPT = {"prompt_tokens": 512, "new_tokens": 1, "rounds": 3}
 
@@ -93,6 +110,8 @@ SPEED_ROWS: dict[str, Row] = {
         seconds=6,
         rounds=3,
     ),
+    "parakeet-long": LongAudio(title="Parakeet, long files", bar=1.5, vnni_bar=2, recordings=1, rounds=3, **_PARAKEET),
+    "parakeet-clip": Clip(title="Parakeet, a 6 s clip", bar=1.3, vnni_bar=1.8, seconds=6, rounds=5, **_PARAKEET),
     "base-memory": PeakMemory(title="whisper-base, peak memory", bar=1, **_BASE_LONG),
     "135m": _generation("SmolLM2-135M, one stream", 1.6),
     "360m": _generation("SmolLM2-360M, one stream", 1.5, LM_360M, rounds=3),
@@ -107,6 +126,7 @@ SPEED_ROWS: dict[str, Row] = {
         "SmolLM2-1.7B int4, a 512-token prompt", 1.5, LM_1_7B, weights="int4", **_LARGE_PROMPT
     ),
     "context": _generation("SmolLM2-135M, 4,000 tokens of context", 1.3, prompt_tokens=4000, new_tokens=64, rounds=2),
+    "json": JsonObject(title="SmolLM2-360M, a whole JSON object", model=LM_360M, contenders=TEXT, rounds=3),
     "exported": _generation("SmolLM2-135M, an exported folder", 0.9, contenders=EXPORTED),
     "exported-streams": _generation(
         "SmolLM2-135M, an exported folder, 16 streams", 0.9, contenders=EXPORTED, streams=16, new_tokens=96, rounds=3

@@ -11,7 +11,7 @@ class Vinostream:
     def __init__(self, path: str, weights: str, threads: int) -> None:
         import vinostream as vs
 
-        self.pipeline = vs.WhisperPipeline(path, weights=weights, threads=threads)
+        self.pipeline = vs.ASRPipeline(path, weights=weights, threads=threads)
 
     def transcribe(self, audio, language: str) -> str:
         return self.pipeline.generate(audio, language=language).text
@@ -44,6 +44,21 @@ class WhisperCpp:
 
     def transcribe(self, audio, language: str) -> str:
         return " ".join(segment.text for segment in self.model.transcribe(audio, language=language))
+
+
+class OnnxAsr:
+    def __init__(self, path: str, weights: str, threads: int) -> None:
+        import onnx_asr
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        self.model = onnx_asr.load_model("nemo-conformer-tdt", path, quantization=weights, sess_options=options)
+
+    def transcribe(self, audio, language: str) -> str:
+        # Attention over a whole file would cost the peer more than the pieces that its users cut. Cutting is free here.
+        pieces = range(0, len(audio), 30 * 16000)
+        return " ".join(self.model.recognize(audio[start : start + 30 * 16000]) for start in pieces)
 
 
 class OpenVinoGenAI:

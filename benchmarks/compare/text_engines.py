@@ -4,6 +4,7 @@
 An engine's package is imported when it is built: it exists in only one environment, and the import is timed.
 """
 
+import json
 import os
 import time
 
@@ -23,6 +24,9 @@ class Vinostream:
         handles[0].read()
         first = time.perf_counter() - start
         return first, [handle.result().tokens for handle in handles]
+
+    def fill(self, prompt: str, schema: dict) -> str:
+        return self.pipeline.generate(prompt, json_schema=schema, apply_chat_template=False, max_new_tokens=200).text
 
     def log_likelihood(self, tokens: Tokens) -> float:
         return float(sum(self.pipeline.score(tokens)))
@@ -46,7 +50,8 @@ class LlamaCpp:
         options.flash_attn_type = int(flash)
         self.context = api.llama_init_from_model(model, options)
         self.memory = api.llama_get_memory(self.context)
-        self.vocabulary = api.llama_vocab_n_tokens(api.llama_model_get_vocab(model))
+        self.vocab = api.llama_model_get_vocab(model)
+        self.vocabulary = api.llama_vocab_n_tokens(self.vocab)
         self.batch = api.llama_batch_init(self.BATCH, 0, 1)
         self.last_prompts: list[Tokens] = []
 
@@ -82,6 +87,43 @@ class LlamaCpp:
             for reply, row in zip(replies, self._forward(entries), strict=True):
                 reply.append(int(row.argmax()))
         return first, replies
+
+    def fill(self, prompt: str, schema: dict) -> str:
+        """As llama.cpp's own programs do: the grammar checks the likeliest token, and the rest only if that fails."""
+        import ctypes
+
+        from llama_cpp.llama_grammar import json_schema_to_gbnf
+
+        api, text = self.api, prompt.encode()
+        rules = json_schema_to_gbnf(json.dumps(schema), list(schema["properties"]))
+        grammar = api.llama_sampler_init_grammar(self.vocab, rules.encode(), b"root")
+        ids = (api.llama_token * len(text))()
+        count = api.llama_tokenize(self.vocab, text, len(text), ids, len(text), False, True)
+        api.llama_memory_clear(self.memory, True)
+        entries = [(0, i, ids[i], i == count - 1) for i in range(count)]
+        reply, piece = b"", ctypes.create_string_buffer(256)
+        for position in range(count, count + 200):
+            (logits,) = self._forward(entries)
+            token = self._allowed(grammar, logits, [logits.argmax()]) or self._allowed(grammar, logits, None)
+            api.llama_sampler_accept(grammar, token)
+            length = api.llama_token_to_piece(self.vocab, token, piece, len(piece), 0, False)
+            reply += piece.raw[:length]
+            if reply.rstrip().endswith(b"}"):  # the object is flat
+                break
+            entries = [(0, position, token, True)]
+        api.llama_sampler_free(grammar)
+        return reply.decode()
+
+    def _allowed(self, grammar, logits, among: Tokens | None) -> int | None:
+        import numpy as np
+
+        ids = np.arange(self.vocabulary) if among is None else among
+        data = np.zeros(len(ids), [("id", "i4"), ("logit", "f4"), ("p", "f4")])
+        data["id"], data["logit"] = ids, logits[ids]
+        pointer = data.ctypes.data_as(self.api.llama_token_data_p)
+        self.api.llama_sampler_apply(grammar, self.api.llama_token_data_array(pointer, len(data), -1, False))
+        best = data[data["logit"].argmax()]
+        return int(best["id"]) if np.isfinite(best["logit"]) else None
 
     def log_likelihood(self, tokens: Tokens) -> float:
         import numpy as np
@@ -124,3 +166,10 @@ class OpenVinoGenAI:
             return results[0].perf_metrics.get_ttft().mean / 1000, [result.m_generation_ids[0] for result in results]
         result = self.pipeline.generate(Tensor(ids), config)
         return result.perf_metrics.get_ttft().mean / 1000, result.tokens
+
+    def fill(self, prompt: str, schema: dict) -> str:
+        from openvino_genai import GenerationConfig, StructuredOutputConfig
+
+        config = GenerationConfig(max_new_tokens=200, apply_chat_template=False)
+        config.structured_output_config = StructuredOutputConfig(json_schema=json.dumps(schema))
+        return self.pipeline.generate(prompt, config)

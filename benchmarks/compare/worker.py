@@ -37,6 +37,11 @@ class Commands:
             raise RuntimeError(f"asked for {new_tokens} tokens each, but got {[len(reply) for reply in replies]}")
         return {"seconds": seconds, "first_token_seconds": first, "tokens": list(replies[0])}
 
+    def fill(self, prompt: str, schema: dict) -> dict:
+        start = time.perf_counter()
+        text = self.engine.fill(prompt, schema)
+        return {"seconds": time.perf_counter() - start, "value": json.loads(text)}
+
     def log_likelihood(self, tokens: list[int]) -> dict:
         return {"sum": self.engine.log_likelihood(tokens)}
 
