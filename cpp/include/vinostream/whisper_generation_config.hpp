@@ -47,7 +47,7 @@ struct WhisperGenerationConfig {
     /// Text that repeats itself more than this many times over, while the audio does not, is a loop.
     std::optional<double> compression_ratio_threshold = 2.4;
     /// So many seconds of voice without a word are cut out and decoded on their own.
-    std::optional<double> missed_speech_threshold = 2;
+    std::optional<double> missed_speech_threshold = 0.25;
 
     /// In seconds. Only this part is transcribed, and times stay on the recording's timeline.
     double start = 0;

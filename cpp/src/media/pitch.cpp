@@ -35,15 +35,20 @@ bool has_pitch(std::span<const float> samples) {
 
 }  // namespace
 
-bool ends_in_vowel(const Clip& clip, FrameRange sound) {
-    if (sound.size() < kVowelFrames) return false;
+std::size_t count_pitched(const Clip& clip, FrameRange range, std::size_t enough) {
+    if (range.end <= range.begin) return 0;
     const float least = kOverBackground * std::ranges::min(clip.frames, {}, &Frame::total_power).total_power();
     std::size_t pitched = 0;
-    for (std::size_t i = sound.end - std::min(sound.size(), kRecentFrames); i < sound.end; ++i) {
+    for (std::size_t i = range.begin; i < range.end && pitched < enough; ++i) {
         const std::size_t end = std::min((i + 1) * kFrameSamples, clip.samples.size());
         pitched += clip.frames[i].total_power() > least && has_pitch(std::span(clip.samples).first(end));
     }
-    return pitched >= kVowelFrames;
+    return pitched;
+}
+
+bool ends_in_vowel(const Clip& clip, FrameRange sound) {
+    const FrameRange recent{sound.end - std::min(sound.size(), kRecentFrames), sound.end};
+    return count_pitched(clip, recent, kVowelFrames) == kVowelFrames;
 }
 
 }  // namespace vinostream

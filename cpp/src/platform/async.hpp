@@ -5,6 +5,7 @@
 #include <optional>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace vinostream {
 
@@ -53,5 +54,21 @@ private:
 
     std::coroutine_handle<promise_type> coroutine_;
 };
+
+/// Awaits every one, even after one has thrown, and then throws what the first did.
+template <class T>
+Async<std::vector<T>> all_of(std::vector<Async<T>> running) {
+    std::vector<T> results;
+    std::exception_ptr error;
+    for (Async<T>& each : running) {
+        try {
+            results.push_back(co_await each);
+        } catch (...) {
+            if (!error) error = std::current_exception();
+        }
+    }
+    if (error) std::rethrow_exception(error);
+    co_return results;
+}
 
 }  // namespace vinostream

@@ -172,10 +172,17 @@ void Captioner::commit(Guess guess, std::size_t words, bool end_of_turn) {
     committed_words_ = words;
     committed_tokens_ = stable;
 
+    // Until the turn ends, a later guess may yet find the words.
+    if (end_of_turn)
+        for (const Omission& omission : last_.hypothesis.omissions) event.warnings.push_back(omission.message());
+
     turn_has_text_ |= !event.stable.empty();
     event.end_of_turn &= turn_has_text_;
     paused_ &= !end_of_turn;
-    if (!speaking_ && event.stable.empty() && event.tentative.empty()) return;
+    if (!speaking_ && event.stable.empty() && event.tentative.empty()) {
+        if (!event.warnings.empty()) emit_(std::move(event));
+        return;
+    }
 
     event.speech_started = !std::exchange(speaking_, !end_of_turn);
     event.speech_stopped = end_of_turn;

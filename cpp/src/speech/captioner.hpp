@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "speech/guards.hpp"
+#include "speech/accounting.hpp"
 #include "vinostream/live_transcriber.hpp"
 
 namespace vinostream {

@@ -80,7 +80,7 @@ void WhisperGenerationConfig::validate() const {
     if (const auto value = compression_ratio_threshold)
         require(*value > 1, "compression_ratio_threshold", "above 1", *value);
     if (const auto value = missed_speech_threshold)
-        require(*value >= 0.5, "missed_speech_threshold", "at least 0.5", *value);
+        require(*value >= 0.1, "missed_speech_threshold", "at least 0.1", *value);
     require(start >= 0 && std::isfinite(start), "start", "a number of seconds, 0 or more", start);
     if (end) require(*end >= 0, "end", "a number of seconds, 0 or more", *end);
     if (const int* channel = std::get_if<int>(&channels))

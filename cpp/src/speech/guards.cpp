@@ -17,57 +17,68 @@ constexpr std::size_t kLongestStockPhrase = 6;
 constexpr std::size_t kTooLongForNoise = 20;
 /// An English-only model has no language to be unsure of, so this much no-speech probability stands for that.
 constexpr float kSomeNoSpeech = 0.1F;
-/// A clip leaves the usual language only with this much voice in another that is this likely.
-constexpr std::size_t kFramesToSwitch = 200;
-constexpr float kProbabilityToSwitch = 0.85F;
-/// How often speech that was missed is cut out of a part that was itself cut out.
-constexpr std::size_t kDeepestCut = 12;
+/// Single digits over a telephone stay below both of these probabilities, and bits of music above one of them.
+constexpr float kLittleNoSpeech = 0.55F, kLittleNoText = 0.25F;
+constexpr std::ptrdiff_t kLoneWordFrames = 100;
+/// For the likeliest language: music that the model finds words for stays below the first, and mostly below the second.
+constexpr float kLikelyLanguage = 0.7F, kNoLanguage = 0.5F;
+/// Nobody says so many words in a row, each in so few seconds.
+constexpr std::size_t kRushedWords = 4;
+constexpr double kRushedWord = 0.045;
 
-/// By the range's own level, since a speaker whom the model passes over may be far quieter than the one beside them.
-std::size_t count_voiced(const Clip& clip, FrameRange range) {
-    if (range.end <= range.begin) return 0;
-    const std::vector<bool> voiced = voiced_frames(std::span(clip.frames).subspan(range.begin, range.size()));
-    return static_cast<std::size_t>(std::count(voiced.begin(), voiced.end(), true));
+void drop_unspeakable(std::vector<TimedWord>& words) {
+    const auto rushed = [](const TimedWord& word) { return word.end - word.start < kRushedWord; };
+    for (auto first = words.begin(); first != words.end();) {
+        first = std::find_if(first, words.end(), rushed);
+        const auto last = std::find_if_not(first, words.end(), rushed);
+        first = std::cmp_less(last - first, kRushedWords) ? last : words.erase(first, last);
+    }
 }
-
-}  // namespace
 
 class GuardedDecoding {
 public:
-    GuardedDecoding(Recognizer& recognizer, EncodedClip& encoded, const DecodeOptions& options, std::size_t depth)
-        : recognizer_(recognizer), encoded_(encoded), options_(options), depth_(depth) {}
+    GuardedDecoding(Recognizer& recognizer, EncodedClip& encoded, const DecodeOptions& options, bool suspect)
+        : recognizer_(recognizer), encoded_(encoded), options_(options), suspect_(suspect) {}
 
-    Async<Hypothesis> run() {
+    Async<Guarded> run() {
         if (generative_ && options_.prefix.tokens.empty()) doubt_ = co_await measure_doubt();
+        // The model is sure of its prompt, whatever it hears.
+        if (doubt_ != Doubt::kNone && !(config_.initial_prompt.empty() && config_.hotwords.empty())) {
+            const WhisperGenerationConfig plain = without_prompt(config_);
+            const Attempt unprompted = co_await attempt_without_loop(plain, config_.temperature);
+            if (!is_speech(unprompted)) co_return Guarded{.silent = is_silent(unprompted)};
+            doubt_ = Doubt::kNone;
+        }
         // Nothing goes out early from a clip that may turn out to hold no speech.
         const bool early = options_.sink && doubt_ == Doubt::kNone;
         Async<Attempt> decoding = early ? deliver_as_decoded() : best_attempt();
         const Attempt attempt = co_await decoding;
 
-        const std::size_t sent = early ? attempt.tokens.size() : options_.prefix.tokens.size();
-        Hypothesis hypothesis{.capped = attempt.capped};
-        Origin origin{
-            .no_speech_prob = encoded_.detection.no_speech, .temperature = attempt.temperature, .model = attempt.model};
-        if (const auto language = options_.language) {
-            origin.language = recognizer_.languages[*language];
-            origin.language_probability = config_.language ? 1 : encoded_.detection.languages[*language];
-        }
-        if (is_speech(attempt))
-            hypothesis.words = split_words(recognizer_.tokenizer, attempt.tokens, attempt.log_probs);
-        if (hypothesis.words.empty()) co_return hypothesis;
-        for (TimedWord& word : hypothesis.words) word.origin = origin;
+        Guarded result{{.capped = attempt.capped}, early ? attempt.tokens.size() : options_.prefix.tokens.size()};
+        std::vector<TimedWord>& words = result.hypothesis.words;
+        if (is_speech(attempt)) words = split_words(recognizer_.tokenizer, attempt.tokens, attempt.log_probs);
+        result.silent = is_silent(attempt);
+        if (words.empty()) co_return result;
+        for (TimedWord& word : words) word.origin = origin_of(attempt);
         const std::vector<TokenTime> times = co_await encoded_.align(options_, attempt);
-        time_words(hypothesis.words, times, encoded_.clip);
-        if (!attempt.capped) co_await recover_missed_speech(hypothesis.words, sent > 0);
-
-        const std::vector<Token> tokens = tokens_of(hypothesis.words);
-        const std::vector<float> log_probs = log_probs_of(hypothesis.words);
-        for (std::size_t i = sent; options_.sink && i < tokens.size(); ++i) options_.sink(tokens[i], log_probs[i]);
-        co_return hypothesis;
+        time_words(words, times, encoded_.clip);
+        if (generative_ && result.sent == 0 && config_.compression_ratio_threshold) drop_unspeakable(words);
+        co_return result;
     }
 
 private:
     enum class Doubt { kNone, kSome, kStrong };
+
+    Origin origin_of(const Attempt& attempt) const {
+        const Detection& detection = encoded_.detection;
+        Origin origin{
+            .no_speech_prob = detection.no_speech, .temperature = attempt.temperature, .model = attempt.model};
+        if (const auto language = options_.language) {
+            origin.language = recognizer_.languages[*language];
+            origin.language_probability = config_.language ? 1 : detection.languages[*language];
+        }
+        return origin;
+    }
 
     bool is_sure_of_language() const {
         const Detection& detection = encoded_.detection;
@@ -78,7 +89,7 @@ private:
 
     Async<Doubt> measure_doubt() {
         // What the model has passed over once may be music or laughter.
-        if ((depth_ > 0 && !encoded_.detection.languages.empty()) || doubts_speech(encoded_.detection, config_))
+        if ((suspect_ && !encoded_.detection.languages.empty()) || doubts_speech(encoded_.detection, config_))
             co_return Doubt::kStrong;
         if (!config_.no_speech_threshold || is_sure_of_language()) co_return Doubt::kNone;
         // The no-speech probability misses much music. There the model knows neither the language nor how to begin.
@@ -89,12 +100,33 @@ private:
         co_return opening.mean_log_prob() > std::log(0.5F) ? Doubt::kNone : Doubt::kSome;
     }
 
+    /// 1 for a model that has no choice of language.
+    float language_probability() const {
+        const std::vector<float>& languages = encoded_.detection.languages;
+        return languages.empty() || !recognizer_.multilingual ? 1 : std::ranges::max(languages);
+    }
+
+    /// The model may be unsure which words it hears, and in which language, but not that it hears some.
+    bool hears_words(const Attempt& attempt) const {
+        return encoded_.detection.no_speech < kLittleNoSpeech && attempt.no_text < kLittleNoText;
+    }
+
     bool is_speech(const Attempt& attempt) const {
-        const float log_prob = attempt.mean_log_prob();
         if (doubt_ == Doubt::kNone) return true;
-        if (doubt_ == Doubt::kSome) return log_prob > kLikely || attempt.tokens.size() >= kTooLongForNoise;
-        if (attempt.tokens.size() > kLongestStockPhrase) return log_prob > kLikely;
-        return log_prob > kVeryLikely && is_sure_of_language();
+        const float log_prob = attempt.mean_log_prob();
+        if (doubt_ == Doubt::kSome) {
+            const bool is_lone_word = std::ranges::count(voiced_frames(encoded_.clip.frames), true) <= kLoneWordFrames;
+            return log_prob > kLikely || attempt.tokens.size() >= kTooLongForNoise ||
+                   (is_lone_word && hears_words(attempt));
+        }
+        if (suspect_ && hears_words(attempt) && language_probability() > kLikelyLanguage) return log_prob > kLikely;
+        if (attempt.tokens.size() <= kLongestStockPhrase) return log_prob > kVeryLikely && is_sure_of_language();
+        return log_prob > (language_probability() > kNoLanguage ? kLikely : kVeryLikely);
+    }
+
+    bool is_silent(const Attempt& attempt) const {
+        return doubts_speech(encoded_.detection, config_) || attempt.no_text > 0.5F ||
+               (language_probability() < kNoLanguage && !hears_words(attempt));
     }
 
     /// Repeats that go out stay in the text. The speech that they stand in for is decoded afterwards, from a new cut.
@@ -114,8 +146,8 @@ private:
         co_return sent;
     }
 
-    Async<Attempt> attempt_without_loop(double temperature) {
-        const DecodeOptions options{config_, options_.language, temperature, options_.prefix};
+    Async<Attempt> attempt_without_loop(const WhisperGenerationConfig& config, double temperature) {
+        const DecodeOptions options{config, options_.language, temperature, options_.prefix};
         Attempt attempt = co_await encoded_.decode(options);
         if (attempt.loop) attempt.keep_first(std::max(*attempt.loop, options_.prefix.tokens.size()));
         co_return attempt;
@@ -127,77 +159,43 @@ private:
             return (attempt.loop && !config_.missed_speech_threshold) ||
                    (config_.logprob_threshold && attempt.mean_log_prob() < *config_.logprob_threshold);
         };
-        Attempt first = co_await attempt_without_loop(config_.temperature);
+        Attempt first = co_await attempt_without_loop(config_, config_.temperature);
         if (!generative_ || !fails(first) || !is_speech(first)) co_return first;
         for (const double temperature : config_.fallback_temperatures) {
             if (temperature <= config_.temperature) continue;
-            Attempt retry = co_await attempt_without_loop(temperature);
+            Attempt retry = co_await attempt_without_loop(config_, temperature);
             if (!fails(retry)) co_return retry;
         }
         co_return first;
-    }
-
-    /// The model sometimes ends early or skips a sentence. With `only_at_end`, the words so far cannot be changed.
-    Async<> recover_missed_speech(std::vector<TimedWord>& words, bool only_at_end) {
-        if (!config_.missed_speech_threshold || depth_ == kDeepestCut) co_return;
-        const Clip& clip = encoded_.clip;
-        for (std::size_t next = words.size() + 1; next-- > (only_at_end ? words.size() : 0);) {
-            const FrameRange gap{next == 0 ? 0 : clip.frame_at(words[next - 1].end),
-                                 next == words.size() ? clip.size() : clip.frame_at(words[next].start)};
-            if (static_cast<double>(count_voiced(clip, gap)) < *config_.missed_speech_threshold * kFramesPerSecond)
-                continue;
-            const std::vector<TimedWord> found = co_await transcribe_gap(gap);
-            words.insert(words.begin() + next, found.begin(), found.end());
-            if (only_at_end) co_return;
-        }
-    }
-
-    Async<std::vector<TimedWord>> transcribe_gap(FrameRange gap) {
-        std::vector<FrameRange> parts{gap};
-        if (5 * gap.size() > 4 * encoded_.clip.size()) {  // nearly the same audio would fail in the same way
-            const std::size_t middle =
-                best_pause(encoded_.clip.frames, {gap.begin + gap.size() / 3, gap.end - gap.size() / 3});
-            parts = {{gap.begin, middle}, {middle, gap.end}};
-        }
-        std::vector<TimedWord> words;
-        for (const FrameRange range : parts) {
-            Clip clip = encoded_.clip.slice(range);
-            const std::unique_ptr<EncodedClip> part = co_await recognizer_.encode(std::move(clip), encoded_.context);
-            const DecodeOptions options{config_, options_.language};
-            GuardedDecoding decoding(recognizer_, *part, options, depth_ + 1);
-            const Hypothesis hypothesis = co_await decoding.run();
-            words.insert(words.end(), hypothesis.words.begin(), hypothesis.words.end());
-        }
-        co_return words;
     }
 
     Recognizer& recognizer_;
     EncodedClip& encoded_;
     const DecodeOptions& options_;
     const WhisperGenerationConfig& config_ = options_.config;
-    std::size_t depth_;
+    const bool suspect_;
     const bool generative_ = recognizer_.is_generative(config_, options_.language);
     Doubt doubt_ = Doubt::kNone;
 };
+
+Async<Guarded> run(GuardedDecoding decoding) {
+    co_return co_await decoding.run();
+}
+
+}  // namespace
 
 bool doubts_speech(const Detection& detection, const WhisperGenerationConfig& config) {
     return config.no_speech_threshold && detection.no_speech > *config.no_speech_threshold;
 }
 
-std::optional<std::size_t> choose_language(const Recognizer& recognizer, const EncodedClip& encoded,
-                                           const WhisperGenerationConfig& config, std::optional<std::size_t> usual) {
-    if (config.language) return recognizer.find_language(*config.language);
-    const std::optional<std::size_t> likeliest = encoded.detection.likeliest_language();
-    if (!usual || !likeliest || usual == likeliest) return likeliest;
-    const Clip& clip = encoded.clip;
-    const bool clear = encoded.detection.languages[*likeliest] >= kProbabilityToSwitch &&
-                       count_voiced(clip, {0, clip.size()}) >= kFramesToSwitch;
-    return clear ? likeliest : usual;
+WhisperGenerationConfig without_prompt(WhisperGenerationConfig config) {
+    config.initial_prompt = config.hotwords = "";
+    return config;
 }
 
-Async<Hypothesis> transcribe_clip(Recognizer& recognizer, EncodedClip& encoded, const DecodeOptions& options) {
-    GuardedDecoding decoding(recognizer, encoded, options, 0);
-    co_return co_await decoding.run();
+Async<Guarded> decode_guarded(Recognizer& recognizer, EncodedClip& encoded, const DecodeOptions& options,
+                              bool suspect) {
+    return run(GuardedDecoding(recognizer, encoded, options, suspect));
 }
 
 }  // namespace vinostream

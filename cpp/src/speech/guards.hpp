@@ -11,13 +11,20 @@ inline constexpr float kSureOfLanguage = 0.8F;
 /// Whether the model leans towards there being no speech.
 bool doubts_speech(const Detection& detection, const WhisperGenerationConfig& config);
 
-/// The language to decode a clip in. It is `usual`, if there is one, unless the clip is clearly in another.
-std::optional<std::size_t> choose_language(const Recognizer& recognizer, const EncodedClip& encoded,
-                                           const WhisperGenerationConfig& config, std::optional<std::size_t> usual);
+/// With neither `initial_prompt` nor `hotwords`.
+WhisperGenerationConfig without_prompt(WhisperGenerationConfig config);
 
-/// Decodes a clip until it passes the guards: no text without speech, no loop, no low log-probability that a retry
-/// can better, and no speech left without words. The sink gets every new token as early as the guards allow. The
-/// temperature is the config's.
-Async<Hypothesis> transcribe_clip(Recognizer& recognizer, EncodedClip& encoded, const DecodeOptions& options);
+struct Guarded {
+    Hypothesis hypothesis;
+    /// How many of its tokens the caller has: those of the prefix, and those that went to the sink.
+    std::size_t sent = 0;
+    /// With no words, whether the model is sure that there is no speech.
+    bool silent = false;
+};
+
+/// Decodes a clip until it passes the guards: no text without speech or without the time to say it, no loop, and no low
+/// log-probability that a retry can better. The sink gets tokens only where no guard can take them back. The
+/// temperature is the config's. A `suspect` clip is one that the model has passed over once.
+Async<Guarded> decode_guarded(Recognizer& recognizer, EncodedClip& encoded, const DecodeOptions& options, bool suspect);
 
 }  // namespace vinostream

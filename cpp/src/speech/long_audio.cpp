@@ -1,7 +1,7 @@
 #include <deque>
 
 #include "media/excerpt.hpp"
-#include "speech/guards.hpp"
+#include "speech/accounting.hpp"
 #include "speech/source_reader.hpp"
 #include "speech/transcriber.hpp"
 

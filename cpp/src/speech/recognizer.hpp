@@ -30,6 +30,8 @@ struct Attempt {
     /// If it ended in a loop, how many tokens are left without the repeats.
     std::optional<std::size_t> loop;
     bool capped = false;
+    /// The probability that the model would have written nothing, or a caption such as "[Music]", had it been free to.
+    float no_text = 0;
     /// Set only by a recogniser that has several.
     std::string model = {};
 

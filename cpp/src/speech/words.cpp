@@ -140,7 +140,7 @@ void time_words(std::span<TimedWord> words, std::span<const TokenTime> times, co
     std::vector<FrameRange> phrases = find_phrases(clip.frames);
     if (phrases.empty()) phrases.push_back({0, clip.size()});
     std::vector<FrameRange> heard;
-    std::vector<std::size_t> homes;
+    std::vector<std::size_t> homes, last_homes;  // the phrases in which each word begins and ends
     for (const TimedWord& word : words) {
         const TokenTime &first = times[word.first_letter],
                         &last = times[std::max<std::size_t>(word.end_of_letters, 1) - 1];
@@ -148,17 +148,21 @@ void time_words(std::span<TimedWord> words, std::span<const TokenTime> times, co
         const FrameRange frames{std::max(first.frames.begin, first.peak - std::min(first.peak, kTokenReach)),
                                 std::min(last.frames.end, last.peak + kTokenReach)};
         heard.push_back(frames);
-        const FrameRange core{first.peak - std::min<std::size_t>(first.peak, 5), last.peak + 5};
-        homes.push_back(phrase_of(core, phrases, homes.empty() ? 0 : homes.back()));
+        const auto home = [&](const TokenTime& from, const TokenTime& to, std::size_t earliest) {
+            return phrase_of({from.peak - std::min<std::size_t>(from.peak, 5), to.peak + 5}, phrases, earliest);
+        };
+        const bool may_pause = is_number(word);
+        homes.push_back(home(first, may_pause ? first : last, homes.empty() ? 0 : last_homes.back()));
+        last_homes.push_back(may_pause ? home(last, last, homes.back()) : homes.back());
     }
 
     for (std::size_t i = 0; i < words.size(); ++i) {
-        const FrameRange phrase = phrases[homes[i]];
+        const FrameRange phrase{phrases[homes[i]].begin, phrases[last_homes[i]].end};
         FrameRange frames = heard[i];
         // A word that lies far from any voice was spoken too softly for us to find, and keeps its place.
         if (frames.end + kEdgeReach > phrase.begin && frames.begin < phrase.end + kEdgeReach) {
-            const bool opening = i == 0 || homes[i - 1] != homes[i];
-            const bool closing = i + 1 == words.size() || homes[i + 1] != homes[i];
+            const bool opening = i == 0 || last_homes[i - 1] != homes[i];
+            const bool closing = i + 1 == words.size() || homes[i + 1] != last_homes[i];
             if (opening && frames.begin < phrase.begin + kEdgeReach) frames.begin = phrase.begin;
             if (closing && frames.end + kEdgeReach > phrase.end) frames.end = phrase.end;
             frames.begin = std::clamp(frames.begin, phrase.begin, phrase.end - 1);
@@ -166,11 +170,16 @@ void time_words(std::span<TimedWord> words, std::span<const TokenTime> times, co
             frames = without_faint_edges(clip, frames, opening, closing);
         }
         frames.begin = std::min(frames.begin, clip.size() - 1);
-        frames = unbroken_part(clip, {frames.begin, std::clamp(frames.end, frames.begin + 1, clip.size())});
+        frames.end = std::clamp(frames.end, frames.begin + 1, clip.size());
+        if (homes[i] == last_homes[i]) frames = unbroken_part(clip, frames);
         words[i].start = clip.start_of(frames.begin);
         words[i].end = clip.end_of(frames.end - 1);
     }
     put_in_order(words, clip.start_of(0), clip.end_of(clip.size() - 1));
+}
+
+bool is_number(const TimedWord& word) {
+    return std::ranges::count_if(word.text, [](char c) { return c >= '0' && c <= '9'; }) > 1;
 }
 
 bool same_word(const TimedWord& a, const TimedWord& b) {

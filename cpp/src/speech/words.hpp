@@ -48,6 +48,9 @@ std::vector<TimedWord> split_words(const Tokenizer& tokenizer, std::span<const T
 /// their tokens. The attention says which sound is a word's, and the signal says where that sound starts and ends.
 void time_words(std::span<TimedWord> words, std::span<const TokenTime> times, const Clip& clip);
 
+/// Several digits are written as one word, but may be said as many, with pauses between them.
+bool is_number(const TimedWord& word);
+
 /// Whether two words are the same but for punctuation and the case of ASCII letters.
 bool same_word(const TimedWord& a, const TimedWord& b);
 

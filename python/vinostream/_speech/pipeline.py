@@ -63,7 +63,7 @@ class WhisperGenerationConfig(Selection):
     """A window whose mean log-probability is lower is decoded again."""
     compression_ratio_threshold: float | None = 2.4
     """Text that repeats itself more than this many times over, while the audio does not, is a loop."""
-    missed_speech_threshold: float | None = 2.0
+    missed_speech_threshold: float | None = 0.25
     """So many seconds of voice without a word are cut out and decoded on their own."""
 
     def validate(self) -> None:

@@ -114,6 +114,14 @@ private:
 
         bool needs_encoding() const override { return !encoded; }
         std::uint64_t salt(std::size_t) const override { return 0; }
+        std::shared_ptr<Conditioning> masked(const std::vector<bool>& hidden) const override {
+            const auto part = std::make_shared<Window>();
+            part->frames = frames;
+            part->encoded = true;
+            for (const Beep& beep : heard)
+                if (!hidden[beep.frame / 2]) part->heard.push_back(beep);
+            return part;
+        }
         std::span<const float> alignment_scores(std::size_t position) const override {
             scores.assign(frames / 2, 0);
             const std::size_t centre = beep_at(position).frame / 2;

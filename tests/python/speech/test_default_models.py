@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 import vinostream as vs
-from recordings import WEATHER, WEATHER_TEXT, music, silence, weather, words_of
+from recordings import WEATHER, WEATHER_TEXT, music, samples_of, silence, weather, words_of
 from vinostream._speech import default_models
 from vinostream._speech.default_models import BASE, PARAKEET, SMALL, TINY
 
@@ -46,6 +46,15 @@ def test_english_goes_to_parakeet(asr):
     assert (transcript.model, transcript.language, letters_of(transcript.text)) == (PARAKEET, "en", WORDS)
     with vs.ASRPipeline(PARAKEET) as alone:
         assert alone.generate(WEATHER).text == transcript.text
+
+
+@pytest.mark.large
+def test_japanese_that_begins_late_comes_out_as_japanese(asr, speech):
+    japanese = samples_of(speech / "multilingual" / "fleurs-ja-1837.wav")
+    transcript = asr.generate(np.concatenate([*3 * [weather(), silence(0.7)], japanese]))
+    assert transcript.model == f"{PARAKEET}, {SMALL}"
+    assert letters_of("".join(segment.text for segment in transcript.segments if segment.language == "en")) == 3 * WORDS
+    assert transcript.segments[-1].language == "ja" and re.search("[ぁ-ん]", transcript.segments[-1].text)
 
 
 @pytest.mark.large

@@ -14,6 +14,9 @@ public:
     /// Cross-attention scores (before the softmax) of the alignment heads, `[heads, frames / 2 or more]`, from the last
     /// time that the token at `position` was computed. Read them only while no request uses the window.
     virtual std::span<const float> alignment_scores(std::size_t position) const = 0;
+    /// The same encoding, of which the decoder does not hear the encoder's frames that are `hidden`. This window must
+    /// have been encoded. What it gives keeps no scores.
+    virtual std::shared_ptr<Conditioning> masked(const std::vector<bool>& hidden) const = 0;
 };
 
 /// An encoder-decoder model of speech. Every chunk's conditioning is a window that this model made.

@@ -185,9 +185,10 @@ private:
                 // Beams share a window and would overwrite each other, so the first run speaks for it.
                 const bool first = std::ranges::find(windows, &window) == windows.begin() + task / heads;
                 const std::size_t aligned = std::ranges::find(alignment_heads_, head) - alignment_heads_.begin();
-                window.attention().attend(
-                    window.head(head), run.rows, {in[0] + offset, width}, {out + offset, width},
-                    first && aligned < alignment_heads() ? window.scores(run.position, aligned) : Strided<float>());
+                const bool scored = first && aligned < alignment_heads() && !window.mask();
+                window.attention().attend(window.head(head), run.rows, {in[0] + offset, width}, {out + offset, width},
+                                          scored ? window.scores(run.position, aligned) : Strided<float>(),
+                                          {window.mask(), 0});
             });
         };
         return layer.graph.op("attention to audio", {queries}, *queries.rows, queries.width, kernel);

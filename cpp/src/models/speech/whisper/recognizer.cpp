@@ -20,16 +20,33 @@ public:
                 std::size_t alignment_heads)
         : engine_(engine), vocabulary_(vocabulary), window_(std::move(window)), heads_(alignment_heads) {}
 
-    Async<> detect_whole() {
+    const std::shared_ptr<AudioWindow>& window() const { return window_; }
+
+    Async<Detection> detect_in(std::shared_ptr<Conditioning> audio) {
         // The observer owns what it touches, since the step in flight outlives an interrupted request.
         const auto seen = std::make_shared<Detection>();
         RequestSpec spec = request({vocabulary_.start_of_transcript}, {});
+        spec.conditioning = std::move(audio);
         spec.prefill_only = true;
         spec.observer = [seen, vocabulary = vocabulary_](std::size_t, std::span<const float> logits) {
             *seen = vocabulary.detection(logits);
         };
         co_await run(spec, context.stop, no_sink_);
-        detection = *seen;
+        co_return *seen;
+    }
+
+    /// Cross-attention is masked to each part, so all of them cost one step of the decoder.
+    Async<std::vector<Detection>> detect(std::vector<FrameRange> parts) override {
+        std::vector<Async<Detection>> running;
+        for (const FrameRange part : parts) {
+            std::vector<bool> hidden(encoder_frames());
+            for (std::size_t i = 0; i < hidden.size(); ++i) {
+                const std::size_t frame = i * kFramesPerEncoderFrame;
+                hidden[i] = frame < part.begin || frame >= part.end;
+            }
+            running.push_back(detect_in(window_->masked(hidden)));
+        }
+        co_return co_await all_of(std::move(running));
     }
 
     Async<Attempt> decode(DecodeOptions options) override {
@@ -60,10 +77,19 @@ public:
             spec.processors.push_back(
                 std::make_shared<EndLoops>(vocabulary_.end_of_text, start, *loop_ratio, focus(start)));
 
+        const auto no_text = std::make_shared<float>(0);
+        if (before.tokens.empty()) {
+            spec.observe_from = start - 1;
+            spec.observer = [no_text, vocabulary = vocabulary_](std::size_t, std::span<const float> logits) {
+                *no_text = vocabulary.no_text(logits);
+            };
+        }
+
         attended_.clear();
         const GenerationResult reply = co_await run(spec, context.stop, options.sink);
         attempt.tokens.insert(attempt.tokens.end(), reply.tokens.begin(), reply.tokens.end());
         attempt.log_probs.insert(attempt.log_probs.end(), reply.log_probs.begin(), reply.log_probs.end());
+        attempt.no_text = *no_text;
         const bool ran_out = reply.finish_reason == GenerationFinishReason::LENGTH;
         attempt.capped = ran_out && reply.tokens.size() == config.max_new_tokens;
         if (!beams && !ran_out) attended_ = request(prompt, attempt.tokens).prompt;
@@ -167,7 +193,7 @@ public:
         std::unique_ptr<WhisperClip> encoded = prepare(clip);
         encoded->clip = std::move(clip);
         encoded->context = std::move(context);
-        co_await encoded->detect_whole();
+        encoded->detection = co_await encoded->detect_in(encoded->window());
         co_return encoded;
     }
 

@@ -98,4 +98,11 @@ Detection WhisperVocabulary::detection(std::span<const float> logits) const {
     return result;
 }
 
+float WhisperVocabulary::no_text(std::span<const float> logits) const {
+    const float total = kernels::log_sum_exp(logits);
+    float probability = std::exp(logits[end_of_text] - total);
+    for (const Token token : suppressed) probability += std::exp(logits[token] - total);
+    return probability;
+}
+
 }  // namespace vinostream

@@ -17,6 +17,9 @@ struct WhisperVocabulary {
     std::vector<Token> prompt(const WhisperGenerationConfig& config, std::size_t language) const;
     /// Reads the logits that follow `start_of_transcript`.
     Detection detection(std::span<const float> logits) const;
+    /// Reads those that follow a prompt: the probability of the end, or of a symbol that opens a caption like
+    /// "[Music]".
+    float no_text(std::span<const float> logits) const;
 
     Tokenizer tokenizer;
     std::size_t context = 0;

@@ -1,0 +1,242 @@
+#include "speech/accounting.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "media/pauses.hpp"
+#include "media/pitch.hpp"
+
+namespace vinostream {
+namespace {
+
+// Lengths are in frames of 10 ms.
+
+/// A clip leaves the usual language only with this much voice in another that is this likely.
+constexpr std::size_t kFramesToSwitch = 200;
+constexpr float kProbabilityToSwitch = 0.85F;
+/// A part is encoded by itself, to find that out, if the cheap detection gives another language this much.
+constexpr float kProbabilityToPropose = 0.6F;
+/// Before such a pause, so little voice is an utterance.
+constexpr std::size_t kLongPause = 60, kShortUtterance = 50;
+/// A word has at least so many frames with a pitch, and a breath or a click has not.
+constexpr std::size_t kVowel = 10;
+/// Sound this near to a word is its own beginning or end, unless it goes on for this long.
+constexpr std::size_t kWordEdge = 10, kLongestEdge = 100;
+/// One token may stand for several digits, and its time for only one of them.
+constexpr std::size_t kNumberEdge = 100;
+/// A model that finds no word in a longer clip may find some in its halves.
+constexpr std::size_t kShortClip = 800;
+/// Left on either side of a stretch that is cut out.
+constexpr std::size_t kMargin = 30;
+/// How often a stretch is cut out of one that was itself cut out.
+constexpr std::size_t kDeepestCut = 12;
+
+std::span<const Frame> frames_of(const Clip& clip, FrameRange range) {
+    return std::span(clip.frames).subspan(range.begin, range.size());
+}
+
+/// By the range's own level, since a speaker whom the model passes over may be far quieter than the one beside them.
+std::size_t count_voiced(const Clip& clip, FrameRange range) {
+    return static_cast<std::size_t>(std::ranges::count(voiced_frames(frames_of(clip, range)), true));
+}
+
+/// The clip in parts that meet in pauses, each with enough voice to tell its language.
+std::vector<FrameRange> utterances(const Clip& clip) {
+    const std::vector<FrameRange> phrases = find_phrases(clip.frames);
+    std::vector<FrameRange> parts{{0, clip.size()}};
+    std::size_t voice = 0;
+    for (std::size_t i = 0; i + 1 < phrases.size(); ++i) {
+        voice += phrases[i].size();
+        const std::size_t pause = phrases[i + 1].begin - phrases[i].end;
+        if (voice < (pause >= kLongPause ? kShortUtterance : kFramesToSwitch)) continue;
+        parts.back().end = phrases[i].end + pause / 2;
+        parts.push_back({parts.back().end, clip.size()});
+        voice = 0;
+    }
+    return parts;
+}
+
+class Accounting {
+public:
+    Accounting(Recognizer& recognizer, EncodedClip& encoded, const DecodeOptions& options, std::size_t depth,
+               bool suspect)
+        : recognizer_(recognizer), encoded_(encoded), options_(options), depth_(depth), suspect_(suspect) {}
+
+    Async<Hypothesis> run() {
+        std::vector<Part> parts = co_await split_by_language();
+        if (parts.empty()) {
+            Guarded guarded = co_await decode_guarded(recognizer_, encoded_, options_, suspect_);
+            result_ = std::move(guarded.hypothesis);
+            sent_ = guarded.sent;
+            silent_ = guarded.silent;
+            if (!result_.capped && config_.missed_speech_threshold) co_await cover_gaps();
+        }
+        for (Part& part : parts) {
+            const Hypothesis found = co_await transcribe(part, config_, suspect_);
+            insert(result_.words.size(), found);
+        }
+        std::ranges::sort(result_.omissions, {}, &Omission::start);
+
+        const std::vector<Token> tokens = tokens_of(result_.words);
+        const std::vector<float> log_probs = log_probs_of(result_.words);
+        for (std::size_t i = sent_; options_.sink && i < tokens.size(); ++i) options_.sink(tokens[i], log_probs[i]);
+        co_return std::move(result_);
+    }
+
+private:
+    struct Part {
+        std::unique_ptr<EncodedClip> encoded;
+        std::optional<std::size_t> language;
+    };
+
+    Async<Part> cut_out(FrameRange range) {
+        Clip clip = clip_.slice(range);
+        Part part;
+        part.encoded = co_await recognizer_.encode(std::move(clip), encoded_.context);
+        part.language = choose_language(recognizer_, *part.encoded, config_, options_.language);
+        co_return part;
+    }
+
+    Async<Hypothesis> transcribe(Part& part, const WhisperGenerationConfig& config, bool suspect) {
+        const DecodeOptions options{config, part.language};
+        Accounting accounting(recognizer_, *part.encoded, options, depth_ + 1, suspect);
+        co_return co_await accounting.run();
+    }
+
+    /// Gives nothing if the clip is in one language. The cheap detection of parts proposes where to cut, and the parts'
+    /// own encodings decide.
+    Async<std::vector<Part>> split_by_language() {
+        std::vector<Part> parts;
+        const bool is_free = !config_.language && options_.language && options_.prefix.tokens.empty();
+        if (!is_free || !recognizer_.multilingual || depth_ >= kDeepestCut) co_return parts;
+        const std::vector<FrameRange> ranges = utterances(clip_);
+        if (ranges.size() < 2) co_return parts;
+
+        const std::vector<Detection> detections = co_await encoded_.detect(ranges);
+        std::vector<FrameRange> runs;
+        std::optional<std::size_t> current;
+        for (std::size_t i = 0; i < ranges.size(); ++i) {
+            const std::size_t likeliest = detections[i].likeliest_language().value_or(0);
+            const bool sure = detections[i].languages[likeliest] >= kProbabilityToPropose;
+            if (runs.empty() || (sure && current && likeliest != current)) runs.push_back(ranges[i]);
+            runs.back().end = ranges[i].end;
+            if (sure) current = likeliest;
+        }
+        if (runs.size() < 2) co_return parts;
+        for (const FrameRange run : runs) parts.push_back(co_await cut_out(run));
+        if (std::ranges::all_of(parts, [&](const Part& part) { return part.language == options_.language; }))
+            parts.clear();
+        co_return parts;
+    }
+
+    /// The voice in the gap before word `next` that belongs to neither neighbour, if there is enough of it.
+    std::optional<FrameRange> uncovered(std::size_t next) const {
+        const std::vector<TimedWord>& words = result_.words;
+        const bool after_word = next > 0, before_word = next < words.size();
+        const FrameRange gap{after_word ? clip_.frame_at(words[next - 1].end) : 0,
+                             before_word ? clip_.frame_at(words[next].start) : clip_.size()};
+        if (gap.end <= gap.begin + 2 * kWordEdge) return std::nullopt;
+
+        const auto reach = [](const TimedWord& word) { return is_number(word) ? kNumberEdge : kWordEdge; };
+        std::optional<FrameRange> voice;
+        for (const FrameRange own : find_phrases(frames_of(clip_, gap))) {
+            const bool touches = (after_word && own.begin < reach(words[next - 1])) ||
+                                 (before_word && own.end + reach(words[next]) > gap.size());
+            if (touches && own.size() < kLongestEdge) continue;
+            voice = {voice ? voice->begin : gap.begin + own.begin, gap.begin + own.end};
+        }
+        const auto least =
+            static_cast<std::size_t>(std::min(*config_.missed_speech_threshold, 60.0) * kFramesPerSecond);
+        if (!voice || count_voiced(clip_, *voice) < least) return std::nullopt;
+        if (count_pitched(clip_, *voice, kVowel) < kVowel) return std::nullopt;
+        return FrameRange{std::max(voice->begin, gap.begin + kMargin) - kMargin,
+                          std::min(voice->end + kMargin, gap.end)};
+    }
+
+    /// A model may end early, skip a sentence, or pass over a quiet voice.
+    Async<> cover_gaps() {
+        // Each live guess is followed by one that hears more, and only the end of its text can still change.
+        const std::size_t first = options_.prefix.tokens.empty() ? 0 : result_.words.size();
+        const std::size_t last = result_.words.size();
+        for (std::size_t next = last + 1; next-- > first;) {
+            const std::optional<FrameRange> gap = uncovered(next);
+            if (!gap) continue;
+            Hypothesis found = co_await second_look(*gap);
+            if (sent_ > 0 && next < last && !found.words.empty())
+                found = {
+                    .omissions = {omission(*gap, "the model passed over it, and what follows was already streamed")}};
+            insert(next, found);
+        }
+    }
+
+    Async<Hypothesis> second_look(FrameRange gap) {
+        // Nearly the same audio with the same prompt would fail in the same way.
+        const bool prompted = !config_.initial_prompt.empty() || !config_.hotwords.empty();
+        const bool whole = 5 * gap.size() > 4 * clip_.size() || (result_.words.empty() && gap.size() <= kShortClip);
+        const bool hopeless = whole && result_.words.empty() && gap.size() <= kShortClip && !prompted;
+        Hypothesis all;
+        if (hopeless || depth_ >= kDeepestCut) {
+            if (!silent_) all.omissions = {omission(gap, "the model could not make out words in it")};
+            co_return all;
+        }
+
+        std::vector<FrameRange> ranges{gap};
+        if (whole && !prompted) {
+            const std::size_t middle = best_pause(clip_.frames, {gap.begin + gap.size() / 3, gap.end - gap.size() / 3});
+            ranges = {{gap.begin, middle}, {middle, gap.end}};
+        }
+        const WhisperGenerationConfig plain = without_prompt(config_);
+        for (const FrameRange range : ranges) {
+            Part part = co_await cut_out(range);
+            const Hypothesis found = co_await transcribe(part, plain, /*suspect=*/true);
+            all.words.insert(all.words.end(), found.words.begin(), found.words.end());
+            all.omissions.insert(all.omissions.end(), found.omissions.begin(), found.omissions.end());
+        }
+        co_return all;
+    }
+
+    void insert(std::size_t before, const Hypothesis& found) {
+        result_.words.insert(result_.words.begin() + before, found.words.begin(), found.words.end());
+        result_.omissions.insert(result_.omissions.end(), found.omissions.begin(), found.omissions.end());
+        result_.capped |= found.capped;
+    }
+
+    Omission omission(FrameRange range, std::string reason) const {
+        return {clip_.start_of(range.begin), clip_.end_of(range.end - 1), std::move(reason)};
+    }
+
+    Recognizer& recognizer_;
+    EncodedClip& encoded_;
+    const Clip& clip_ = encoded_.clip;
+    const DecodeOptions& options_;
+    const WhisperGenerationConfig& config_ = options_.config;
+    const std::size_t depth_;
+    const bool suspect_;
+
+    Hypothesis result_;
+    std::size_t sent_ = 0;
+    bool silent_ = false;
+};
+
+Async<Hypothesis> run(Accounting accounting) {
+    co_return co_await accounting.run();
+}
+
+}  // namespace
+
+std::optional<std::size_t> choose_language(const Recognizer& recognizer, const EncodedClip& encoded,
+                                           const WhisperGenerationConfig& config, std::optional<std::size_t> usual) {
+    if (config.language) return recognizer.find_language(*config.language);
+    const std::optional<std::size_t> likeliest = encoded.detection.likeliest_language();
+    if (!usual || !likeliest || usual == likeliest) return likeliest;
+    const Clip& clip = encoded.clip;
+    const bool clear = encoded.detection.languages[*likeliest] >= kProbabilityToSwitch &&
+                       count_voiced(clip, {0, clip.size()}) >= kFramesToSwitch;
+    return clear ? likeliest : usual;
+}
+
+Async<Hypothesis> transcribe_clip(Recognizer& recognizer, EncodedClip& encoded, const DecodeOptions& options) {
+    return run(Accounting(recognizer, encoded, options, 0, false));
+}
+
+}  // namespace vinostream

@@ -1,0 +1,99 @@
+"""Every stretch of speech ends with text or with a warning. On real recordings, with whisper-base."""
+
+import csv
+import random
+
+import numpy as np
+import pytest
+import vinostream as vs
+from recordings import samples_of, silence, words_of
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*has no text")
+
+HOTWORDS = "Kubernetes, Grafana, Terraform, Postgres"
+# Clips that the model gets right by themselves: the file, its language, and a word that only it holds.
+CLIPS = [
+    ("short/1089-134691-0000.flac", "en", "wait"),
+    ("short/1089-134686-0000.flac", "en", "dinner"),
+    ("short/1988-24833-0000.flac", "en", "kittens"),
+    ("multilingual/fleurs-de-000.ogg", "de", "insel"),
+]
+
+
+@pytest.fixture(scope="module")
+def asr(download):
+    return vs.WhisperPipeline(download("openai/whisper-base"))
+
+
+def joined(clips, pause):
+    return np.concatenate([part for clip in clips for part in (clip, silence(pause))])
+
+
+def references(speech, folder):
+    with open(speech / folder / "manifest.tsv", encoding="utf-8") as file:
+        return {row["file"]: row["reference"] for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)}
+
+
+def test_each_turn_is_written_in_its_own_language(asr, speech):
+    english = ["1089-134686-0000.flac", "1089-134691-0001.flac", "1988-24833-0000.flac"]
+    spanish = [f"fleurs-es-00{number}.ogg" for number in (2, 4, 5)]
+    turns = [turn for en, es in zip(english, spanish, strict=True) for turn in (("short", en), ("multilingual", es))]
+    transcript = asr.generate(joined([samples_of(speech / folder / name) for folder, name in turns], 1))
+
+    for folder, name in turns:
+        language = "en" if folder == "short" else "es"
+        written = set(words_of(" ".join(each.text for each in transcript.segments if each.language == language)))
+        said = set(words_of(references(speech, folder)[name]))
+        assert len(said & written) >= 0.6 * len(said), name
+
+
+@pytest.mark.parametrize("times", [2, 3, 6])
+def test_a_phrase_is_written_as_often_as_it_is_said(asr, speech, times):
+    clip = samples_of(speech / "short/1089-134691-0000.flac")
+    assert words_of(asr.generate(joined([clip] * times, 0.3)).text).count("wait") == times
+
+
+def test_a_single_word_is_never_empty(asr, speech):
+    digits = sorted((speech / "sounds/digits").glob("[0-9]_s[24]_*"))
+    assert len(digits) >= 20
+    transcripts = asr.generate(digits, language="en")
+    assert [path.name for path, each in zip(digits, transcripts, strict=True) if not each.text] == []
+
+
+def test_digits_said_with_pauses_are_written_once(asr, speech):
+    call = next((speech / "talk").glob("hvb_22bb*.flac"))  # it holds a postcode, digit by digit
+    words = [word for each in asr.generate(call, language="en", word_timestamps=True).segments for word in each.words]
+    postcode = [letter for word in words if 30 < word.start < 38 for letter in word.text if letter.isdigit()]
+    assert 4 <= len(postcode) <= 5  # the model misses one of the five
+
+
+def test_speech_that_repeats_the_prompt_is_kept(asr, speech):
+    clips = [samples_of(speech / "short" / name) for name in ("1089-134691-0000.flac", "1089-134686-0000.flac")]
+    words = words_of(asr.generate(joined(clips, 0.7), initial_prompt="He could wait no longer.").text)
+    assert words.count("wait") == words.count("dinner") == 1
+
+
+@pytest.mark.parametrize("options", [{}, {"hotwords": HOTWORDS}], ids=["plain", "hotwords"])
+def test_music_gives_no_text(asr, speech, options):
+    assert asr.generate(speech / "sounds/music_vibe_ace.ogg", **options).text == ""
+
+
+def test_speech_after_a_jingle_is_kept_and_the_jingle_gives_no_text(asr, speech):
+    jingle = samples_of(speech / "sounds/music_vibe_ace.ogg")[: 12 * 16000]
+    text = asr.generate(np.concatenate([jingle, samples_of(speech / "short/1089-134691-0000.flac")])).text
+    assert words_of(text) == ["he", "could", "wait", "no", "longer"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_clips_pauses_levels_languages_and_repeats_lose_and_double_nothing(asr, speech, seed):
+    chance = random.Random(seed)
+    chosen = [clip for clip in chance.choices(CLIPS, k=4) for _ in range(chance.choice([1, 1, 2]))]
+    parts = []
+    for name, _, _ in chosen:
+        parts += [samples_of(speech / name) * 10 ** (chance.uniform(-20, 0) / 20), silence(chance.uniform(0.3, 3))]
+    segments = asr.generate(np.concatenate(parts)).segments
+
+    for clip in CLIPS:
+        _, language, word = clip
+        written = words_of(" ".join(each.text for each in segments if each.language == language))
+        assert written.count(word) == chosen.count(clip), (word, [each.text for each in segments])
