@@ -39,7 +39,7 @@ add_library(vinostream::vinostream ALIAS vinostream)
 target_compile_features(vinostream PUBLIC cxx_std_20)
 target_compile_options(vinostream PRIVATE -fno-semantic-interposition -fno-math-errno)
 target_include_directories(vinostream
-    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>
     PRIVATE cpp/src)
 target_link_libraries(vinostream PUBLIC Threads::Threads PRIVATE vinostream_json vinostream_pcre2 ${CMAKE_DL_LIBS})
 
@@ -70,7 +70,7 @@ endif()
 if(VINOSTREAM_PYTHON)
     add_subdirectory(python/bindings)
 endif()
-if(VINOSTREAM_MODELS AND NOT SKBUILD)
+if(VINOSTREAM_MODELS)
     include(cmake/Install.cmake)
 endif()
 if(VINOSTREAM_SAMPLES)

@@ -8,8 +8,8 @@ target_link_libraries(_core PRIVATE vinostream)
 target_compile_options(_core PRIVATE -O1) # glue: it costs compile time, not run time
 
 if(SKBUILD)
-    set_target_properties(_core vinostream PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../openvino/libs")
-    install(TARGETS _core vinostream LIBRARY DESTINATION vinostream COMPONENT python)
+    set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../openvino/libs")
+    install(TARGETS _core DESTINATION vinostream)
 else()
     # In a working copy the module lands beside its Python sources, so PYTHONPATH=python is all it takes.
     set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/vinostream)

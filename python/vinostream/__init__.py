@@ -1,6 +1,6 @@
 """Streaming speech recognition and text generation on OpenVINO."""
 
-from . import _runtime  # noqa: F401  (must come first: it loads the libraries that _core links to)
+from ._runtime import get_cmake_path  # must come first: it loads the libraries that _core links to
 
 # isort: split
 from . import _moved  # noqa: F401
@@ -84,4 +84,5 @@ __all__ = [
     "WhisperGenerationConfig",
     "WhisperPipeline",
     "Word",
+    "get_cmake_path",
 ]

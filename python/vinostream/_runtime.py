@@ -1,4 +1,4 @@
-"""Loads shared libraries from their wheels, wherever those are installed.
+"""The native libraries: loads others' from their wheels, wherever those are installed, and says where ours is.
 
 The `openvino` package itself is never imported, because importing it sends telemetry.
 """
@@ -7,6 +7,11 @@ import ctypes
 import functools
 import importlib.util
 from pathlib import Path
+
+
+def get_cmake_path() -> str:
+    """The folder to give CMake as `vinostream_DIR`, so that a C++ project uses this installation."""
+    return str(Path(__file__).with_name("cmake"))
 
 
 def _load_libraries() -> None:
