@@ -13,7 +13,7 @@ namespace {
 /// Memory is read fastest as this many streams.
 constexpr size_t kPanelStrips = kPanelOutputs / kStripRows;
 constexpr size_t kSliceColumns = 576;
-/// Up to here a product waits for memory. It then takes short slices, and fetches them into the first-level cache.
+/// Up to here a product waits for memory.
 constexpr size_t kFewRows = 32;
 constexpr size_t kShortSliceBytes = 2304;
 constexpr size_t kMostPanelRows = 264;
@@ -26,6 +26,16 @@ struct PanelScratch {
     std::byte unpacked[kDotStrips][kSliceColumns * kStripRows];
 };
 static_assert(sizeof(PanelScratch) <= kScratchFloats * sizeof(float));
+
+/// Whether few rows take short slices, fetched into the first-level cache. That is fastest on Ice Lake, and costs Zen 4
+/// a fifth of its speed.
+bool likes_short_slices() {
+#ifdef __x86_64__
+    return !__builtin_cpu_is("amd");
+#else
+    return true;
+#endif
+}
 
 /// About half of a second-level cache, on the CPUs that have dot products.
 size_t panel_block_rows(size_t columns) {
@@ -119,11 +129,11 @@ void multiply_slice(const Matrix& matrix, const Panel& panel, size_t strip, Slic
 
 void multiply_panel(const Matrix& matrix, const Panel& panel, Strips next_panel, const Block& block) {
     const size_t groups = divide_up(matrix.columns, kGroupColumns), bytes = group_bytes(matrix.format);
-    const bool few = block.rows <= kFewRows;
+    const bool is_short = block.rows <= kFewRows && likes_short_slices();
     const size_t step =
-        divide_up(groups, divide_up(groups, few ? kShortSliceBytes / bytes : kSliceColumns / kGroupColumns));
+        divide_up(groups, divide_up(groups, is_short ? kShortSliceBytes / bytes : kSliceColumns / kGroupColumns));
     const size_t tiles = divide_up(block.rows, kDotRows) * divide_up(panel.strips.count, kDotStrips);
-    SliceLookahead lookahead{.soon = few};
+    SliceLookahead lookahead{.soon = is_short};
     for (size_t begin = 0; begin < groups; begin += step) {
         const Slice slice{begin, least(begin + step, groups), begin + step >= groups};
         const size_t ahead = slice.end % groups;
