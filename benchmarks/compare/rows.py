@@ -126,7 +126,7 @@ SPEED_ROWS: dict[str, Row] = {
         "SmolLM2-1.7B int4, a 512-token prompt", 1.5, LM_1_7B, weights="int4", **_LARGE_PROMPT
     ),
     "context": _generation("SmolLM2-135M, 4,000 tokens of context", 1.3, prompt_tokens=4000, new_tokens=64, rounds=2),
-    "json": JsonObject(title="SmolLM2-360M, a whole JSON object", model=LM_360M, contenders=TEXT, rounds=3),
+    "json": JsonObject(title="SmolLM2-360M, a whole JSON object", bar=2, model=LM_360M, contenders=TEXT, rounds=3),
     "exported": _generation("SmolLM2-135M, an exported folder", 0.9, contenders=EXPORTED),
     "exported-streams": _generation(
         "SmolLM2-135M, an exported folder, 16 streams", 0.9, contenders=EXPORTED, streams=16, new_tokens=96, rounds=3
