@@ -1,7 +1,7 @@
 """Times one stream and a 512-token prompt for each family of language models, on random weights at int8.
 
 The shapes follow each family's smallest published model. Gemma 4 has half of E2B's layers and small per-layer tables,
-and the mixture has four of Qwen3-30B-A3B's layers, so that both fit in a small machine. It needs torch and transformers.
+and the mixture has four of Qwen3-30B-A3B's layers, to fit a small machine. It needs torch and transformers.
 """
 
 import argparse
@@ -78,9 +78,8 @@ def main() -> None:
     for family, (body, head) in weights.items():
         decoding = 1000 / statistics.median(run.tpot for run in runs[family][1:])
         reading = 1000 * PROMPT / statistics.median(run.ttft for run in runs[family][1:])
-        print(
-            f"| {family} | {decoding:.1f} | {decoding * (body + head) / 1e9:.1f} | {reading:.0f} | {2 * reading * body / 1e9:.0f} |"
-        )
+        read, computed = decoding * (body + head) / 1e9, 2 * reading * body / 1e9
+        print(f"| {family} | {decoding:.1f} | {read:.1f} | {reading:.0f} | {computed:.0f} |")
 
 
 if __name__ == "__main__":
