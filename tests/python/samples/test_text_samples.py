@@ -2,8 +2,10 @@
 
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
+import llguidance
 import pytest
 
 SAMPLES = Path(__file__).resolve().parents[3] / "samples" / "python"
@@ -51,6 +53,15 @@ def test_interrupted_assistant_keeps_what_was_spoken(smollm_folder):
     assert lines[-1] == f"The chat remembers: {lines[0]!r}"
 
 
-def test_tools_and_json_fill_a_form_and_set_a_timer(smollm_folder, cpp_sample):
-    for printed in python_sample("tools_and_json", smollm_folder), run(cpp_sample("tools_and_json"), smollm_folder):
-        assert "Paris" in printed and "[a timer of" in printed
+def test_tools_and_json_fill_a_form_and_set_a_timer(smollm_folder):
+    printed = python_sample("tools_and_json", smollm_folder)
+    assert "Paris" in printed and "[a timer of" in printed
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_ENABLE_SHARED"), reason="needs a Python with a shared library")
+def test_tools_and_json_do_the_same_in_cpp(smollm_folder, cpp_sample, monkeypatch):
+    # The module in llguidance's wheel stands in for libllguidance.so. It refers to Python's symbols, but runs none.
+    module = next(Path(llguidance.__file__).parent.glob("_lib*.so"))
+    monkeypatch.setenv("LD_PRELOAD", f"{Path(*sysconfig.get_config_vars('LIBDIR', 'INSTSONAME'))} {module}")
+    printed = run(cpp_sample("tools_and_json"), smollm_folder)
+    assert "Paris" in printed and "[a timer of" in printed
