@@ -26,6 +26,8 @@ from .timeline import UNTIMED_FORMATS, Timeline
 _JITTER = 0.1
 # Decoding starts this long before a range, since a frame may draw on those before it.
 _PREROLL = 0.5
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 class Recording:
@@ -94,7 +96,7 @@ class Recording:
             try:
                 # No protocol has this name, so a playlist can open neither a file nor an address.
                 options = {"protocol_whitelist": "none"}
-                container = av.open(self._bytes, "r", container_options=options, metadata_errors="ignore")
+                container = av.open(self._bytes, "r", container_options=options, **_ANY_TAGS)
             except (av.FFmpegError, ValueError) as error:
                 self._raise_read_error()
                 cause = getattr(error, "strerror", None) or str(error)

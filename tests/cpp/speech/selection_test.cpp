@@ -54,8 +54,11 @@ TEST_F(Speech, ARangeKeepsTheTimeline) {
 TEST_F(Speech, APartThatIsNotThereIsRefusedWithWhatThereIs) {
     const auto refusal = [&](WhisperGenerationConfig config, std::shared_ptr<AudioSource> source) -> std::string {
         config_ = std::move(config);
+        // Kept past the catch, because ThreadSanitizer cannot see how an exception counts its owners.
+        std::shared_ptr<Transcription> transcription;
         try {
-            return finish(start(std::move(source))).text;
+            transcription = start(std::move(source));
+            return finish(transcription).text;
         } catch (const std::invalid_argument& error) {
             return error.what();
         }
