@@ -50,7 +50,7 @@ def main():
     parser = argument_parser(__doc__)
     parser.add_argument("--only", default="", help="use the recordings whose names match this regular expression")
     arguments = parser.parse_args()
-    asr = vs.WhisperPipeline(arguments.model)
+    asr = vs.ASRPipeline(arguments.model)
 
     words, turns, references, live_texts, file_texts = [], [], [], [], []
     for path in sorted((arguments.speech / "long").glob("*.flac")):

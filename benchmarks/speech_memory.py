@@ -16,7 +16,7 @@ MEASURE = """
 import re, sys, time
 import vinostream as vs
 
-asr = vs.WhisperPipeline(sys.argv[1])
+asr = vs.ASRPipeline(sys.argv[1])
 start = time.perf_counter()
 stream = asr.stream(sys.argv[2])
 next(stream)

@@ -14,6 +14,7 @@ PEERS = [
     "gguf==0.19.0",
     "safetensors",
     "onnx-asr",
+    "piper-tts",
     "jiwer",
     "whisper-normalizer",
 ]

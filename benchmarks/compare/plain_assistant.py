@@ -42,7 +42,7 @@ def main() -> None:
         audio, hearing = np.load(samples), {}
         for name, recogniser in recognisers.items():
             start = time.perf_counter()
-            question = recogniser.transcribe(audio).strip()
+            question = recogniser.transcribe(audio, "en").strip()
             hearing[name] = time.perf_counter() - start
         llm.create_chat_completion([*history, {"role": "user", "content": ""}], max_tokens=1)  # the history is cached
 
