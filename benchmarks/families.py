@@ -1,7 +1,7 @@
 """Times one stream and a 512-token prompt for each family of language models, on random weights at int8.
 
 The shapes follow each family's smallest published model. Gemma 4 has half of E2B's layers and small per-layer tables,
-and the mixture has four of Qwen3-30B-A3B's layers, to fit a small machine. It needs torch and transformers.
+and the mixture has four of Qwen3-30B-A3B's layers, to fit a small machine. Needs torch, transformers and gguf.
 """
 
 import argparse

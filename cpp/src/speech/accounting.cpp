@@ -133,7 +133,7 @@ private:
     std::optional<FrameRange> uncovered(std::size_t next) const {
         const std::vector<TimedWord>& words = result_.words;
         const bool after_word = next > 0, before_word = next < words.size();
-        const FrameRange gap{after_word ? clip_.frame_at(words[next - 1].end) : 0,
+        const FrameRange gap{after_word ? std::max(clip_.frame_at(words[next - 1].end), options_.prefix_end) : 0,
                              before_word ? clip_.frame_at(words[next].start) : clip_.size()};
         if (gap.end <= gap.begin + 2 * kWordEdge) return std::nullopt;
 
@@ -153,16 +153,23 @@ private:
                           std::min(voice->end + kMargin, gap.end)};
     }
 
+    /// How many words the first so many tokens reach into.
+    std::size_t words_in(std::size_t tokens) const {
+        std::size_t count = 0;
+        for (std::size_t seen = 0; count < result_.words.size() && seen < tokens; ++count)
+            seen += result_.words[count].tokens.size();
+        return count;
+    }
+
     /// A model may end early, skip a sentence, or pass over a quiet voice.
     Async<> cover_gaps() {
-        // Each live guess is followed by one that hears more, and only the end of its text can still change.
-        const std::size_t first = options_.prefix.tokens.empty() ? 0 : result_.words.size();
+        const std::size_t first = words_in(options_.prefix.tokens.size()), streamed = words_in(sent_);
         const std::size_t last = result_.words.size();
         for (std::size_t next = last + 1; next-- > first;) {
             const std::optional<FrameRange> gap = uncovered(next);
             if (!gap) continue;
             Hypothesis found = co_await second_look(*gap);
-            if (sent_ > 0 && next < last && !found.words.empty())
+            if (next < streamed && !found.words.empty())
                 found = {
                     .omissions = {omission(*gap, "the model passed over it, and what follows was already streamed")}};
             insert(next, found);

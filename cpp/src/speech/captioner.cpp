@@ -25,6 +25,8 @@ constexpr double kLeastContext = 4, kMostContext = 9;
 constexpr double kEnoughForWords = 1.1, kEnoughForLanguage = 3;
 /// Over a background that never pauses, a turn ends when no word has come for this much longer than the pause.
 constexpr double kWordlessPause = 2;
+/// The same where the model hears speech. Parakeet often has no words for the first seconds after a cut in a sentence.
+constexpr double kWordlessSpeech = 6;
 
 }  // namespace
 
@@ -83,7 +85,8 @@ Async<> Captioner::update() {
     commit(std::move(next), agreed, false);
 
     const bool all_out = !paused_ && committed_words_ == last_.hypothesis.words.size();
-    if (turn_has_text_ && all_out && now() - committed_until_ >= options_.end_of_turn_pause + kWordlessPause) {
+    const double patience = last_.hypothesis.omissions.empty() ? kWordlessPause : kWordlessSpeech;
+    if (turn_has_text_ && all_out && now() - committed_until_ >= options_.end_of_turn_pause + patience) {
         co_await end_turn();
         over_music_ = true;
     } else if (buffer_.size() > kUsualBuffer) {
@@ -135,8 +138,16 @@ Async<Captioner::Guess> Captioner::guess(bool final) {
     DecodeOptions options{
         config, language, 0, {tokens_of(last_.hypothesis.words), log_probs_of(last_.hypothesis.words)}};
     options.prefix.keep_first(committed_tokens_);
+    if (committed_tokens_ > 0) options.prefix_end = encoded->clip.frame_at(committed_until_);
     Guess result{{}, now(), (sure && length >= kEnoughForWords) || length >= kEnoughForLanguage};
     result.hypothesis = co_await transcribe_clip(recognizer_, *encoded, options);
+    // A transducer is not forced through the committed words, and has no times for those that it now passes over.
+    if (!recognizer_.is_generative(config, language)) {
+        for (std::size_t i = 0; i < std::min(committed_words_, result.hypothesis.words.size()); ++i) {
+            result.hypothesis.words[i].start = last_.hypothesis.words[i].start;
+            result.hypothesis.words[i].end = last_.hypothesis.words[i].end;
+        }
+    }
     if (sure && length >= kEnoughForLanguage && !result.hypothesis.words.empty()) language_ = language;
     co_return result;
 }

@@ -147,7 +147,7 @@ private:
     }
 
     Async<Attempt> attempt_without_loop(const WhisperGenerationConfig& config, double temperature) {
-        const DecodeOptions options{config, options_.language, temperature, options_.prefix};
+        const DecodeOptions options{config, options_.language, temperature, options_.prefix, {}, options_.prefix_end};
         Attempt attempt = co_await encoded_.decode(options);
         if (attempt.loop) attempt.keep_first(std::max(*attempt.loop, options_.prefix.tokens.size()));
         co_return attempt;

@@ -50,6 +50,8 @@ struct DecodeOptions {
     Attempt prefix;
     /// If set, it gets the new tokens as they come.
     TokenSink sink;
+    /// The frame of the clip at which the prefix was heard to end.
+    std::size_t prefix_end = 0;
 };
 
 /// The request that a clip belongs to. Once `stop` is requested, work for it throws `Interrupted`.

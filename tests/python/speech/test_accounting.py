@@ -2,6 +2,7 @@
 
 import csv
 import random
+import time
 
 import numpy as np
 import pytest
@@ -97,3 +98,15 @@ def test_random_clips_pauses_levels_languages_and_repeats_lose_and_double_nothin
         _, language, word = clip
         written = words_of(" ".join(each.text for each in segments if each.language == language))
         assert written.count(word) == chosen.count(clip), (word, [each.text for each in segments])
+
+
+@pytest.mark.large
+def test_live_parakeet_writes_no_words_twice_when_it_passes_over_committed_ones(download, speech):
+    audio = samples_of(speech / "long/1272-128104.flac")[62 * 16000 : 92 * 16000]
+    live = vs.ASRPipeline(download("nvidia/parakeet-tdt-0.6b-v3")).live()
+    for start in range(0, len(audio), 320):
+        live.feed(audio[start : start + 320])
+        time.sleep(0.02)  # audio that comes all at once is decoded in one go
+    live.finish()
+    words = words_of("".join(event.stable for event in live))
+    assert [words.count(word) for word in ("lucidity", "painting", "etchings")] == [1, 1, 1]

@@ -99,7 +99,8 @@ private:
                 if (forced == 0) catch_up();
             }
             check(handle);
-            if (forced > 0) heard_ = splice(owner_.tokenizer, options.prefix.tokens, heard_);
+            const std::size_t prefix_end = options.prefix_end / owner_.front_end_.factor;
+            if (forced > 0) heard_ = splice(owner_.tokenizer, options.prefix.tokens, prefix_end, heard_);
             catch_up();
             attempt.capped = heard_.size() > limit;
             co_return attempt;

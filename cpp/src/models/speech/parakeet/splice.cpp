@@ -35,9 +35,9 @@ std::vector<std::vector<std::size_t>> edit_distances(const std::string& a, const
 
 }  // namespace
 
-std::vector<Emission> splice(const Tokenizer& tokenizer, std::span<const Token> prefix,
+std::vector<Emission> splice(const Tokenizer& tokenizer, std::span<const Token> prefix, std::size_t prefix_end,
                              std::span<const Emission> heard) {
-    constexpr std::size_t kCostOfCuttingAWord = 2;
+    constexpr std::size_t kCostOfCuttingAWord = 2, kReach = 6;  // in letters, and in frames of 80 ms
     Letters old, fresh;
     for (const Token token : prefix) old.add(tokenizer.token_bytes(token));
     for (const Emission& emission : heard) fresh.add(tokenizer.token_bytes(emission.token));
@@ -50,7 +50,8 @@ std::vector<Emission> splice(const Tokenizer& tokenizer, std::span<const Token> 
         return distances.back()[fresh.starts[cut]] + (in_word ? kCostOfCuttingAWord : 0);
     };
     std::size_t cut = 0;
-    for (std::size_t next = 1; next <= heard.size(); ++next)
+    while (cut < heard.size() && heard[cut].frame + kReach < prefix_end) ++cut;
+    for (std::size_t next = cut + 1; next <= heard.size() && heard[next - 1].frame <= prefix_end + kReach; ++next)
         if (cost(next) < cost(cut) || (punctuated && fresh.starts[next] == fresh.starts[cut])) cut = next;
 
     // Where the alignment puts each of the prefix's letters.
