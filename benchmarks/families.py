@@ -31,7 +31,7 @@ SHAPES = {
     "llama": sizes(49152, 960, 2560, 32, 15, 5),
     "qwen3_5_text": sizes(248320, 1024, 3584, 24, 8, 2, head_dim=256, linear_num_value_heads=16),
     "lfm2": sizes(65536, 1024, 6656, 16, 16, 8, full_attn_idxs=[2, 5, 8, 10, 12, 14]),
-    "gemma4_text": sizes(262144, 1536, 6144, 18, 8, 1, vocab_size_per_layer_input=49152),
+    "gemma4_text": sizes(262144, 1536, 6144, 18, 8, 1, hidden_size_per_layer_input=32),
     "qwen3_moe": sizes(151936, 2048, 6144, 4, 32, 4, head_dim=128),
 }
 PROMPT = 512
