@@ -106,6 +106,10 @@ std::vector<bool> voiced_frames(std::span<const Frame> frames) {
     return voiced;
 }
 
+std::size_t count_voiced(std::span<const Frame> frames) {
+    return static_cast<std::size_t>(std::ranges::count(voiced_frames(frames), true));
+}
+
 std::vector<FrameRange> find_phrases(std::span<const Frame> frames) {
     const std::vector<bool> voiced = voiced_frames(frames);
     std::vector<FrameRange> phrases = runs_of(frames.size(), kShortestPause, [&](std::size_t i) { return voiced[i]; });

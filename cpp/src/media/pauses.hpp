@@ -24,6 +24,7 @@ bool may_hold_speech(std::span<const Frame> frames);
 
 /// For each frame, whether a voice sounds in it. Unlike `active`, this leaves out breaths and echoes.
 std::vector<bool> voiced_frames(std::span<const Frame> frames);
+std::size_t count_voiced(std::span<const Frame> frames);
 
 /// The stretches of voice between pauses.
 std::vector<FrameRange> find_phrases(std::span<const Frame> frames);

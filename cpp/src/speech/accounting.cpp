@@ -35,9 +35,10 @@ std::span<const Frame> frames_of(const Clip& clip, FrameRange range) {
     return std::span(clip.frames).subspan(range.begin, range.size());
 }
 
-/// By the range's own level, since a speaker whom the model passes over may be far quieter than the one beside them.
-std::size_t count_voiced(const Clip& clip, FrameRange range) {
-    return static_cast<std::size_t>(std::ranges::count(voiced_frames(frames_of(clip, range)), true));
+void insert(Hypothesis& whole, std::size_t before, const Hypothesis& part) {
+    whole.words.insert(whole.words.begin() + before, part.words.begin(), part.words.end());
+    whole.omissions.insert(whole.omissions.end(), part.omissions.begin(), part.omissions.end());
+    whole.capped |= part.capped;
 }
 
 /// The clip in parts that meet in pauses, each with enough voice to tell its language.
@@ -73,7 +74,7 @@ public:
         }
         for (Part& part : parts) {
             const Hypothesis found = co_await transcribe(part, config_, suspect_);
-            insert(result_.words.size(), found);
+            insert(result_, result_.words.size(), found);
         }
         std::ranges::sort(result_.omissions, {}, &Omission::start);
 
@@ -89,10 +90,10 @@ private:
         std::optional<std::size_t> language;
     };
 
-    Async<Part> cut_out(FrameRange range) {
+    Async<Part> cut_out(FrameRange range, const ClipContext& context) {
         Clip clip = clip_.slice(range);
         Part part;
-        part.encoded = co_await recognizer_.encode(std::move(clip), encoded_.context);
+        part.encoded = co_await recognizer_.encode(std::move(clip), context);
         part.language = choose_language(recognizer_, *part.encoded, config_, options_.language);
         co_return part;
     }
@@ -123,7 +124,7 @@ private:
             if (sure) current = likeliest;
         }
         if (runs.size() < 2) co_return parts;
-        for (const FrameRange run : runs) parts.push_back(co_await cut_out(run));
+        for (const FrameRange run : runs) parts.push_back(co_await cut_out(run, encoded_.context));
         if (std::ranges::all_of(parts, [&](const Part& part) { return part.language == options_.language; }))
             parts.clear();
         co_return parts;
@@ -147,7 +148,8 @@ private:
         }
         const auto least =
             static_cast<std::size_t>(std::min(*config_.missed_speech_threshold, 60.0) * kFramesPerSecond);
-        if (!voice || count_voiced(clip_, *voice) < least) return std::nullopt;
+        // By its own level, since a speaker whom the model passes over may be far quieter than the one beside them.
+        if (!voice || count_voiced(frames_of(clip_, *voice)) < least) return std::nullopt;
         if (count_pitched(clip_, *voice, kVowel) < kVowel) return std::nullopt;
         return FrameRange{std::max(voice->begin, gap.begin + kMargin) - kMargin,
                           std::min(voice->end + kMargin, gap.end)};
@@ -172,40 +174,34 @@ private:
             if (next < streamed && !found.words.empty())
                 found = {
                     .omissions = {omission(*gap, "the model passed over it, and what follows was already streamed")}};
-            insert(next, found);
+            insert(result_, next, found);
         }
     }
 
     Async<Hypothesis> second_look(FrameRange gap) {
-        // Nearly the same audio with the same prompt would fail in the same way.
-        const bool prompted = !config_.initial_prompt.empty() || !config_.hotwords.empty();
-        const bool whole = 5 * gap.size() > 4 * clip_.size() || (result_.words.empty() && gap.size() <= kShortClip);
-        const bool hopeless = whole && result_.words.empty() && gap.size() <= kShortClip && !prompted;
+        // Nearly the same audio, put to the model in the same way, would fail in the same way.
+        const bool put_otherwise = has_prompt(config_) || (!silent_ && !encoded_.context.second_look && !recognizer_.is_generative(config_, options_.language));
+        const bool short_and_wordless = result_.words.empty() && gap.size() <= kShortClip;
         Hypothesis all;
-        if (hopeless || depth_ >= kDeepestCut) {
+        if ((short_and_wordless && !put_otherwise) || depth_ >= kDeepestCut) {
             if (!silent_) all.omissions = {omission(gap, "the model could not make out words in it")};
             co_return all;
         }
 
         std::vector<FrameRange> ranges{gap};
-        if (whole && !prompted) {
+        if (5 * gap.size() > 4 * clip_.size() && !put_otherwise) {
             const std::size_t middle = best_pause(clip_.frames, {gap.begin + gap.size() / 3, gap.end - gap.size() / 3});
             ranges = {{gap.begin, middle}, {middle, gap.end}};
         }
         const WhisperGenerationConfig plain = without_prompt(config_);
+        ClipContext context = encoded_.context;
+        context.second_look = true;
         for (const FrameRange range : ranges) {
-            Part part = co_await cut_out(range);
+            Part part = co_await cut_out(range, context);
             const Hypothesis found = co_await transcribe(part, plain, /*suspect=*/true);
-            all.words.insert(all.words.end(), found.words.begin(), found.words.end());
-            all.omissions.insert(all.omissions.end(), found.omissions.begin(), found.omissions.end());
+            insert(all, all.words.size(), found);
         }
         co_return all;
-    }
-
-    void insert(std::size_t before, const Hypothesis& found) {
-        result_.words.insert(result_.words.begin() + before, found.words.begin(), found.words.end());
-        result_.omissions.insert(result_.omissions.end(), found.omissions.begin(), found.omissions.end());
-        result_.capped |= found.capped;
     }
 
     Omission omission(FrameRange range, std::string reason) const {
@@ -236,9 +232,8 @@ std::optional<std::size_t> choose_language(const Recognizer& recognizer, const E
     if (config.language) return recognizer.find_language(*config.language);
     const std::optional<std::size_t> likeliest = encoded.detection.likeliest_language();
     if (!usual || !likeliest || usual == likeliest) return likeliest;
-    const Clip& clip = encoded.clip;
     const bool clear = encoded.detection.languages[*likeliest] >= kProbabilityToSwitch &&
-                       count_voiced(clip, {0, clip.size()}) >= kFramesToSwitch;
+                       count_voiced(encoded.clip.frames) >= kFramesToSwitch;
     return clear ? likeliest : usual;
 }
 

@@ -19,7 +19,7 @@ constexpr std::size_t kTooLongForNoise = 20;
 constexpr float kSomeNoSpeech = 0.1F;
 /// Single digits over a telephone stay below both of these probabilities, and bits of music above one of them.
 constexpr float kLittleNoSpeech = 0.55F, kLittleNoText = 0.25F;
-constexpr std::ptrdiff_t kLoneWordFrames = 100;
+constexpr std::size_t kLoneWordFrames = 100;
 /// For the likeliest language: music that the model finds words for stays below the first, and mostly below the second.
 constexpr float kLikelyLanguage = 0.7F, kNoLanguage = 0.5F;
 /// Nobody says so many words in a row, each in so few seconds.
@@ -41,9 +41,9 @@ public:
         : recognizer_(recognizer), encoded_(encoded), options_(options), suspect_(suspect) {}
 
     Async<Guarded> run() {
-        if (generative_ && options_.prefix.tokens.empty()) doubt_ = co_await measure_doubt();
+        if (options_.prefix.tokens.empty()) doubt_ = co_await measure_doubt();
         // The model is sure of its prompt, whatever it hears.
-        if (doubt_ != Doubt::kNone && !(config_.initial_prompt.empty() && config_.hotwords.empty())) {
+        if (doubt_ != Doubt::kNone && has_prompt(config_)) {
             const WhisperGenerationConfig plain = without_prompt(config_);
             const Attempt unprompted = co_await attempt_without_loop(plain, config_.temperature);
             if (!is_speech(unprompted)) co_return Guarded{.silent = is_silent(unprompted)};
@@ -59,7 +59,8 @@ public:
         if (is_speech(attempt)) words = split_words(recognizer_.tokenizer, attempt.tokens, attempt.log_probs);
         result.silent = is_silent(attempt);
         if (words.empty()) co_return result;
-        for (TimedWord& word : words) word.origin = origin_of(attempt);
+        const Origin origin = origin_of(attempt);
+        for (TimedWord& word : words) word.origin = origin;
         const std::vector<TokenTime> times = co_await encoded_.align(options_, attempt);
         time_words(words, times, encoded_.clip);
         if (generative_ && result.sent == 0 && config_.compression_ratio_threshold) drop_unspeakable(words);
@@ -83,11 +84,12 @@ private:
     bool is_sure_of_language() const {
         const Detection& detection = encoded_.detection;
         if (detection.languages.empty()) return true;
-        return recognizer_.multilingual ? std::ranges::max(detection.languages) >= kSureOfLanguage
-                                        : detection.no_speech < kSomeNoSpeech;
+        return recognizer_.multilingual ? language_probability() >= kSureOfLanguage : detection.no_speech < kSomeNoSpeech;
     }
 
     Async<Doubt> measure_doubt() {
+        // A transducer makes up no sentences, but it hears "yeah" in a note of music.
+        if (!generative_) co_return doubts_speech(encoded_.detection, config_) ? Doubt::kStrong : Doubt::kNone;
         // What the model has passed over once may be music or laughter.
         if ((suspect_ && !encoded_.detection.languages.empty()) || doubts_speech(encoded_.detection, config_))
             co_return Doubt::kStrong;
@@ -115,7 +117,7 @@ private:
         if (doubt_ == Doubt::kNone) return true;
         const float log_prob = attempt.mean_log_prob();
         if (doubt_ == Doubt::kSome) {
-            const bool is_lone_word = std::ranges::count(voiced_frames(encoded_.clip.frames), true) <= kLoneWordFrames;
+            const bool is_lone_word = count_voiced(encoded_.clip.frames) <= kLoneWordFrames;
             return log_prob > kLikely || attempt.tokens.size() >= kTooLongForNoise ||
                    (is_lone_word && hears_words(attempt));
         }
@@ -186,6 +188,10 @@ Async<Guarded> run(GuardedDecoding decoding) {
 
 bool doubts_speech(const Detection& detection, const WhisperGenerationConfig& config) {
     return config.no_speech_threshold && detection.no_speech > *config.no_speech_threshold;
+}
+
+bool has_prompt(const WhisperGenerationConfig& config) {
+    return !config.initial_prompt.empty() || !config.hotwords.empty();
 }
 
 WhisperGenerationConfig without_prompt(WhisperGenerationConfig config) {

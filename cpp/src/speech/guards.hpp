@@ -11,7 +11,8 @@ inline constexpr float kSureOfLanguage = 0.8F;
 /// Whether the model leans towards there being no speech.
 bool doubts_speech(const Detection& detection, const WhisperGenerationConfig& config);
 
-/// With neither `initial_prompt` nor `hotwords`.
+/// A prompt is `initial_prompt` or `hotwords`.
+bool has_prompt(const WhisperGenerationConfig& config);
 WhisperGenerationConfig without_prompt(WhisperGenerationConfig config);
 
 struct Guarded {

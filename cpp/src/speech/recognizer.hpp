@@ -60,6 +60,8 @@ struct ClipContext {
     Priority priority;
     const WhisperGenerationConfig* config;
     bool live = false;
+    /// The model has passed over this audio once. One that is not generative then takes more care, at more cost.
+    bool second_look = false;
 };
 
 /// Up to 30 s of audio that has been through the encoder, and can be decoded any number of times.

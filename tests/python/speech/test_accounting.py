@@ -110,3 +110,27 @@ def test_live_parakeet_writes_no_words_twice_when_it_passes_over_committed_ones(
     live.finish()
     words = words_of("".join(event.stable for event in live))
     assert [words.count(word) for word in ("lucidity", "painting", "etchings")] == [1, 1, 1]
+
+
+@pytest.mark.large
+def test_parakeet_finds_words_in_clips_that_begin_and_end_in_mid_sentence(download, speech):
+    asr, chance = vs.ASRPipeline(download("nvidia/parakeet-tdt-0.6b-v3")), random.Random(0)
+    passed_over = recovered = 0
+    for name, reference in list(references(speech, "short").items())[:20]:
+        audio = samples_of(speech / "short" / name)
+        start = chance.randrange(len(audio) // 2)
+        clip = audio[start : start + 32000]
+        if asr.generate(clip, missed_speech_threshold=None).text:
+            continue
+        passed_over += 1
+        transcript = asr.generate(clip)
+        assert transcript.text or transcript.warnings
+        assert all(0 <= segment.start < segment.end <= 2 for segment in transcript.segments)
+        recovered += len(set(words_of(transcript.text)) & set(words_of(reference))) >= 2
+    assert recovered >= max(2, passed_over * 2 / 3)
+
+
+@pytest.mark.large
+def test_the_default_models_hear_no_filler_word_in_a_bar_of_music(speech):
+    asr, music = vs.ASRPipeline(), samples_of(speech / "sounds/music_brahms.ogg")
+    assert [asr.generate(music[second * 16000 :][:16000]).text for second in range(0, 40, 4)] == [""] * 10

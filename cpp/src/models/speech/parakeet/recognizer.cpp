@@ -24,6 +24,19 @@ std::vector<std::string> languages_of(const Tokenizer& tokenizer) {
     return all;
 }
 
+/// The model has no words at all for a third of the short clips that begin or end in mid-sentence. It finds most of
+/// them once they fade in and out of this much silence.
+constexpr std::size_t kSilenceFrames = 192, kFadeSamples = 10 * kFrameSamples;
+
+std::vector<float> set_in_silence(std::span<const float> samples, std::size_t margin) {
+    std::vector<float> padded(samples.size() + 2 * margin);
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+        const float gain = static_cast<float>(std::min({i, samples.size() - 1 - i, kFadeSamples})) / kFadeSamples;
+        padded[margin + i] = samples[i] * gain * gain;
+    }
+    return padded;
+}
+
 class ParakeetRecognizer final : public Recognizer {
 public:
     ParakeetRecognizer(std::unique_ptr<Model> model, const Tokenizer& own, const std::optional<Tokenizer>& spelling,
@@ -40,7 +53,11 @@ public:
     }
 
     Async<std::unique_ptr<EncodedClip>> encode(Clip clip, ClipContext context) override {
-        auto encoded = std::make_unique<Encoded>(*this, std::make_shared<Utterance>(front_end_(clip.samples)));
+        const std::size_t room = (Conformer::kMaxMelFrames - std::min(clip.size(), Conformer::kMaxMelFrames)) / 2;
+        const std::size_t lead = context.second_look ? std::min(kSilenceFrames, room) / front_end_.factor : 0;
+        const std::size_t margin = lead * front_end_.factor * kFrameSamples;
+        Utterance utterance = lead ? front_end_(set_in_silence(clip.samples, margin)) : front_end_(clip.samples);
+        auto encoded = std::make_unique<Encoded>(*this, std::make_shared<Utterance>(std::move(utterance)), lead);
         encoded->clip = std::move(clip);
         encoded->context = std::move(context);
         co_await encoded->encode();
@@ -61,8 +78,8 @@ public:
 private:
     class Encoded final : public EncodedClip {
     public:
-        Encoded(ParakeetRecognizer& owner, std::shared_ptr<Utterance> utterance)
-            : owner_(owner), utterance_(std::move(utterance)) {}
+        Encoded(ParakeetRecognizer& owner, std::shared_ptr<Utterance> utterance, std::size_t lead)
+            : owner_(owner), utterance_(std::move(utterance)), lead_(lead) {}
 
         Async<> encode() {
             if (utterance_->frames == 0) co_return;
@@ -138,6 +155,7 @@ private:
         }
 
         void add(Emission emission) {
+            emission.frame -= std::min(emission.frame, lead_);
             if (!owner_.respells_) return heard_.push_back(emission);
             for (const Token token : owner_.tokenizer.encode(owner_.own_.decode({&emission.token, 1}), false))
                 heard_.push_back({token, emission.log_prob, emission.frame, emission.frames});
@@ -145,6 +163,8 @@ private:
 
         ParakeetRecognizer& owner_;
         const std::shared_ptr<Utterance> utterance_;
+        /// The encoder's frames of silence before the clip.
+        const std::size_t lead_;
         const Event news_;
         std::vector<Emission> heard_;
     };
