@@ -1,18 +1,26 @@
 """Times one stream and a 512-token prompt for each family of language models, on random weights at int8.
 
 The shapes follow each family's smallest published model. Gemma 4 has half of E2B's layers and small per-layer tables,
-and the mixture has four of Qwen3-30B-A3B's layers, to fit a small machine. Needs torch, transformers and gguf.
+and the mixture has four of Qwen3-30B-A3B's layers, to fit a small machine. llama.cpp runs each at Q8_0, with
+and without flash attention, and the faster counts. Needs torch, transformers and gguf, and 20 GB of memory and of disk.
 """
 
 import argparse
+import collections
+import json
 import os
 import random
 import statistics
+import subprocess
+import sys
+import time
 from pathlib import Path
 
-import vinostream as vs
+from compare.contenders import US
+from compare.environments import llama_cpp_source, peers_python
 from compare.limits import measure_limits
 from compare.models import checkpoint
+from compare.session import Worker
 
 
 def sizes(vocabulary: int, width: int, inner: int, layers: int, heads: int, kv_heads: int, **more) -> dict:
@@ -34,7 +42,15 @@ SHAPES = {
     "gemma4_text": sizes(262144, 1536, 6144, 18, 8, 1, hidden_size_per_layer_input=32),
     "qwen3_moe": sizes(151936, 2048, 6144, 4, 32, 4, head_dim=128),
 }
-PROMPT = 512
+PROMPT, REPLY = 512, 32
+
+
+def write_tokenizer(folder: Path, size: int) -> None:
+    """Filled up, since llama.cpp's converter cuts Gemma's embeddings to the tokenizer's size."""
+    tokenizer = json.loads((checkpoint("HuggingFaceTB/SmolLM2-135M-Instruct") / "tokenizer.json").read_bytes())
+    vocabulary = tokenizer["model"]["vocab"]
+    vocabulary |= {f"filler{token}": token for token in range(len(vocabulary), size)}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
 
 
 def write_model(family: str, folder: Path) -> tuple[float, int]:
@@ -47,7 +63,7 @@ def write_model(family: str, folder: Path) -> tuple[float, int]:
         model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
     if not folder.exists():
         model.save_pretrained(folder)
-        (folder / "tokenizer.json").symlink_to(checkpoint("HuggingFaceTB/SmolLM2-135M-Instruct") / "tokenizer.json")
+        write_tokenizer(folder, config.vocab_size)
     body = sum(
         weights.numel() * (config.num_experts_per_tok / config.num_experts if ".experts." in name else 1)
         for name, weights in model.named_parameters()
@@ -56,30 +72,65 @@ def write_model(family: str, folder: Path) -> tuple[float, int]:
     return body, config.vocab_size * config.hidden_size
 
 
+def write_gguf(work: Path, folder: Path) -> Path:
+    target, partial = folder / "q8_0.gguf", folder / "partial.gguf"
+    if not target.exists():
+        script = Path(__file__).parent / "compare" / "llama_converter.py"
+        subprocess.run([sys.executable, script, llama_cpp_source(work), folder, partial], check=True)
+        partial.rename(target)
+    return target
+
+
+def start_engines(work: Path, folder: Path, threads: int) -> dict[str, Worker]:
+    peer = {"engine": "text_engines.LlamaCpp", "path": str(write_gguf(work, folder))}
+    engines = {
+        US: (sys.executable, {"engine": "text_engines.Vinostream", "path": str(folder)}),
+        "llama.cpp": (peers_python(work), peer),
+        "llama.cpp-flash": (peers_python(work), peer | {"flash": True}),
+    }
+    workers = {}
+    for name, (python, options) in engines.items():
+        workers[name] = Worker(python, work / "logs" / f"{folder.name}-{name}.log")
+        workers[name].ask("load", weights="int8", threads=threads, streams=1, context=PROMPT + REPLY, **options)
+    return workers
+
+
+def rates(runs: list[dict]) -> tuple[float, float]:
+    """Tokens a second in the reply, and in the prompt."""
+    replying = statistics.median(run["seconds"] - run["first_token_seconds"] for run in runs)
+    return (REPLY - 1) / replying, PROMPT / statistics.median(run["first_token_seconds"] for run in runs)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--work", type=Path, default=Path("build-benchmarks/families"))
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--work", type=Path, default=Path("build-benchmarks"), help="as for benchmarks/run")
+    parser.add_argument("--rounds", type=int, default=5, help="0 only writes the models")
     arguments = parser.parse_args()
-    arguments.work.mkdir(parents=True, exist_ok=True)
-    weights = {family: write_model(family, arguments.work / family) for family in SHAPES}
-    pipelines = {family: vs.LLMPipeline(arguments.work / family) for family in SHAPES}
+    work, threads = arguments.work.resolve(), len(os.sched_getaffinity(0))
+    folders = {family: work / "families" / family for family in SHAPES}
+    weights = {family: write_model(family, folder) for family, folder in folders.items()}
+    workers = {family: start_engines(work, folder, threads) for family, folder in folders.items()}
+    if not arguments.rounds:
+        return
 
-    runs: dict[str, list[vs.PerfMetrics]] = {family: [] for family in SHAPES}
-    for round_number in range(arguments.rounds + 1):
+    runs: dict[tuple[str, str], list[dict]] = collections.defaultdict(list)
+    for round_number in range(arguments.rounds + 1):  # the first warms up
         prompt = random.Random(round_number).choices(range(100, 40000), k=PROMPT)
-        for family, llm in pipelines.items():
-            runs[family].append(llm.generate(prompt, max_new_tokens=32, ignore_eos=True).perf_metrics)
-    limits = measure_limits(arguments.work, len(os.sched_getaffinity(0)))
-    if limits:
+        for family in SHAPES:
+            for name, worker in workers[family].items():
+                runs[family, name].append(worker.ask("generate", prompts=[prompt], new_tokens=REPLY))
+                time.sleep(0.3)  # until its threads are idle
+    if limits := measure_limits(work, threads):
         print(f"Memory is read at {limits.bytes_per_second / 1e9:.0f} GB/s.")
 
-    print("| Family | Tokens/s | GB/s of weights | Prompt tokens/s | GOP/s |\n|---|---|---|---|---|")
+    print("| Family | Tokens/s | GB/s | To llama.cpp | Prompt tokens/s | GOP/s | To llama.cpp |\n" + "|---" * 7 + "|")
     for family, (body, head) in weights.items():
-        decoding = 1000 / statistics.median(run.tpot for run in runs[family][1:])
-        reading = 1000 * PROMPT / statistics.median(run.ttft for run in runs[family][1:])
-        read, computed = decoding * (body + head) / 1e9, 2 * reading * body / 1e9
-        print(f"| {family} | {decoding:.1f} | {read:.1f} | {reading:.0f} | {computed:.0f} |")
+        (replying, reading), *peers = (rates(runs[family, name][1:]) for name in workers[family])
+        peer_replying, peer_reading = map(max, *peers)
+        print(
+            f"| {family} | {replying:.1f} | {replying * (body + head) / 1e9:.1f} | {replying / peer_replying:.2f} "
+            f"| {reading:.0f} | {2 * reading * body / 1e9:.0f} | {reading / peer_reading:.2f} |"
+        )
 
 
 if __name__ == "__main__":

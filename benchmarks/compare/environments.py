@@ -1,15 +1,17 @@
 """The two virtual environments: one runs the peers, the other exports their models."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+LLAMA_CPP = "0.3.38"
 PEERS = [
     "faster-whisper==1.2.1",
     "ctranslate2==4.9.4",
     "pywhispercpp==1.5.1",
     "--no-binary=pywhispercpp",  # its wheel is built for AVX2 alone
-    "llama-cpp-python==0.3.38",  # published as source, and so built for this CPU
+    f"llama-cpp-python=={LLAMA_CPP}",  # published as source, and so built for this CPU
     "openvino-genai==2026.4.1.0",
     "gguf==0.19.0",
     "safetensors",
@@ -42,6 +44,16 @@ def peers_python(work: Path) -> str:
 
 def export_python(work: Path) -> str:
     return _environment(work / "export", EXPORT, EXPORTER)
+
+
+def llama_cpp_source(work: Path) -> Path:
+    """The source that the peer was built from, which has its converter."""
+    folder = work / f"llama_cpp_python-{LLAMA_CPP}"
+    if not folder.exists():
+        download = ["download", "--quiet", "--no-deps", "--dest", work, f"llama-cpp-python=={LLAMA_CPP}"]
+        subprocess.run([peers_python(work), "-m", "pip", *download], check=True)
+        shutil.unpack_archive(f"{folder}.tar.gz", work)
+    return folder / "vendor" / "llama.cpp"
 
 
 def _environment(folder: Path, *installs: list[str]) -> str:

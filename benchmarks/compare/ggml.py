@@ -1,4 +1,4 @@
-"""Writes the model files of llama.cpp and whisper.cpp, whose own converters are not published as packages."""
+"""Writes the model files of llama.cpp and whisper.cpp, without PyTorch, which their own converters need."""
 
 import ctypes
 import json

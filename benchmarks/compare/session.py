@@ -19,13 +19,46 @@ class EngineFailed(Exception):
     pass
 
 
+class Worker:
+    """A process that runs `compare.worker`."""
+
+    def __init__(self, python: str, log: Path, timed: bool = True) -> None:
+        # An inherited OMP_WAIT_POLICY or OMP_NUM_THREADS could slow a peer down.
+        environment = {name: value for name, value in os.environ.items() if not (timed and name[:4] == "OMP_")}
+        self._log = log
+        log.parent.mkdir(exist_ok=True)
+        with log.open("w") as errors:
+            self._process = subprocess.Popen(
+                [python, "-m", "compare.worker"],
+                cwd=Path(__file__).parents[1],
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                text=True,
+            )
+
+    def ask(self, command: str, **arguments: object) -> dict:
+        with suppress(BrokenPipeError):  # reported below, with the reason
+            print(json.dumps([command, arguments]), file=self._process.stdin, flush=True)
+        if answer := self._process.stdout.readline():
+            return json.loads(answer)
+        status = self._process.wait()
+        last_words = "".join(self._log.read_text(errors="replace").strip().splitlines()[-1:])
+        raise EngineFailed(f"{self._log.stem} ended with status {status}: {last_words} (see {self._log})")
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+
 class Session:
     """One contender with a row's model loaded. The process starts at the first question."""
 
     def __init__(self, settings: Namespace, row: Row, contender: Contender, timed: bool = True) -> None:
         self.name = contender.name
         self._work, self._timed = settings.work, timed
-        self._process: subprocess.Popen | None = None
+        self._worker: Worker | None = None
         path = converted(settings.work, row.model, contender.form, row.weights)
         self._options = {"engine": contender.engine, "path": str(path), "weights": row.weights, **contender.options}
         if isinstance(row, Generation):
@@ -44,32 +77,13 @@ class Session:
         """Starts a new process, and gives the time that it took to import and load."""
         self.close()
         python = os.environ["VINOSTREAM_BENCH_PYTHON"] if self.name == US else sys.executable
-        # An inherited OMP_WAIT_POLICY or OMP_NUM_THREADS could slow a peer down.
-        environment = {name: value for name, value in os.environ.items() if not (self._timed and name[:4] == "OMP_")}
-        self._log = self._work / "logs" / f"{self.name}.log"
-        self._log.parent.mkdir(exist_ok=True)
-        with self._log.open("w") as log:
-            self._process = subprocess.Popen(
-                [python, "-m", "compare.worker"],
-                cwd=Path(__file__).parents[1],
-                env=environment,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                text=True,
-            )
+        self._worker = Worker(python, self._work / "logs" / f"{self.name}.log", self._timed)
         return self.ask("load", threads=self._threads, **self._options)
 
     def ask(self, command: str, **arguments: object) -> dict:
-        if self._process is None:
+        if self._worker is None:
             self.start()
-        with suppress(BrokenPipeError):  # reported below, with the reason
-            print(json.dumps([command, arguments]), file=self._process.stdin, flush=True)
-        if answer := self._process.stdout.readline():
-            return json.loads(answer)
-        status = self._process.wait()
-        last_words = "".join(self._log.read_text(errors="replace").strip().splitlines()[-1:])
-        raise EngineFailed(f"{self.name} ended with status {status}: {last_words} (see {self._log})")
+        return self._worker.ask(command, **arguments)
 
     def recall(self, command: str, **arguments: object) -> dict:
         """Like `ask`, but keeps a peer's answer on disk: it changes only with the peer's version."""
@@ -84,7 +98,6 @@ class Session:
         return json.loads(path.read_text())
 
     def close(self) -> None:
-        if self._process is not None:
-            self._process.kill()
-            self._process.wait()
-            self._process = None
+        if self._worker is not None:
+            self._worker.close()
+            self._worker = None
