@@ -146,6 +146,22 @@ void multiply_panel(const Matrix& matrix, const Panel& panel, Strips next_panel,
     }
 }
 
+/// Zen 4 reads memory fastest as one stream that its own prefetcher follows, if there is only one row to multiply.
+void multiply_strip_by_strip(const Matrix& matrix, const Panel& panel, const Block& block) {
+    TileSums* sums = reinterpret_cast<PanelScratch*>(block.scratch)->sums[0];
+    const size_t row_bytes = activation_bytes(matrix.format, matrix.columns);
+    const size_t columns = round_up(matrix.columns, kGroupColumns);
+    SliceLookahead none{};
+    for (size_t first = 0; first < panel.strips.count; first += kDotStrips) {
+        for (size_t i = 0; i < least(kDotStrips, panel.strips.count - first); ++i) {
+            const Strips strip{panel.strips.data + (first + i) * panel.strips.stride, panel.strips.stride, 1};
+            sum_rows<Format::Int8, kDotRows>({block.activations, row_bytes}, block.rows, strip, columns, true, none,
+                                             sums[0] + i * kStripVectors);
+        }
+        finish_tile(panel, first, {block.activations + columns, row_bytes}, 0, block.rows, sums);
+    }
+}
+
 void finish_given_sums(const Matrix& matrix, const Panel& panel, const Block& block) {
     TileSums* sums = reinterpret_cast<PanelScratch*>(block.scratch)->sums[0];
     const size_t row_bytes = activation_bytes(matrix.format, matrix.columns);
@@ -164,6 +180,7 @@ void project_panels(const Projection& projection, const Block& block) {
     const Matrix& matrix = *projection.weights;
     const size_t bytes = strip_bytes(matrix.format, matrix.columns), outputs = block.end - block.begin;
     const bool few = block.rows <= kFewRows;
+    const bool is_one_stream = block.rows == 1 && matrix.format == Format::Int8 && !likes_short_slices();
     // Few rows want as many streams in the last panel as in the first, and no memory read for another thread.
     const size_t width =
         few ? round_up(divide_up(outputs, divide_up(outputs, kPanelOutputs)), 2 * kStripRows) : kPanelOutputs;
@@ -172,7 +189,8 @@ void project_panels(const Projection& projection, const Block& block) {
                       begin < end ? divide_up(least(width, end - begin), kStripRows) : 0};
     };
     const auto compute = [&](const Panel& panel, Strips next) {
-        panel.given_sums.data ? finish_given_sums(matrix, panel, block) : multiply_panel(matrix, panel, next, block);
+        if (panel.given_sums.data) return finish_given_sums(matrix, panel, block);
+        is_one_stream ? multiply_strip_by_strip(matrix, panel, block) : multiply_panel(matrix, panel, next, block);
     };
     const Strided<float> gate{reinterpret_cast<PanelScratch*>(block.scratch)->gate[0], kPanelOutputs};
     for (size_t begin = block.begin; begin < block.end; begin += width) {
