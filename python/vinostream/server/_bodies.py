@@ -11,6 +11,9 @@ from ._errors import ApiError
 from ._events import Json
 
 _LARGE = 32_000  # bytes; a smaller body takes a few milliseconds at worst
+# A request takes about six passes of the event loop, and must not meet a large body in each. So the next one waits for
+# a multiple of the time that the last took.
+_REST, _LONGEST_REST = 2, 0.5
 _MAX_FIELDS = 256
 _NESTED = 3  # what a list, an object or a key costs beside a number
 _SPARE_VALUES = 200_000  # for all that is not the prompt
@@ -28,11 +31,12 @@ class JsonBodies:
             yield self._parse(body)
             return
         await self._turn.acquire()
-        start = time.thread_time()
+        start = time.monotonic()
         try:
             yield self._parse(body)
-        finally:  # the others get the event loop for as long as this one had it
-            asyncio.get_running_loop().call_later(time.thread_time() - start, self._turn.release)
+        finally:
+            rest = min(_REST * (time.monotonic() - start), _LONGEST_REST)
+            asyncio.get_running_loop().call_later(rest, self._turn.release)
 
     def _parse(self, body: bytes) -> Json:
         # Three bytes can become an object of eighty, so values are counted before any is made.
