@@ -25,6 +25,7 @@ from ._streaming.results import GenerationOutput, GenerationResult, PerfMetrics,
 from ._streaming.stream import Stream
 from ._streaming.streamers import ChunkStreamerBase, StreamerBase, TextStreamer, ThreadedStreamerWrapper
 from ._text.chat import Chat
+from ._text.chat_history import ChatHistory
 from ._text.config import GenerationConfig, SchedulerConfig, StructuredOutputConfig
 from ._text.llm import ContinuousBatchingPipeline, LLMPipeline
 from ._text.tokenizer import Tokenizer
@@ -33,6 +34,7 @@ from ._transcript.transcript import Segment, Transcript, Word
 from ._voice.pipeline import SpeechGenerationConfig, Text2SpeechPipeline
 from ._voice.speech import Speech, SpokenWord
 from ._voice.text_feed import TextFeed
+from .genai import StopCriteria, draft_model
 
 __version__ = "0.1.0"
 
@@ -41,6 +43,7 @@ __all__ = [
     "ASRPipeline",
     "AudioError",
     "Chat",
+    "ChatHistory",
     "ChunkStreamerBase",
     "ContinuousBatchingPipeline",
     "DenoisingStep",
@@ -66,6 +69,7 @@ __all__ = [
     "Speech",
     "SpeechGenerationConfig",
     "SpokenWord",
+    "StopCriteria",
     "Stream",
     "StreamerBase",
     "StreamingStatus",
@@ -84,5 +88,6 @@ __all__ = [
     "WhisperGenerationConfig",
     "WhisperPipeline",
     "Word",
+    "draft_model",
     "get_cmake_path",
 ]

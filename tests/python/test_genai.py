@@ -55,6 +55,12 @@ def test_a_chat_history_carries_a_conversation(pipe, answer):
     assert history.pop()["content"] == QUESTION and not history
 
 
+def test_names_that_mean_nothing_else_work_on_our_own_pipelines(smollm_folder, answer):
+    llm = vs.LLMPipeline(smollm_folder, "CPU", draft_model=vs.draft_model(smollm_folder, "CPU"))
+    history = vs.ChatHistory([{"role": "user", "content": QUESTION}])
+    assert llm.generate(history, max_new_tokens=12, stop_criteria=vs.StopCriteria.EARLY).texts == [answer.text]
+
+
 def test_start_chat_remembers_earlier_turns(pipe):
     pipe.start_chat()
     first, second = (pipe.generate([QUESTION]).perf_metrics.get_num_input_tokens() for _ in range(2))

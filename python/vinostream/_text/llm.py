@@ -17,6 +17,7 @@ from .._streaming.handle import GenerationHandle
 from .._streaming.pipeline import Pipeline, Prepared
 from .._streaming.results import GenerationResult
 from .chat import Chat
+from .chat_history import ChatHistory
 from .config import GenerationConfig, SchedulerConfig, core_options
 from .messages import to_messages
 from .prompts import CorePrompt, Prompt, as_token_ids, call_template, render, system_text, to_prompt
@@ -47,6 +48,9 @@ class TextPipeline(Pipeline[Prompt, GenerationConfig, GenerationResult, str]):
         return getattr(input, "ndim", 0) == 2
 
     def _prepare(self, input: Prompt, config: GenerationConfig, **input_options: Any) -> Prepared:
+        if isinstance(input, ChatHistory):
+            variables = input._template_variables() | dict(config.chat_template_kwargs or {})
+            input, config = input.get_messages(), config.replace(chat_template_kwargs=variables)
         return Prepared(self._prompt(input, **input_options), config._to_core(), self._result_converter(config))
 
     def _result_converter(self, config: GenerationConfig) -> Callable[[Any], GenerationResult]:

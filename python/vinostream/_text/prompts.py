@@ -9,11 +9,12 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from .. import _core
+from .chat_history import ChatHistory
 from .config import GenerationConfig
 from .messages import for_template, to_messages
 from .tokenizer import Tokenizer, to_utf8
 
-Prompt: TypeAlias = str | Sequence[Mapping[str, Any]] | Sequence[int]
+Prompt: TypeAlias = str | Sequence[Mapping[str, Any]] | ChatHistory | Sequence[int]
 CorePrompt: TypeAlias = "_core.Prompt"
 
 

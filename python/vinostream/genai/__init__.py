@@ -9,6 +9,7 @@ from .. import (
     StructuredOutputConfig,
     TextStreamer,
 )
+from .._text.chat_history import ChatHistory
 from ._batching import ContinuousBatchingPipeline, GenerationHandle, GenerationOutput, GenerationResult
 from ._config import (
     ASRGenerationConfig,
@@ -19,7 +20,6 @@ from ._config import (
     WhisperGenerationConfig,
     draft_model,
 )
-from ._history import ChatHistory
 from ._metrics import MeanStdPair, PerfMetrics
 from ._speech import (
     ASRDecodedResultChunk,

@@ -5,9 +5,9 @@ from typing import Any
 
 from .._core import GenerationFinishReason
 from .._text import llm
+from .._text.chat_history import ChatHistory
 from ._config import GenerationConfig
 from ._facade import Facade
-from ._history import ChatHistory
 from ._metrics import PerfMetrics
 from ._tensor import is_tensor
 from ._tokenizer import TokenizedInputs
@@ -51,12 +51,9 @@ class LLMPipeline(Facade):
     ) -> Any:
         """A `str` for one text with one sequence, `EncodedResults` for tokens, and otherwise `DecodedResults`."""
         rows = token_rows(inputs)
-        prompts: list[Any]
-        if isinstance(inputs, ChatHistory):
-            options = {"chat_template_kwargs": inputs._template_variables(), **options}
-            prompts = [inputs.get_messages()]
-        else:
-            prompts = [inputs] if isinstance(inputs, str) else list(inputs) if rows is None else rows
+        prompts: list[Any] = (
+            [inputs] if isinstance(inputs, str | ChatHistory) else list(inputs) if rows is None else rows
+        )
         if len(prompts) == 1:
             results = [self._native.generate(prompts[0], generation_config, streamer, **options)]
         else:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._hub import ModelName
 from .._text import tokenizer
-from ._history import ChatHistory
+from .._text.chat_history import ChatHistory
 from ._tensor import Tensor, is_tensor
 
 
