@@ -89,7 +89,7 @@ public:
     /// Reserves the cache. Its memory is touched only as blocks are written.
     virtual void reserve_cache(const PerKind<std::size_t>& blocks, std::size_t block_size) = 0;
     virtual void copy_block(CacheKind kind, BlockId from, BlockId to) = 0;
-    /// Gives a block's memory back. Only a model with several kinds of block is asked to.
+    /// Gives a block's memory back, if the model can.
     virtual void discard_block(CacheKind /*kind*/, BlockId /*block*/) {}
 
     /// Writes the chunks' keys, values and states to the cache and returns the logits that they ask for.

@@ -79,6 +79,11 @@ void TokenExecutor::draft(std::span<Grant> decoding, Drafter& drafter, std::size
     }
 }
 
+void TokenExecutor::rest() {
+    constexpr std::size_t kSpareBytes = 4 << 20;  // the next request's first steps need wait for no new pages
+    context_->pool.shrink(kSpareBytes);
+}
+
 std::size_t TokenExecutor::used_blocks() const {
     return (context_->pool.used_bytes() + context_->limits.block_bytes - 1) / context_->limits.block_bytes;
 }

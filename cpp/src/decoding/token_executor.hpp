@@ -12,6 +12,7 @@ public:
 
     void run(std::span<const Grant> grants) override;
     void speculate(std::span<Grant> decoding, std::size_t spare_units) override;
+    void rest() override;
     std::size_t used_blocks() const override;
     void check_invariants(std::span<const std::unique_ptr<Task>> running) const override;
 

@@ -1,5 +1,6 @@
 #include "engine/block_pool.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
@@ -48,14 +49,25 @@ void BlockPool::reclaim() {
     for (const CacheKind kind : kCacheKinds) {
         Shelf& shelf = shelves_[kind];
         if (budget_.block_bytes[kind] == 0) continue;
-        if (!shelf.free.empty()) {
-            resident_bytes_ -= budget_.block_bytes[kind];
-            return discard_(kind, shelf.discarded.emplace_back(take_last(shelf.free)));
-        }
+        if (!shelf.free.empty()) return discard_free(kind);
         if (!shelf.idle.empty() && (!oldest || idle_since(kind) < idle_since(*oldest))) oldest = kind;
     }
     if (!oldest) throw std::logic_error("the cache has no room");
     forget(*oldest, shelves_[*oldest].idle.front());
+}
+
+void BlockPool::discard_free(CacheKind kind) {
+    Shelf& shelf = shelves_[kind];
+    resident_bytes_ -= budget_.block_bytes[kind];
+    discard_(kind, shelf.discarded.emplace_back(take_last(shelf.free)));
+}
+
+void BlockPool::shrink(std::size_t spare_bytes) {
+    for (const CacheKind kind : kCacheKinds) {
+        std::vector<BlockId>& free = shelves_[kind].free;
+        std::ranges::sort(free);  // so that those which stay share their huge pages
+        while (free.size() * budget_.block_bytes[kind] > spare_bytes) discard_free(kind);
+    }
 }
 
 void BlockPool::retain(CacheKind kind, BlockId block) {

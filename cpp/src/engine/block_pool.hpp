@@ -54,6 +54,9 @@ public:
     std::optional<Cached> find(CacheKind kind, const std::string& key) const;
     void forget(CacheKind kind, BlockId block);
 
+    /// Gives up the memory of the free blocks, but for `spare_bytes` of each kind. Remembered ones stay.
+    void shrink(std::size_t spare_bytes);
+
     /// Throws `std::logic_error` unless the pool agrees with this list of every hold on a block.
     void check_invariants(const PerKind<std::vector<BlockId>>& holds) const;
 
@@ -77,6 +80,7 @@ private:
     };
 
     void reclaim();
+    void discard_free(CacheKind kind);
 
     Budget budget_;
     Copy copy_;

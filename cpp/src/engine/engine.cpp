@@ -90,6 +90,7 @@ public:
 
 private:
     using Clock = std::chrono::steady_clock;
+    static constexpr std::chrono::milliseconds kTimeToRest{500};
 
     void run(std::span<const Grant> grants) {
         const PoolLeader leader;
@@ -146,11 +147,22 @@ private:
         return std::exchange(inbox_, {});
     }
 
+    void rest() {
+        const std::lock_guard stepping(step_mutex_);
+        scheduler_->executor->rest();
+    }
+
     bool wait_for_work(bool computed) {
         std::unique_lock lock(mutex_);
         // Bulk work that is held back looks again soon, since the claim may be another engine's.
         if (!computed) has_work_.wait_for(lock, std::chrono::milliseconds(5), [this] { return !inbox_.empty(); });
-        has_work_.wait(lock, [this] { return closed_ || is_busy_ || !inbox_.empty(); });
+        const auto has_work = [this] { return closed_ || is_busy_ || !inbox_.empty(); };
+        if (!has_work_.wait_for(lock, kTimeToRest, has_work)) {
+            lock.unlock();
+            rest();
+            lock.lock();
+        }
+        has_work_.wait(lock, has_work);
         return !closed_;
     }
 

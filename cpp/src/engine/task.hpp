@@ -61,6 +61,8 @@ public:
     virtual void run(std::span<const Grant> grants) = 0;
     /// May spend the budget that nobody needs on decoding tasks, by raising their grants.
     virtual void speculate(std::span<Grant> /*decoding*/, std::size_t /*spare_units*/) {}
+    /// Called once there has been no request for a while, to give back the memory of the busiest moment.
+    virtual void rest() {}
     virtual std::size_t used_blocks() const { return 0; }
     /// Throws `std::logic_error` if the cache and these tasks disagree. For tests.
     virtual void check_invariants(std::span<const std::unique_ptr<Task>> /*running*/) const {}

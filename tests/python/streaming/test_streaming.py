@@ -1,15 +1,18 @@
 import asyncio
 import gc
 import random
+import re
 import subprocess
 import sys
 import textwrap
 import threading
 import weakref
+from pathlib import Path
 
 import pytest
 import vinostream as vs
 from babbler import ENDLESS, Recorder, wait_until
+from serving import eventually
 from vinostream import GenerationStatus, StreamingStatus
 
 SHORT = {"max_new_tokens": 12}
@@ -367,3 +370,17 @@ def test_a_forked_child_gets_a_clear_error(babbler_folder):
         """,
     )
     assert output.split() == ["True"] * 5
+
+
+def test_an_idle_pipeline_gives_back_the_cache_of_its_busiest_moment(smollm_folder):
+    def megabytes():
+        return int(re.search(r"RssAnon:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
+
+    llm = vs.LLMPipeline(smollm_folder, scheduler_config=vs.SchedulerConfig(enable_prefix_caching=False))
+    prompts, readings = [[100 + i] * 120 for i in range(16)], []  # 44 MB of keys and values
+    handles = [llm.submit(prompt, max_new_tokens=16, ignore_eos=True) for prompt in prompts]
+    for handle in handles:
+        tokens = handle.result().tokens
+        readings.append(megabytes())
+    eventually(lambda: megabytes() < max(readings) - 20)
+    assert llm.generate(prompts[-1], max_new_tokens=16, ignore_eos=True).tokens == tokens

@@ -75,6 +75,7 @@ public:
         decoder_.reserve_cache(blocks, block_size);
     }
     void copy_block(CacheKind kind, BlockId from, BlockId to) override { decoder_.copy_block(kind, from, to); }
+    void discard_block(CacheKind kind, BlockId block) override { decoder_.discard_block(kind, block); }
 
     Logits forward(std::span<const Chunk> chunks) override {
         for (const Chunk& chunk : chunks)
