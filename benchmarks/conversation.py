@@ -173,7 +173,8 @@ def one_turn(agent, samples) -> tuple[str | None, vs.Speech | None]:
 def interruptions(agent, asr, spoken, turns):
     from whisper_normalizer.english import EnglishTextNormalizer
 
-    normalise, random, differences, prefixes = EnglishTextNormalizer(), np.random.default_rng(17), [], 0
+    normalise, random, prefixes = EnglishTextNormalizer(), np.random.default_rng(17), 0
+    differences = collections.defaultdict(collections.Counter)
     _, reply = one_turn(agent, spoken[0])
     for turn in range(1, turns + 1):
         moment = random.uniform(0, reply.words[-1].end)
@@ -182,13 +183,17 @@ def interruptions(agent, asr, spoken, turns):
         assert not kept or agent.history[-3]["content"].strip() == kept
         prefixes += reply.text.lstrip().startswith(kept)
         played = np.pad(reply.samples[: int(moment * reply.sample_rate)], (0, reply.sample_rate // 2))
-        heard = asr.generate(played, sample_rate=reply.sample_rate, language="en").text
-        differences.append(len(normalise(heard).split()) - len(normalise(kept).split()))
-        if abs(differences[-1]) > 1:
-            print(f"kept {kept!r}, heard {heard!r}")
+        heard = asr.generate(played, sample_rate=reply.sample_rate, language="en", word_timestamps=True)
+        # A recogniser may finish a sentence that breaks off, and it times those words in the silence after the cut.
+        begun = "".join(word.text for segment in heard.segments for word in segment.words if word.start < moment)
+        for name, text in {"All words heard": heard.text, "Those that begin before the cut": begun}.items():
+            differences[name][difference := len(normalise(text).split()) - len(normalise(kept).split())] += 1
+            if abs(difference) > 1:
+                print(f"kept {kept!r}. {name}: {text!r}")
         reply = following
-    counts = dict(sorted(collections.Counter(differences).items()))
-    print(f"{prefixes} of {turns} are a prefix of the reply. Words heard less words kept: {counts}")
+    print(f"{prefixes} of {turns} are a prefix of the reply.")
+    for name, counts in differences.items():
+        print(f"{name}, less the words kept: {dict(sorted(counts.items()))}")
 
 
 def memory(agent, spoken, turns):

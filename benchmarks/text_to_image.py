@@ -97,7 +97,8 @@ def quantize(work: Path, name: str) -> None:
         model = nncf.compress_weights(model, mode=nncf.CompressWeightsMode.INT8_ASYM)
     else:
         # Smoothing and bias correction would change no shape, and so no time.
-        advanced = nncf.AdvancedQuantizationParameters(smooth_quant_alpha=-1, disable_bias_correction=True)
+        smoothing = nncf.AdvancedSmoothQuantParameters(convolution=-1, matmul=-1)
+        advanced = nncf.AdvancedQuantizationParameters(smooth_quant_alphas=smoothing, disable_bias_correction=True)
         samples = nncf.Dataset([list(peer_inputs().values())])
         model = nncf.quantize(
             model, samples, subset_size=1, model_type=nncf.ModelType.TRANSFORMER, advanced_parameters=advanced

@@ -180,7 +180,8 @@ private:
 
     Async<Hypothesis> second_look(FrameRange gap) {
         // Nearly the same audio, put to the model in the same way, would fail in the same way.
-        const bool put_otherwise = has_prompt(config_) || (!silent_ && !encoded_.context.second_look && !recognizer_.is_generative(config_, options_.language));
+        const bool put_otherwise = has_prompt(config_) || (!silent_ && !encoded_.context.second_look &&
+                                                           !recognizer_.is_generative(config_, options_.language));
         const bool short_and_wordless = result_.words.empty() && gap.size() <= kShortClip;
         Hypothesis all;
         if ((short_and_wordless && !put_otherwise) || depth_ >= kDeepestCut) {

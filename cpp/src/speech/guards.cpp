@@ -84,7 +84,8 @@ private:
     bool is_sure_of_language() const {
         const Detection& detection = encoded_.detection;
         if (detection.languages.empty()) return true;
-        return recognizer_.multilingual ? language_probability() >= kSureOfLanguage : detection.no_speech < kSomeNoSpeech;
+        return recognizer_.multilingual ? language_probability() >= kSureOfLanguage
+                                        : detection.no_speech < kSomeNoSpeech;
     }
 
     Async<Doubt> measure_doubt() {
