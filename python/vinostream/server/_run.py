@@ -67,8 +67,8 @@ def run(service: Service, listener: socket.socket, wyoming: "WyomingServer | Non
     # Uvicorn raises the signal again once it has drained. A drain is a success, so that must not end the process.
     signal.signal(signal.SIGTERM, server.handle_exit_quietly)
     gc.freeze()  # so that a full collection, which stops the event loop, skips all that was imported
-    # The event loop gives up the GIL at each read and write. Beside a thread that renders a long chat, it would wait 5 ms
-    # to get it back every time.
+    # The event loop gives up the GIL at each read and write. Beside a thread that renders a long chat, it would wait
+    # 5 ms to get it back every time.
     sys.setswitchinterval(0.0002)
     server.run([listener])
 
