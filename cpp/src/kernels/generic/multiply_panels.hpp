@@ -15,6 +15,8 @@ constexpr size_t kPanelStrips = kPanelOutputs / kStripRows;
 constexpr size_t kSliceColumns = 576;
 /// Up to here a product waits for memory.
 constexpr size_t kFewRows = 32;
+/// More rows than this share one unpacking of the nibbles.
+constexpr size_t kPackedRows = 4;
 constexpr size_t kShortSliceBytes = 2304;
 constexpr size_t kMostPanelRows = 264;
 
@@ -27,14 +29,25 @@ struct PanelScratch {
 };
 static_assert(sizeof(PanelScratch) <= kScratchFloats * sizeof(float));
 
-/// Whether few rows take short slices, fetched into the first-level cache. That is fastest on Ice Lake, and costs Zen 4
-/// a fifth of its speed.
-bool likes_short_slices() {
+/// How the weights of a product come from memory.
+enum class Reading {
+    Slices,
+    ShortSlices,    ///< fetched into the first-level cache
+    Stream,         ///< strip by strip, left to the CPU's own prefetcher
+    FetchedStream,  ///< strip by strip, while the next strip is fetched
+};
+
+/// As measured on Ice Lake, Zen 4 and Zen 5. One CPU's best way costs another a fifth of its speed.
+Reading fastest_reading(size_t rows, [[maybe_unused]] Format format) {
+    if (rows > kFewRows) return Reading::Slices;
 #ifdef __x86_64__
-    return !__builtin_cpu_is("amd");
-#else
-    return true;
+    if (__builtin_cpu_is("amd")) {
+        const bool is_zen5 = __builtin_cpu_supports("avx512vp2intersect");
+        if (is_zen5) return rows <= kPackedRows ? Reading::FetchedStream : Reading::Slices;
+        return rows == 1 && format == Format::Int8 ? Reading::Stream : Reading::Slices;
+    }
 #endif
+    return Reading::ShortSlices;
 }
 
 /// About half of a second-level cache, on the CPUs that have dot products.
@@ -103,8 +116,6 @@ struct Slice {
 /// Passes all rows by one tile's part of a slice.
 void multiply_slice(const Matrix& matrix, const Panel& panel, size_t strip, Slice slice, const Block& block,
                     SliceLookahead& lookahead) {
-    // More rows than this share one unpacking of the nibbles.
-    constexpr size_t kPackedRows = 4;
     auto& scratch = *reinterpret_cast<PanelScratch*>(block.scratch);
     const size_t row_bytes = activation_bytes(matrix.format, matrix.columns);
     const bool nibbles = matrix.format == Format::Int4, packed = nibbles && block.rows <= kPackedRows;
@@ -127,9 +138,9 @@ void multiply_slice(const Matrix& matrix, const Panel& panel, size_t strip, Slic
     }
 }
 
-void multiply_panel(const Matrix& matrix, const Panel& panel, Strips next_panel, const Block& block) {
+void multiply_in_slices(const Matrix& matrix, const Panel& panel, Strips next_panel, const Block& block,
+                        bool is_short) {
     const size_t groups = divide_up(matrix.columns, kGroupColumns), bytes = group_bytes(matrix.format);
-    const bool is_short = block.rows <= kFewRows && likes_short_slices();
     const size_t step =
         divide_up(groups, divide_up(groups, is_short ? kShortSliceBytes / bytes : kSliceColumns / kGroupColumns));
     const size_t tiles = divide_up(block.rows, kDotRows) * divide_up(panel.strips.count, kDotStrips);
@@ -146,17 +157,24 @@ void multiply_panel(const Matrix& matrix, const Panel& panel, Strips next_panel,
     }
 }
 
-/// Zen 4 reads memory fastest as one stream that its own prefetcher follows, if there is only one row to multiply.
-void multiply_strip_by_strip(const Matrix& matrix, const Panel& panel, const Block& block) {
+void multiply_as_stream(const Matrix& matrix, const Panel& panel, Strips next_panel, const Block& block, bool fetches) {
     TileSums* sums = reinterpret_cast<PanelScratch*>(block.scratch)->sums[0];
     const size_t row_bytes = activation_bytes(matrix.format, matrix.columns);
     const size_t columns = round_up(matrix.columns, kGroupColumns);
-    SliceLookahead none{};
+    const auto sum =
+        matrix.format == Format::Int4 ? sum_rows<Format::Int4, kPackedRows> : sum_rows<Format::Int8, kDotRows>;
+    // What follows the last panel is most often this thread's next block.
+    const auto strip_at = [&](size_t index) {
+        const bool is_next_panel = index == panel.strips.count && next_panel.count > 0;
+        return Strips{is_next_panel ? next_panel.data : panel.strips.data + index * panel.strips.stride,
+                      panel.strips.stride, 1};
+    };
+    SliceLookahead lookahead{.soon = true};
     for (size_t first = 0; first < panel.strips.count; first += kDotStrips) {
         for (size_t i = 0; i < least(kDotStrips, panel.strips.count - first); ++i) {
-            const Strips strip{panel.strips.data + (first + i) * panel.strips.stride, panel.strips.stride, 1};
-            sum_rows<Format::Int8, kDotRows>({block.activations, row_bytes}, block.rows, strip, columns, true, none,
-                                             sums[0] + i * kStripVectors);
+            if (fetches) lookahead.start(strip_at(first + i + 1), panel.strips.stride, columns / kInt4Columns);
+            sum({block.activations, row_bytes}, block.rows, strip_at(first + i), columns, true, lookahead,
+                sums[0] + i * kStripVectors);
         }
         finish_tile(panel, first, {block.activations + columns, row_bytes}, 0, block.rows, sums);
     }
@@ -180,7 +198,7 @@ void project_panels(const Projection& projection, const Block& block) {
     const Matrix& matrix = *projection.weights;
     const size_t bytes = strip_bytes(matrix.format, matrix.columns), outputs = block.end - block.begin;
     const bool few = block.rows <= kFewRows;
-    const bool is_one_stream = block.rows == 1 && matrix.format == Format::Int8 && !likes_short_slices();
+    const Reading reading = fastest_reading(block.rows, matrix.format);
     // Few rows want as many streams in the last panel as in the first, and no memory read for another thread.
     const size_t width =
         few ? round_up(divide_up(outputs, divide_up(outputs, kPanelOutputs)), 2 * kStripRows) : kPanelOutputs;
@@ -190,7 +208,9 @@ void project_panels(const Projection& projection, const Block& block) {
     };
     const auto compute = [&](const Panel& panel, Strips next) {
         if (panel.given_sums.data) return finish_given_sums(matrix, panel, block);
-        is_one_stream ? multiply_strip_by_strip(matrix, panel, block) : multiply_panel(matrix, panel, next, block);
+        if (reading == Reading::Stream || reading == Reading::FetchedStream)
+            return multiply_as_stream(matrix, panel, next, block, reading == Reading::FetchedStream);
+        multiply_in_slices(matrix, panel, next, block, reading == Reading::ShortSlices);
     };
     const Strided<float> gate{reinterpret_cast<PanelScratch*>(block.scratch)->gate[0], kPanelOutputs};
     for (size_t begin = block.begin; begin < block.end; begin += width) {
