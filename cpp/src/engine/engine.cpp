@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "platform/memory.hpp"
 #include "platform/thread_pool.hpp"
 
 namespace vinostream {
@@ -90,7 +91,6 @@ public:
 
 private:
     using Clock = std::chrono::steady_clock;
-    static constexpr std::chrono::milliseconds kTimeToRest{500};
 
     void run(std::span<const Grant> grants) {
         const PoolLeader leader;
@@ -150,6 +150,7 @@ private:
     void rest() {
         const std::lock_guard stepping(step_mutex_);
         scheduler_->executor->rest();
+        Scratch::release_all();
     }
 
     bool wait_for_work(bool computed) {

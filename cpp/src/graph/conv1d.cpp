@@ -18,7 +18,7 @@ void PackedFilter::apply(std::size_t threads, Window<const float> x, std::ptrdif
     const Filter filter{weights_.data<float>(), bias_.data(), shape.inputs, shape.taps, shape.dilation};
 
     const auto compute = [&](std::size_t task) {
-        thread_local Memory scratch;
+        thread_local Scratch scratch;
         const std::ptrdiff_t time = out.times.begin + static_cast<std::ptrdiff_t>(task / parts * kBlockRows);
         const Interval real{std::max(time - before, x.times.begin), x.times.end};
         Conv1d work{

@@ -56,7 +56,7 @@ ExpertMixture::ExpertMixture(const Experts& experts, Backend& backend)
 
 void ExpertMixture::run(std::size_t rows, const float* x, const float* residual, float* out) {
     if (rows == 0) return;
-    thread_local Memory memory;  // all layers share it
+    thread_local Scratch memory;  // all layers share it
     float* const normed = memory.at_least<float>(rows * ((1 + per_token_) * width_ + networks_.size()));
     float *const answers = normed + rows * width_, *const scores = answers + rows * per_token_ * width_;
 
@@ -137,7 +137,7 @@ void ExpertMixture::run_experts(const float* normed, float* answers) const {
 void ExpertMixture::run_expert(std::size_t expert, std::size_t threads, const float* normed, float* answers) const {
     const auto& [up, down] = networks_[expert];
     const std::size_t first = first_slots_[expert], rows = load(expert);
-    thread_local Memory memory;
+    thread_local Scratch memory;
     float *const inputs = memory.at_least<float>(rows * (width_ + up.outputs())), *const hidden =
                                                                                       inputs + rows * width_;
     for (std::size_t i = 0; i < rows; ++i)

@@ -26,7 +26,7 @@ std::size_t FullAttention::head_bytes() const {
 }
 
 const float* FullAttention::centered(Strided<const float> rows, float* mean) const {
-    thread_local Memory memory;
+    thread_local Scratch memory;
     const Strided<float> out{memory.at_least<float>(positions() * head_dim()), head_dim()};
     std::fill_n(mean, head_dim(), 0.f);
     const float share = 1.f / static_cast<float>(positions());
@@ -59,7 +59,7 @@ void FullAttention::attend(const std::byte* head, std::size_t count, Strided<con
     const auto* mean = reinterpret_cast<const float*>(head + means_offset_);
     const float scale = 1 / std::sqrt(static_cast<float>(head_dim()));
 
-    thread_local Memory product_memory, packed_memory;
+    thread_local Scratch product_memory, packed_memory;
     const std::size_t stride = round_up(std::max(positions(), head_dim()), kGroupColumns) + kStripRows;
     const Strided<float> products{product_memory.at_least<float>(kBlock * stride), stride};
     const std::size_t query_bytes = kernels.activation_bytes(keys.format, head_dim());
@@ -97,7 +97,7 @@ void attend_across(std::size_t threads, const FullAttention& attention, std::siz
     const std::size_t width = heads * head_dim, blocks = divide_up(rows, kQueries);
     StealingQueue queue(heads * blocks, threads, 1, 1);
     const auto work = [&] {
-        thread_local Memory memory;
+        thread_local Scratch memory;
         auto* packed = memory.at_least<std::byte>(attention.head_bytes());
         std::size_t packed_head = heads;
         for (const std::size_t rank = queue.join(); const TaskRange run = queue.claim(rank);) {

@@ -62,7 +62,7 @@ void FusedLinear::run(std::size_t threads, std::size_t rows, const float* x, con
         openvino_multiplies(weights_.matrix.format, parts.block_rows) ? project_with_openvino : active().project;
     StealingQueue queue(parts.tasks, threads, parts.shortest_run, parts.longest_run);
     const auto work = [&] {
-        thread_local Memory memory;
+        thread_local Scratch memory;
         float* scratch = memory.at_least<float>(kScratchFloats);
         std::size_t packed_row = rows;
         const std::byte* block = nullptr;
@@ -83,7 +83,7 @@ void FusedLinear::run(std::size_t threads, std::size_t rows, const float* x, con
 }
 
 const std::byte* FusedLinear::pack_block(const float* x, std::size_t rows) const {
-    thread_local Memory block_memory, row_memory;
+    thread_local Scratch block_memory, row_memory;
     const Matrix& matrix = weights_.matrix;
     const std::size_t row_bytes = active().activation_bytes(matrix.format, matrix.columns);
     auto* block = block_memory.at_least<std::byte>(rows * row_bytes);

@@ -83,7 +83,7 @@ bool openvino_multiplies(kernels::Format format, std::size_t rows) {
 void project_with_openvino(const kernels::Projection& projection, const kernels::Block& whole) {
     kernels::Block block = whole;
     thread_local ov::InferRequest request = compile_matmul();
-    thread_local Memory weight_memory, sum_memory;
+    thread_local Scratch weight_memory, sum_memory;
     const kernels::Kernels& own = kernels::active();
     const std::size_t row_bytes = own.activation_bytes(projection.weights->format, projection.weights->columns);
     auto* weights = weight_memory.at_least<std::byte>(kMatMulOutputs * row_bytes);

@@ -56,7 +56,7 @@ void PagedAttention::plan(const Pass& pass) {
 }
 
 void PagedAttention::write(const Tile& tile, const float* qkv) const {
-    thread_local Memory memory;
+    thread_local Scratch memory;
     float *key = memory.at_least<float>(2 * head_dim_), *normed = key + head_dim_;
     for (std::size_t i = 0; i < tile.run.rows; ++i) {
         const std::size_t row = tile.run.first_row + i, position = tile.run.position + i;
@@ -72,7 +72,7 @@ void PagedAttention::write(const Tile& tile, const float* qkv) const {
 void PagedAttention::attend_by_tile(const float* qkv, float* out) const {
     StealingQueue queue(tiles_.size(), threads_, 1, 1);
     const auto work = [&] {
-        thread_local Memory memory;
+        thread_local Scratch memory;
         Lookahead lookahead;
         for (const std::size_t rank = queue.join(); const TaskRange run = queue.claim(rank);) {
             const Tile& tile = tiles_[run.begin];
@@ -105,7 +105,7 @@ void PagedAttention::attend_by_span(const float* qkv, float* out) const {
     for (const Tile& tile : tiles_)
         for (std::size_t span = tile.spans.begin; span < tile.spans.end; ++span, size += partials_size(tile))
             tasks.push_back({{&tile, span}, size});
-    thread_local Memory memory;
+    thread_local Scratch memory;
     float* partials = memory.at_least<float>(std::bit_ceil(size));
     StealingQueue queue(tasks.size(), threads_, 1, 1);
     const auto work = [&] {
@@ -130,7 +130,7 @@ void PagedAttention::attend_by_span(const float* qkv, float* out) const {
 }
 
 const float* PagedAttention::prepare_queries(const Tile& tile, const float* qkv) const {
-    thread_local Memory memory;
+    thread_local Scratch memory;
     const std::size_t size = tile.run.rows * group_ * head_dim_;
     float* queries = memory.at_least<float>(size);
     for (std::size_t i = 0; i < tile.run.rows * group_; ++i) {

@@ -99,7 +99,7 @@ void GatedDeltaRule::run(const Pass& pass, const float* projected, const float* 
 
 void GatedDeltaRule::advance(const Piece& piece, float* state) const {
     const std::size_t key_dim = net_.key_dim, value_dim = net_.value_dim, padded = padded_value_dim();
-    thread_local Memory memory;
+    thread_local Scratch memory;
     const Strided<float> queries{memory.at_least<float>(kPieceRows * 2 * (key_dim + padded)), key_dim};
     const Strided<float> keys{queries[kPieceRows], key_dim}, values{keys[kPieceRows], padded};
     const Strided<float> answers{values[kPieceRows], padded};

@@ -81,7 +81,7 @@ RelativeAttention::RelativeAttention(Backend& backend, std::size_t heads,
 Strided<const float> RelativeAttention::position_scores(std::size_t head, Strided<const float> queries,
                                                         std::size_t first, std::size_t count,
                                                         std::size_t length) const {
-    thread_local Memory query_memory, packed_memory, score_memory;
+    thread_local Scratch query_memory, packed_memory, score_memory;
     const Matrix& positions = positions_[head];
     const float scale = 1 / std::sqrt(static_cast<float>(head_dim_));
     const std::size_t row_bytes = active().activation_bytes(positions.format, head_dim_);
@@ -105,7 +105,7 @@ void RelativeAttention::run(std::span<const TaskRange> sequences, const float* q
     const std::size_t heads = positions_.size(), width = heads * head_dim_;
     const std::size_t parts = divide_up(threads_, heads);  // each packs the head anew
     parallel_for(threads_, sequences.size() * heads * parts, [&](std::size_t task) {
-        thread_local Memory memory;
+        thread_local Scratch memory;
         const TaskRange rows = sequences[task / parts / heads];
         const std::size_t head = task / parts % heads, length = rows.end - rows.begin;
         const Strided<const float> queries{qkv + rows.begin * 3 * width + head * head_dim_, 3 * width};

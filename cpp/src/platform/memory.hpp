@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <memory>
+#include <utility>
 
 namespace vinostream {
 
@@ -48,6 +50,30 @@ private:
     std::unique_ptr<void, Unmap> mapping_;
     std::byte* data_ = nullptr;
     std::size_t size_ = 0;
+};
+
+/// After so long without work, a thread or an engine gives back the memory of its busiest moment.
+constexpr std::chrono::milliseconds kTimeToRest{500};
+
+/// A thread's working memory, always `thread_local`. It grows with the largest job, until the thread rests.
+class Scratch {
+public:
+    Scratch() : next_(std::exchange(first_, this)) {}
+
+    template <class T>
+    T* at_least(std::size_t count) {
+        return memory_.at_least<T>(count);
+    }
+
+    /// Frees all that the calling thread has.
+    static void release_all() {
+        for (Scratch* scratch = first_; scratch; scratch = scratch->next_) scratch->memory_ = {};
+    }
+
+private:
+    static inline thread_local Scratch* first_ = nullptr;
+    Scratch* next_;
+    Memory memory_;
 };
 
 }  // namespace vinostream

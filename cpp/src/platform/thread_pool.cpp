@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "platform/limits.hpp"
+#include "platform/memory.hpp"
 
 namespace vinostream {
 namespace {
@@ -98,7 +99,9 @@ private:
     void serve() {
         std::unique_lock lock(mutex_);
         for (;; --awake_) {
-            woken_.wait(lock, [this] { return wakeups_ > 0; });
+            const auto is_wanted = [this] { return wakeups_ > 0; };
+            if (!woken_.wait_for(lock, kTimeToRest, is_wanted)) Scratch::release_all();
+            woken_.wait(lock, is_wanted);
             --wakeups_;
             lock.unlock();
             help();

@@ -29,7 +29,7 @@ inline void copy_line(const float* source, std::size_t rows, float* out) {
 inline void pack_matrix(const kernels::Matrix& matrix, const float* source, std::size_t row_stride,
                         std::size_t column_stride, std::byte* out) {
     using namespace kernels;
-    thread_local Memory scratch;
+    thread_local Scratch scratch;
     const std::size_t padded = round_up(matrix.columns, kGroupColumns);
     float* transposed = scratch.at_least<float>(padded * kStripRows);
     for (std::size_t first = 0; first < matrix.rows; first += kStripRows, source += kStripRows * row_stride) {

@@ -116,7 +116,7 @@ void T5Encoder::attend(std::size_t head, std::size_t tokens, const float* qkv, f
         std::copy_n(&position_bias_[head][kFarthest - row], tokens, &bias[row * tokens]);
     }
     const FullAttention attention(true, {head_dim_, tokens});
-    thread_local Memory memory;
+    thread_local Scratch memory;
     auto* packed = memory.at_least<std::byte>(attention.head_bytes());
     attention.pack(own.data + inner, own.data + 2 * inner, own.stride, packed);
     attention.attend(packed, tokens, {queries.data(), head_dim_}, {out + head * head_dim_, inner}, {},

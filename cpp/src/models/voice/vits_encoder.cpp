@@ -26,7 +26,7 @@ struct RelativeAttention {
         const PackedFilter values({dim, columns}, {},
                                   [&](auto c, auto row, auto) { return stacked(2, offset_values, row, c); });
 
-        thread_local Memory scratch;
+        thread_local Scratch scratch;
         float* scores = scratch.at_least<float>(length * columns);
         keys.apply(1, qkv, 0, 1, {}, {scores, columns, qkv.times});
         for (std::size_t query = 0; query < length; ++query) soften(scores + query * columns, query, length);

@@ -51,7 +51,7 @@ class Subsampling::Cascade {
 public:
     Cascade(const Subsampling& network, std::span<const float> features)
         : network_(network), features_(features), held_(network.filters_.size() * network.kernel_, SIZE_MAX) {
-        thread_local Memory memory;
+        thread_local Scratch memory;
         const std::size_t row_floats = network.bins_[1] * network.channels_;
         rows_ = {memory.at_least<float>((held_.size() + 1) * row_floats), row_floats};
     }
