@@ -41,6 +41,10 @@ def padded(body: str) -> bytes:
     return body.encode().ljust(JSON_LIMIT)
 
 
+def empty_messages(count: int) -> bytes:
+    return post(CHAT, padded(json.dumps({"messages": [{"role": "user", "content": ""}] * count})))
+
+
 def frame(opcode: int, payload: bytes) -> bytes:
     """A client's WebSocket frame, with a mask of zeros."""
     size = bytes([0x80 | len(payload)]) if len(payload) < 126 else b"\xfe" + len(payload).to_bytes(2, "big")
@@ -54,7 +58,6 @@ HANDSHAKE = (
     b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
 )
 SPEECH, FINISH = frame(2, WAVE[44:]), frame(1, b'{"type": "finish"}')
-EMPTY_MESSAGE = '{"role":"user","content":""}'
 
 # Each kind of client: how common it is, what it sends with pauses between, and whether it vanishes.
 CLIENTS: dict[str, tuple[int, list[bytes], bool]] = {
@@ -77,11 +80,8 @@ CLIENTS: dict[str, tuple[int, list[bytes], bool]] = {
     "not a frame": (2, [HANDSHAKE, b"\xff" * 20], False),
     "floats at the limit": (1, [post(COMPLETE, padded(f'{{"prompt": [{"1.0," * 499_999}1.0]}}'))], False),
     "arrays at the limit": (1, [post(COMPLETE, padded(f'{{"prompt": [{"[]," * 2_600_000}[]]}}'))], False),
-    "messages at the limit": (
-        1,
-        [post(CHAT, padded(f'{{"messages": [{",".join([EMPTY_MESSAGE] * 16_000)}]}}'))],
-        False,
-    ),
+    "messages at the limit": (1, [empty_messages(16_000)], False),
+    "messages to render": (1, [empty_messages(8_000)], False),  # few enough for the default model's context
     "upload at the limit": (1, [upload(bytes(UPLOAD_LIMIT - 100))], False),
     "over the limit": (1, [post(CHAT, bytes(JSON_LIMIT + 1))], False),
 }

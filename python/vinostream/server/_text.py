@@ -32,6 +32,10 @@ async def chat(request: Request, service: TheService, cleanup: Cleanup) -> Respo
 async def submit_chat(service: Service, asked: ChatRequest, cleanup: AsyncExitStack) -> "Reply":
     model = service.text_model(asked.model)
     service.check_prompt_size(asked.characters(), "messages")
+    # Each message takes a token at least, and thousands take half a second to render.
+    if (count := len(asked.messages)) > (context := model.pipeline.describe()["context_length"]):
+        message = f"the request has {count} messages, and the model's context holds {context} tokens"
+        raise ApiError(400, message, param="messages", code="context_length_exceeded")
     messages = [message.for_template() for message in asked.messages]
     keywords: dict[str, Any] = {}
     if pictures := asked.pictures():

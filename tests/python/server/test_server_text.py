@@ -209,6 +209,12 @@ def test_a_prompt_beyond_the_context(chat, stream):
     assert caught.value.code == "context_length_exceeded"
 
 
+def test_more_messages_than_the_context_has_tokens_are_not_rendered(chat):
+    with pytest.raises(openai.BadRequestError, match=r"8193 messages.*8192 tokens") as caught:
+        chat([{"role": "user", "content": ""}] * 8193)
+    assert caught.value.code == "context_length_exceeded"
+
+
 def test_a_request_cannot_name_a_model_to_load(server, chat, smollm_folder, whisper_folder):
     assert [model.id for model in server.client.models.list()] == [str(smollm_folder), str(whisper_folder), "whisper-1"]
     assert server.client.models.retrieve(smollm_folder.name).id == smollm_folder.name
