@@ -102,12 +102,12 @@ std::vector<PhonemeRun> pronounce(const Phrase& phrase, const Phonemizer& phonem
             utf8::append(name, phoneme[0]);
             if (word != PhonemeRun::kNoWord) unknown.insert(name);
         } else if (!run.ids.empty() || word != PhonemeRun::kNoWord) {
-            if (run.ids.empty()) append(U"^"), append(U"_");
-            append(phoneme, word), append(U"_", word);
+            if (run.ids.empty()) append(U"^");
+            append(U"_", word), append(phoneme, word);  // a phoneme starts to sound in the blank before it
         }
         const bool is_last = i == phonemes.codes.size();
         if (run.ids.empty() || (!is_last && run.ids.size() < (phoneme == U" " ? kLongRun : kFullRun))) continue;
-        append(U"$");
+        append(U"_"), append(U"$");
         runs.push_back(std::exchange(run, {}));
     }
     return runs;

@@ -44,6 +44,12 @@ def test_a_recogniser_hears_the_text_and_by_each_time_its_start(whisper, forecas
     assert (forecast.text_until(0), forecast.text_until(forecast.duration)) == ("", WEATHER_TEXT)
 
 
+def test_a_word_starts_where_its_sound_does(tts):
+    speech = tts.generate("Seven green parrots bought copper kettles beside quiet rivers.", rng_seed=1)
+    onset = (abs(speech.samples) > 0.05).argmax() / speech.sample_rate
+    assert speech.words[0].start == pytest.approx(onset, abs=0.05)
+
+
 def test_offsets_count_characters_and_a_price_is_one_word(tts):
     speech = tts.generate(text := "Café 😀 **costs** $3.50, naïve.")
     assert [word.text for word in speech.words] == ["Café", "**costs**", "$3.50,", "naïve."]
