@@ -26,15 +26,14 @@ from ._streaming.stream import Stream
 from ._streaming.streamers import ChunkStreamerBase, StreamerBase, TextStreamer, ThreadedStreamerWrapper
 from ._text.chat import Chat
 from ._text.chat_history import ChatHistory
-from ._text.config import GenerationConfig, SchedulerConfig, StructuredOutputConfig
-from ._text.llm import ContinuousBatchingPipeline, LLMPipeline
+from ._text.config import GenerationConfig, SchedulerConfig, StopCriteria, StructuredOutputConfig
+from ._text.llm import ContinuousBatchingPipeline, LLMPipeline, draft_model
 from ._text.tokenizer import Tokenizer
 from ._text.vlm import VLMPipeline
 from ._transcript.transcript import Segment, Transcript, Word
 from ._voice.pipeline import SpeechGenerationConfig, Text2SpeechPipeline
 from ._voice.speech import Speech, SpokenWord
 from ._voice.text_feed import TextFeed
-from .genai import StopCriteria, draft_model
 
 __version__ = "0.1.0"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import operator
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,12 @@ from .schemas import json_text
 from .tools import Tool, Toolbox, choice_name
 
 Schema = Mapping[str, Any] | str | type
+
+
+class StopCriteria(str, enum.Enum):
+    EARLY = "early"
+    HEURISTIC = "heuristic"
+    NEVER = "never"
 
 
 @dataclass(init=False)

@@ -178,5 +178,13 @@ def _warn_of_fixed_weights(pipeline: TextPipeline, weights: str) -> None:
         warn(f"the model was exported with {stored} weights, which weights={weights!r} does not change")
 
 
+def draft_model(models_path: ModelName, device: str = "", **properties: Any) -> ModelName:
+    """For a pipeline's `draft_model=`. The draft runs where the main model does, and with its settings."""
+    unused = [*properties] + [device] * (device not in ("", "CPU"))
+    if unused:
+        warn(f"a draft model shares the main model's device and settings, so {unused[0]} has no effect")
+    return models_path
+
+
 def _resolve_draft(model: ModelName | None) -> Path | None:
     return None if model is None else resolve_model(model)

@@ -1,24 +1,24 @@
 """OpenVINO GenAI's Python API over vinostream's pipelines: `import vinostream.genai as openvino_genai`."""
 
 from .. import (
+    ChatHistory,
     ChunkStreamerBase,
     GenerationFinishReason,
     GenerationStatus,
+    StopCriteria,
     StreamerBase,
     StreamingStatus,
     StructuredOutputConfig,
     TextStreamer,
+    draft_model,
 )
-from .._text.chat_history import ChatHistory
 from ._batching import ContinuousBatchingPipeline, GenerationHandle, GenerationOutput, GenerationResult
 from ._config import (
     ASRGenerationConfig,
     GenerationConfig,
     SchedulerConfig,
     SpeechGenerationConfig,
-    StopCriteria,
     WhisperGenerationConfig,
-    draft_model,
 )
 from ._metrics import MeanStdPair, PerfMetrics
 from ._speech import (

@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from .._hub import ModelName
 from .._options import Options, warn
 from .._speech import pipeline as speech
 from .._text import config as text
 from .._voice import pipeline as voice
 
 OptionsT = TypeVar("OptionsT", bound=Options)
-
-
-class StopCriteria(str, enum.Enum):
-    EARLY = "early"
-    HEURISTIC = "heuristic"
-    NEVER = "never"
 
 
 class _Updatable:
@@ -67,14 +59,6 @@ class SchedulerConfig(text.SchedulerConfig):
 
 def convert(config: Options, kind: type[OptionsT]) -> OptionsT:
     return kind(**vars(config))
-
-
-def draft_model(models_path: ModelName, device: str = "", **properties: Any) -> ModelName:
-    """For a pipeline's `draft_model=`. The draft runs where the main model does, and with its settings."""
-    unused = [*properties] + [device] * (device not in ("", "CPU"))
-    if unused:
-        warn(f"a draft model shares the main model's device and settings, so {unused[0]} has no effect")
-    return models_path
 
 
 def split_properties(properties: Mapping[str, Any], config: type[Options]) -> tuple[dict[str, Any], dict[str, Any]]:
