@@ -90,7 +90,7 @@ private:
         std::optional<std::size_t> language;
     };
 
-    Async<Part> cut_out(FrameRange range, const ClipContext& context) {
+    Async<Part> cut_out(FrameRange range, ClipContext context) {
         Clip clip = clip_.slice(range);
         Part part;
         part.encoded = co_await recognizer_.encode(std::move(clip), context);
@@ -163,9 +163,26 @@ private:
         return count;
     }
 
+    bool could_take_more_care() const {
+        return !silent_ && !encoded_.context.second_look && !recognizer_.is_generative(config_, options_.language);
+    }
+
+    ClipContext careful() const {
+        ClipContext context = encoded_.context;
+        context.second_look = true;
+        return context;
+    }
+
     /// A model may end early, skip a sentence, or pass over a quiet voice.
     Async<> cover_gaps() {
         const std::size_t first = words_in(options_.prefix.tokens.size()), streamed = words_in(sent_);
+        if (first > 0 && could_take_more_care() && uncovered(first)) {
+            // By itself, the stretch after a prefix would often begin with the prefix's last words again.
+            const Part whole = co_await cut_out({0, clip_.size()}, careful());
+            Accounting accounting(recognizer_, *whole.encoded, options_, depth_ + 1, suspect_);
+            result_ = co_await accounting.run();
+            co_return;
+        }
         const std::size_t last = result_.words.size();
         for (std::size_t next = last + 1; next-- > first;) {
             const std::optional<FrameRange> gap = uncovered(next);
@@ -180,8 +197,7 @@ private:
 
     Async<Hypothesis> second_look(FrameRange gap) {
         // Nearly the same audio, put to the model in the same way, would fail in the same way.
-        const bool put_otherwise = has_prompt(config_) || (!silent_ && !encoded_.context.second_look &&
-                                                           !recognizer_.is_generative(config_, options_.language));
+        const bool put_otherwise = has_prompt(config_) || could_take_more_care();
         const bool short_and_wordless = result_.words.empty() && gap.size() <= kShortClip;
         Hypothesis all;
         if ((short_and_wordless && !put_otherwise) || depth_ >= kDeepestCut) {
@@ -195,10 +211,8 @@ private:
             ranges = {{gap.begin, middle}, {middle, gap.end}};
         }
         const WhisperGenerationConfig plain = without_prompt(config_);
-        ClipContext context = encoded_.context;
-        context.second_look = true;
         for (const FrameRange range : ranges) {
-            Part part = co_await cut_out(range, context);
+            Part part = co_await cut_out(range, careful());
             const Hypothesis found = co_await transcribe(part, plain, /*suspect=*/true);
             insert(all, all.words.size(), found);
         }

@@ -18,6 +18,8 @@ constexpr std::size_t kUsualBuffer = 1200, kFullBuffer = 2800;
 // In seconds.
 /// A word this near to the end of the audio may be the first half of another.
 constexpr double kUnfinished = 0.35;
+/// A transducer places the last words early, and may write them before they are spoken.
+constexpr double kUnfinishedForTransducer = 0.6;
 constexpr double kOnset = 0.25;
 /// Forgetting leaves this much audio, at the least and at the most, for the model to go on from.
 constexpr double kLeastContext = 4, kMostContext = 9;
@@ -27,6 +29,17 @@ constexpr double kEnoughForWords = 1.1, kEnoughForLanguage = 3;
 constexpr double kWordlessPause = 2;
 /// The same where the model hears speech. Parakeet often has no words for the first seconds after a cut in a sentence.
 constexpr double kWordlessSpeech = 6;
+
+/// A transducer is not forced through the committed words. It places those too early that it passes over, and those
+/// near the end of the audio, so of two times the later is the better. The last word's is stretched to the end of its
+/// phrase.
+void keep_later_times(std::span<TimedWord> words, std::span<const TimedWord> committed) {
+    for (std::size_t i = 0; i < std::min(words.size(), committed.size()); ++i) {
+        if (words[i].end > committed[i].end && i + 1 < words.size()) continue;
+        words[i].start = committed[i].start;
+        words[i].end = committed[i].end;
+    }
+}
 
 }  // namespace
 
@@ -138,16 +151,16 @@ Async<Captioner::Guess> Captioner::guess(bool final) {
     DecodeOptions options{
         config, language, 0, {tokens_of(last_.hypothesis.words), log_probs_of(last_.hypothesis.words)}};
     options.prefix.keep_first(committed_tokens_);
-    if (committed_tokens_ > 0) options.prefix_end = encoded->clip.frame_at(committed_until_);
-    Guess result{{}, now(), (sure && length >= kEnoughForWords) || length >= kEnoughForLanguage};
+    const bool generative = recognizer_.is_generative(config, language);
+    if (committed_tokens_ > 0)
+        options.prefix_end =
+            encoded->clip.frame_at(generative ? committed_until_ : last_.hypothesis.words[committed_words_ - 1].end);
+    Guess result{.heard = now()};
+    if ((sure && length >= kEnoughForWords) || length >= kEnoughForLanguage)
+        result.settled = now() - (generative ? kUnfinished : kUnfinishedForTransducer);
     result.hypothesis = co_await transcribe_clip(recognizer_, *encoded, options);
-    // A transducer is not forced through the committed words, and has no times for those that it now passes over.
-    if (!recognizer_.is_generative(config, language)) {
-        for (std::size_t i = 0; i < std::min(committed_words_, result.hypothesis.words.size()); ++i) {
-            result.hypothesis.words[i].start = last_.hypothesis.words[i].start;
-            result.hypothesis.words[i].end = last_.hypothesis.words[i].end;
-        }
-    }
+    if (!generative)
+        keep_later_times(result.hypothesis.words, std::span(last_.hypothesis.words).first(committed_words_));
     if (sure && length >= kEnoughForLanguage && !result.hypothesis.words.empty()) language_ = language;
     co_return result;
 }
@@ -155,8 +168,8 @@ Async<Captioner::Guess> Captioner::guess(bool final) {
 std::size_t Captioner::agreed_words(const Guess& guess) const {
     const std::vector<TimedWord>&words = guess.hypothesis.words, &before = last_.hypothesis.words;
     std::size_t count = committed_words_;
-    while (guess.well_founded && count < std::min(words.size(), before.size()) &&
-           same_word(words[count], before[count]) && words[count].end <= guess.heard - kUnfinished)
+    while (count < std::min(words.size(), before.size()) && same_word(words[count], before[count]) &&
+           words[count].end <= guess.settled)
         ++count;
     return count;
 }

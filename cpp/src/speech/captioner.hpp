@@ -28,8 +28,8 @@ private:
         Hypothesis hypothesis;
         /// How far the audio went, in seconds.
         double heard = 0;
-        /// Whether it rests on enough audio to commit words by.
-        bool well_founded = false;
+        /// Words that end by this time rest on enough audio to be committed.
+        double settled = 0;
     };
 
     double now() const { return meter_.seconds(); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "media/pauses.hpp"
 #include "platform/event_loop.hpp"
@@ -20,11 +21,17 @@ constexpr float kSomeNoSpeech = 0.1F;
 /// Single digits over a telephone stay below both of these probabilities, and bits of music above one of them.
 constexpr float kLittleNoSpeech = 0.55F, kLittleNoText = 0.25F;
 constexpr std::size_t kLoneWordFrames = 100;
+/// whisper-tiny doubts single digits up to the first, but unlike with music it then knows the language by the second.
+constexpr float kTinyNoSpeech = 0.8F, kTinyLanguage = 0.65F;
 /// For the likeliest language: music that the model finds words for stays below the first, and mostly below the second.
 constexpr float kLikelyLanguage = 0.7F, kNoLanguage = 0.5F;
 /// Nobody says so many words in a row, each in so few seconds.
 constexpr std::size_t kRushedWords = 4;
 constexpr double kRushedWord = 0.045;
+/// Parakeet goes on for a word or two in one of seven clips that end at a pause within a sentence. Nearly all of those
+/// words are less likely than this and have fewer frames of voice left to them, and hardly a spoken word is both.
+constexpr float kGuessedWord = 0.8F;
+constexpr std::size_t kVoiceOfAWord = 20;
 
 void drop_unspeakable(std::vector<TimedWord>& words) {
     const auto rushed = [](const TimedWord& word) { return word.end - word.start < kRushedWord; };
@@ -33,6 +40,19 @@ void drop_unspeakable(std::vector<TimedWord>& words) {
         const auto last = std::find_if_not(first, words.end(), rushed);
         first = std::cmp_less(last - first, kRushedWords) ? last : words.erase(first, last);
     }
+}
+
+/// The words without an ending that the model guessed from the sentence, and had no voice for. The first `forced`
+/// tokens stay.
+std::size_t count_spoken(std::span<const TimedWord> words, std::size_t forced, const Clip& clip) {
+    const std::vector<bool> voiced = voiced_frames(clip.frames);
+    const auto is_guessed = [&](const TimedWord& word) {
+        const auto voice = std::ranges::count(voiced | std::views::drop(clip.frame_at(word.start)), true);
+        return word.probability() < kGuessedWord && std::cmp_less(voice, kVoiceOfAWord);
+    };
+    std::size_t count = words.size();
+    while (count > 1 && is_guessed(words[count - 1]) && tokens_of(words.first(count - 1)).size() >= forced) --count;
+    return count;
 }
 
 class GuardedDecoding {
@@ -49,8 +69,8 @@ public:
             if (!is_speech(unprompted)) co_return Guarded{.silent = is_silent(unprompted)};
             doubt_ = Doubt::kNone;
         }
-        // Nothing goes out early from a clip that may turn out to hold no speech.
-        const bool early = options_.sink && doubt_ == Doubt::kNone;
+        // Nothing goes out early from a clip that may turn out to hold no speech. A transducer is soon done anyway.
+        const bool early = options_.sink && generative_ && doubt_ == Doubt::kNone;
         Async<Attempt> decoding = early ? deliver_as_decoded() : best_attempt();
         const Attempt attempt = co_await decoding;
 
@@ -64,6 +84,11 @@ public:
         const std::vector<TokenTime> times = co_await encoded_.align(options_, attempt);
         time_words(words, times, encoded_.clip);
         if (generative_ && result.sent == 0 && config_.compression_ratio_threshold) drop_unspeakable(words);
+        // Where the model is unsure of everything, an unlikely word tells nothing.
+        if (!generative_ && config_.no_speech_threshold && attempt.mean_log_prob() > kVeryLikely) {
+            words.resize(count_spoken(words, options_.prefix.tokens.size(), encoded_.clip));
+            time_words(words, times, encoded_.clip);
+        }
         co_return result;
     }
 
@@ -90,7 +115,7 @@ private:
 
     Async<Doubt> measure_doubt() {
         // A transducer makes up no sentences, but it hears "yeah" in a note of music.
-        if (!generative_) co_return doubts_speech(encoded_.detection, config_) ? Doubt::kStrong : Doubt::kNone;
+        if (!generative_) co_return hears_no_speech() ? Doubt::kStrong : Doubt::kNone;
         // What the model has passed over once may be music or laughter.
         if ((suspect_ && !encoded_.detection.languages.empty()) || doubts_speech(encoded_.detection, config_))
             co_return Doubt::kStrong;
@@ -107,6 +132,12 @@ private:
     float language_probability() const {
         const std::vector<float>& languages = encoded_.detection.languages;
         return languages.empty() || !recognizer_.multilingual ? 1 : std::ranges::max(languages);
+    }
+
+    bool hears_no_speech() const {
+        const bool may_be_a_word =
+            encoded_.detection.no_speech < kTinyNoSpeech && language_probability() > kTinyLanguage;
+        return doubts_speech(encoded_.detection, config_) && (generative_ || !may_be_a_word);
     }
 
     /// The model may be unsure which words it hears, and in which language, but not that it hears some.
@@ -128,7 +159,7 @@ private:
     }
 
     bool is_silent(const Attempt& attempt) const {
-        return doubts_speech(encoded_.detection, config_) || attempt.no_text > 0.5F ||
+        return hears_no_speech() || attempt.no_text > 0.5F ||
                (language_probability() < kNoLanguage && !hears_words(attempt));
     }
 

@@ -1,7 +1,6 @@
 #include "speech/hypothesis.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <iomanip>
 #include <numeric>
 #include <sstream>
@@ -57,9 +56,7 @@ Segment make_segment(std::span<const TimedWord> words, bool with_words) {
                     .temperature = origin.temperature};
     for (const TimedWord& word : words) {
         segment.text += word.text;
-        const std::span<const float> all = word.log_probs;
-        const auto letters = word.end_of_letters == 0 ? all : all.first(word.end_of_letters).subspan(word.first_letter);
-        if (with_words) segment.words.push_back({word.start, word.end, word.text, std::exp(mean(letters))});
+        if (with_words) segment.words.push_back({word.start, word.end, word.text, word.probability()});
     }
     return segment;
 }

@@ -48,7 +48,7 @@ struct DecodeOptions {
     double temperature = 0;
     /// The forced start of the text.
     Attempt prefix;
-    /// If set, it gets the new tokens as they come.
+    /// If set, it gets the new tokens of a generative model as they come.
     TokenSink sink;
     /// The frame of the clip at which the prefix was heard to end.
     std::size_t prefix_end = 0;

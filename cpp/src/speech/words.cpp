@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
+#include <numeric>
 
 #include "media/pauses.hpp"
 
@@ -109,6 +111,12 @@ void put_in_order(std::span<TimedWord> words, double start, double end) {
 }
 
 }  // namespace
+
+float TimedWord::probability() const {
+    std::span<const float> letters = log_probs;
+    if (end_of_letters > 0) letters = letters.first(end_of_letters).subspan(first_letter);
+    return std::exp(std::accumulate(letters.begin(), letters.end(), 0.0F) / static_cast<float>(letters.size()));
+}
 
 std::vector<TimedWord> split_words(const Tokenizer& tokenizer, std::span<const Token> tokens,
                                    std::span<const float> log_probs) {

@@ -38,6 +38,8 @@ struct TimedWord {
     Origin origin;
 
     double middle() const { return (start + end) / 2; }
+    /// The geometric mean of its tokens', without the punctuation.
+    float probability() const;
 };
 
 /// Splits at spaces, and between characters in scripts that have none. Punctuation stays with its word.

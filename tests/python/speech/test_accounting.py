@@ -1,6 +1,7 @@
 """Every stretch of speech ends with text or with a warning. On real recordings, with whisper-base."""
 
 import csv
+import itertools
 import random
 import time
 
@@ -101,15 +102,44 @@ def test_random_clips_pauses_levels_languages_and_repeats_lose_and_double_nothin
 
 
 @pytest.mark.large
-def test_live_parakeet_writes_no_words_twice_when_it_passes_over_committed_ones(download, speech):
-    audio = samples_of(speech / "long/1272-128104.flac")[62 * 16000 : 92 * 16000]
+@pytest.mark.parametrize(
+    ("start", "end", "once"), [(62, 92, ["lucidity", "painting", "etchings"]), (46, 57, ["same", "john", "collier"])]
+)
+def test_live_parakeet_writes_no_words_twice_when_it_passes_over_committed_ones(download, speech, start, end, once):
+    audio = samples_of(speech / "long/1272-128104.flac")[start * 16000 : end * 16000]
     live = vs.ASRPipeline(download("nvidia/parakeet-tdt-0.6b-v3")).live()
-    for start in range(0, len(audio), 320):
-        live.feed(audio[start : start + 320])
+    for at in range(0, len(audio), 320):
+        live.feed(audio[at : at + 320])
         time.sleep(0.02)  # audio that comes all at once is decoded in one go
     live.finish()
     words = words_of("".join(event.stable for event in live))
-    assert [words.count(word) for word in ("lucidity", "painting", "etchings")] == [1, 1, 1]
+    assert [words.count(word) for word in once] == [1, 1, 1]
+
+
+@pytest.mark.large
+def test_parakeet_adds_no_word_to_a_clip_that_ends_at_a_pause_within_a_sentence(download, speech):
+    asr = vs.ASRPipeline(download("nvidia/parakeet-tdt-0.6b-v3"))
+    audio = samples_of(speech / "long/1462-170138.flac")[: 100 * 16000]
+    words = [word for segment in asr.generate(audio, word_timestamps=True).segments for word in segment.words]
+    pauses = [(last, following) for last, following in itertools.pairwise(words) if following.start - last.end > 0.35]
+    added, added_unguarded = 0, 0
+    for (_, first), (last, following) in itertools.pairwise(pauses):
+        clip = audio[round((first.start - 0.3) * 16000) : round(min(following.start, last.end + 0.8) * 16000)]
+        pieces, spoken = [], words_of(last.text)[-1]
+        asr.generate(clip, streamer=pieces.append)
+        kept, unguarded = words_of("".join(pieces)), words_of(asr.generate(clip, no_speech_threshold=None).text)
+        assert spoken in kept or spoken not in unguarded
+        added += spoken in kept[-3:-1]
+        added_unguarded += spoken in unguarded[-3:-1]
+    assert 3 * added < added_unguarded
+
+
+@pytest.mark.large
+def test_the_default_models_keep_a_single_word_that_the_detector_doubts(speech):
+    asr = vs.ASRPipeline()
+    assert words_of(asr.generate(speech / "sounds/digits/7_s2_1.wav").text) == ["seven"]
+    with pytest.warns(UserWarning, match="has no text"):
+        assert asr.generate(speech / "sounds/digits/7_s2_5.wav").warnings
 
 
 @pytest.mark.large

@@ -84,42 +84,30 @@ private:
         Async<> encode() {
             if (utterance_->frames == 0) co_return;
             const auto channel = std::make_shared<Channel<Emission>>();
-            const Handle<Emission> handle =
-                start(channel, std::make_unique<Encoding>(channel, context.priority, utterance_));
-            while (!handle.is_finished()) co_await news_.wait(context.stop);
-            check(handle);
+            Async<> encoding = run(channel, std::make_unique<Encoding>(channel, context.priority, utterance_));
+            co_await encoding;
         }
 
         Async<Attempt> decode(DecodeOptions options) override {
-            const std::size_t forced = options.prefix.tokens.size();
-            const std::size_t limit =
-                forced + std::min(options.config.max_new_tokens.value_or(SIZE_MAX), SIZE_MAX - forced);
-            Attempt attempt{options.prefix.tokens, options.prefix.log_probs};
-            const auto catch_up = [&] {
-                for (std::size_t i = attempt.tokens.size(); i < std::min(heard_.size(), limit); ++i) {
-                    attempt.tokens.push_back(heard_[i].token);
-                    attempt.log_probs.push_back(heard_[i].log_prob);
-                    if (options.sink) options.sink(heard_[i].token, heard_[i].log_prob);
-                }
-            };
-
-            heard_.clear();
             const auto channel = std::make_shared<Channel<Emission>>();
             GreedySearch search(owner_.topology_, owner_.own_, Hotwords(options.config.hotwords), utterance_->values,
                                 utterance_->frames);
-            auto task = std::make_unique<Decoding>(channel, context.priority, utterance_, std::move(search));
-            const Handle<Emission> handle = start(channel, std::move(task), options.sink && forced == 0);
-            for (bool ended = false; !ended;) {
-                co_await news_.wait(context.stop);
-                ended = handle.is_finished();
-                for (const Emission& emission : channel->read()) add(emission);
-                if (forced == 0) catch_up();
-            }
-            check(handle);
+            Async<> decoding =
+                run(channel, std::make_unique<Decoding>(channel, context.priority, utterance_, std::move(search)));
+            co_await decoding;
+            heard_.clear();
+            for (const Emission& emission : channel->read()) add(emission);
+
+            Attempt attempt{options.prefix.tokens, options.prefix.log_probs};
+            const std::size_t forced = attempt.tokens.size(), most = options.config.max_new_tokens.value_or(SIZE_MAX);
             const std::size_t prefix_end = options.prefix_end / owner_.front_end_.factor;
-            if (forced > 0) heard_ = splice(owner_.tokenizer, options.prefix.tokens, prefix_end, heard_);
-            catch_up();
-            attempt.capped = heard_.size() > limit;
+            if (forced > 0) heard_ = splice(owner_.tokenizer, attempt.tokens, prefix_end, heard_);
+            const std::span<const Emission> fresh = std::span(heard_).subspan(forced);
+            attempt.capped = fresh.size() > most;
+            for (const Emission& emission : fresh.first(std::min(fresh.size(), most))) {
+                attempt.tokens.push_back(emission.token);
+                attempt.log_probs.push_back(emission.log_prob);
+            }
             co_return attempt;
         }
 
@@ -137,19 +125,16 @@ private:
         }
 
     private:
-        Handle<Emission> start(const std::shared_ptr<Channel<Emission>>& channel, std::unique_ptr<Task> task,
-                               bool every_step = false) {
+        /// Throws unless the task is completed.
+        Async<> run(std::shared_ptr<Channel<Emission>> channel, std::unique_ptr<Task> task) {
             if (context.stop.stop_requested()) throw Interrupted{};
-            channel->listen([news = news_, every_step](bool ended) {
-                if (ended || every_step) news.notify();
+            channel->listen([news = news_](bool ended) {
+                if (ended) news.notify();
                 return true;
             });
             owner_.engine_.add(std::move(task));
-            return Handle<Emission>(channel);
-        }
-
-        /// Throws unless the task was completed.
-        static void check(const Handle<Emission>& handle) {
+            const Handle<Emission> handle(channel);
+            while (!handle.is_finished()) co_await news_.wait(context.stop);
             if (handle.is_cancelled()) throw Interrupted{};
             handle.result();
         }
