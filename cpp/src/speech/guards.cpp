@@ -31,7 +31,9 @@ constexpr double kRushedWord = 0.045;
 /// Parakeet goes on for a word or two in one of seven clips that end at a pause within a sentence. Nearly all of those
 /// words are less likely than this and have fewer frames of voice left to them, and hardly a spoken word is both.
 constexpr float kGuessedWord = 0.8F;
-constexpr std::size_t kVoiceOfAWord = 20;
+constexpr std::ptrdiff_t kVoiceOfAWord = 20;
+/// More frames of faint sound than this may be a far quieter speaker.
+constexpr std::ptrdiff_t kLongestBreath = 100;
 
 void drop_unspeakable(std::vector<TimedWord>& words) {
     const auto rushed = [](const TimedWord& word) { return word.end - word.start < kRushedWord; };
@@ -42,17 +44,23 @@ void drop_unspeakable(std::vector<TimedWord>& words) {
     }
 }
 
-/// The words without an ending that the model guessed from the sentence, and had no voice for. The first `forced`
-/// tokens stay.
+/// How many words come before an ending that the model guessed from the sentence, with no voice left for it. The first
+/// `forced` tokens count as spoken.
 std::size_t count_spoken(std::span<const TimedWord> words, std::size_t forced, const Clip& clip) {
     const std::vector<bool> voiced = voiced_frames(clip.frames);
-    const auto is_guessed = [&](const TimedWord& word) {
-        const auto voice = std::ranges::count(voiced | std::views::drop(clip.frame_at(word.start)), true);
-        return word.probability() < kGuessedWord && std::cmp_less(voice, kVoiceOfAWord);
-    };
-    std::size_t count = words.size();
-    while (count > 1 && is_guessed(words[count - 1]) && tokens_of(words.first(count - 1)).size() >= forced) --count;
-    return count;
+    std::size_t tokens = 0;
+    float log_prob = 0;
+    for (std::size_t i = 0; i < words.size(); ++i) {
+        const auto rest = std::views::drop(clip.frame_at(words[i].start));
+        const bool guessed = words[i].probability() < kGuessedWord &&
+                             std::ranges::count(voiced | rest, true) < kVoiceOfAWord &&
+                             std::ranges::count(clip.frames | rest, true, &Frame::active) < kLongestBreath;
+        // Where the model is unsure of everything, an unlikely word tells nothing.
+        if (guessed && tokens >= forced && log_prob > kVeryLikely * static_cast<float>(i)) return i;
+        tokens += words[i].tokens.size();
+        log_prob += std::log(words[i].probability());
+    }
+    return words.size();
 }
 
 class GuardedDecoding {
@@ -84,8 +92,7 @@ public:
         const std::vector<TokenTime> times = co_await encoded_.align(options_, attempt);
         time_words(words, times, encoded_.clip);
         if (generative_ && result.sent == 0 && config_.compression_ratio_threshold) drop_unspeakable(words);
-        // Where the model is unsure of everything, an unlikely word tells nothing.
-        if (!generative_ && config_.no_speech_threshold && attempt.mean_log_prob() > kVeryLikely) {
+        if (!generative_ && config_.no_speech_threshold) {
             words.resize(count_spoken(words, options_.prefix.tokens.size(), encoded_.clip));
             time_words(words, times, encoded_.clip);
         }

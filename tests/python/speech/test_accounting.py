@@ -135,6 +135,16 @@ def test_parakeet_adds_no_word_to_a_clip_that_ends_at_a_pause_within_a_sentence(
 
 
 @pytest.mark.large
+def test_parakeets_unsure_words_stay_when_they_are_a_far_quieter_speakers(download, speech):
+    asr = vs.ASRPipeline(download("nvidia/parakeet-tdt-0.6b-v3"))
+    loud, quiet = (samples_of(speech / "short" / name) for name in ("1089-134691-0000.flac", "777-126732-0004.flac"))
+    audio = joined([loud, quiet / 100], 0.3)
+    guarded = asr.generate(audio, missed_speech_threshold=None)
+    assert guarded.segments[-1].end > len(audio) / 16000 - 1.5
+    assert guarded.text == asr.generate(audio, missed_speech_threshold=None, no_speech_threshold=None).text
+
+
+@pytest.mark.large
 def test_the_default_models_keep_a_single_word_that_the_detector_doubts(speech):
     asr = vs.ASRPipeline()
     assert words_of(asr.generate(speech / "sounds/digits/7_s2_1.wav").text) == ["seven"]
