@@ -94,6 +94,7 @@ def test_what_outlasts_the_drain_gets_the_envelope(babbler_folder, whisper_folde
         events = stream.getresponse()
         eventually(lambda: server.metric("unfinished_requests") >= 2)
         live.send(WEATHER.read_bytes()[44:] * 8)
+        assert json.loads(live.recv(60))["speech_started"]  # or the drain may begin before the audio has arrived
         for each in signals:
             server.process.send_signal(each)
             eventually(lambda: "draining" in server.log())
