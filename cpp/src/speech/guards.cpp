@@ -93,8 +93,10 @@ public:
         time_words(words, times, encoded_.clip);
         if (generative_ && result.sent == 0 && config_.compression_ratio_threshold) drop_unspeakable(words);
         if (!generative_ && config_.no_speech_threshold) {
-            words.resize(count_spoken(words, options_.prefix.tokens.size(), encoded_.clip));
-            time_words(words, times, encoded_.clip);
+            const std::size_t spoken = count_spoken(words, options_.prefix.tokens.size(), encoded_.clip);
+            if (spoken == words.size()) co_return result;
+            words.resize(spoken);
+            time_words(words, times, encoded_.clip);  // the last word now reaches the end of its phrase
         }
         co_return result;
     }

@@ -45,7 +45,7 @@ public:
     std::size_t demand() const override { return 1; }
     bool is_decoding() const override { return true; }
     void advance(std::size_t) override {
-        if (std::vector<Emission> news = search.take(); !news.empty()) channel_.publish(std::move(news));
+        if (search.done() && !search.emitted().empty()) channel_.publish(search.emitted());
     }
     std::optional<RequestStatus> outcome() const override {
         return search.done() ? std::optional(RequestStatus::COMPLETED) : std::nullopt;

@@ -99,10 +99,4 @@ void GreedySearch::backtrack() {
     trial_.reset();
 }
 
-std::vector<Emission> GreedySearch::take() {
-    const auto begin = emitted_.begin() + static_cast<std::ptrdiff_t>(taken_);
-    taken_ = trial_ ? trial_->emitted : emitted_.size();
-    return {begin, emitted_.begin() + static_cast<std::ptrdiff_t>(taken_)};
-}
-
 }  // namespace vinostream::parakeet

@@ -56,8 +56,8 @@ public:
     Predictor& predictor() { return place_.predictor; }
 
     void step(std::span<const float> logits);
-    /// The tokens since the last call that no backtracking can undo.
-    std::vector<Emission> take();
+    /// Final once the search is done. Until then a hotword that fails takes its tokens back.
+    const std::vector<Emission>& emitted() const { return emitted_; }
 
 private:
     struct Place {
@@ -91,7 +91,6 @@ private:
 
     Place place_;
     std::vector<Emission> emitted_;
-    std::size_t taken_ = 0;
     std::optional<Trial> trial_;
     std::vector<Token> failed_openings_;
 };
