@@ -11,8 +11,10 @@ target_include_directories(vinostream_tests PRIVATE . ${PROJECT_SOURCE_DIR}/cpp/
 target_compile_options(vinostream_tests PRIVATE -O0) # the library does the work; this halves the build
 target_link_libraries(vinostream_tests PRIVATE vinostream GTest::gtest_main)
 set_target_properties(vinostream_tests PROPERTIES UNITY_BUILD OFF)
+target_precompile_headers(vinostream_tests PRIVATE <gtest/gtest.h> <filesystem> <future> <random> <ranges>)
 add_test(NAME vinostream_tests COMMAND vinostream_tests)
-set_source_files_properties(kernels/emulated_avx512.cpp kernels/emulated_avx_vnni.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+set_source_files_properties(kernels/emulated_avx512.cpp kernels/emulated_avx_vnni.cpp PROPERTIES
+    COMPILE_OPTIONS -Wno-psabi SKIP_PRECOMPILE_HEADERS ON)
 
 if(VINOSTREAM_PYTHON)
     # The task that makes no tokens, for Python's tests of it.
