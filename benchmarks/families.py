@@ -8,6 +8,7 @@ and without flash attention, and the faster counts. Needs torch, transformers an
 import argparse
 import collections
 import json
+import math
 import os
 import random
 import statistics
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from compare.contenders import US
 from compare.environments import llama_cpp_source, peers_python
@@ -53,8 +55,16 @@ def write_tokenizer(folder: Path, size: int) -> None:
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
 
 
-def write_model(family: str, folder: Path) -> tuple[float, int]:
-    """Gives the weights that a token is multiplied by: those of the layers, and those of the output."""
+def cache_bytes(config: Any, parameters: dict) -> int:
+    """What a token reads of the prompt's keys and values, at 16 bits, and of the delta rule's state, at 32."""
+    keys = sum(len(weights) for name, weights in parameters.items() if name.endswith("k_proj.weight"))
+    heads = sum(len(rates) for name, rates in parameters.items() if name.endswith("A_log"))
+    state = heads and heads * config.linear_key_head_dim * config.linear_value_head_dim
+    return 2 * 2 * keys * PROMPT + 4 * state
+
+
+def write_model(family: str, folder: Path) -> tuple[float, float]:
+    """Gives the layers' weights that a token is multiplied by, and all bytes that a token of the reply needs."""
     import torch
     import transformers
 
@@ -69,7 +79,7 @@ def write_model(family: str, folder: Path) -> tuple[float, int]:
         for name, weights in model.named_parameters()
         if "embed" not in name
     )
-    return body, config.vocab_size * config.hidden_size
+    return body, body + config.vocab_size * config.hidden_size + cache_bytes(config, dict(model.named_parameters()))
 
 
 def write_gguf(work: Path, folder: Path) -> Path:
@@ -114,21 +124,27 @@ def main() -> None:
         return
 
     runs: dict[tuple[str, str], list[dict]] = collections.defaultdict(list)
+    memory_rates: dict[str, list[float]] = collections.defaultdict(list)
     for round_number in range(arguments.rounds + 1):  # the first warms up
         prompt = random.Random(round_number).choices(range(100, 40000), k=PROMPT)
         for family in SHAPES:
+            # On a shared machine the memory's rate moves by half within minutes, so each run has its own reading.
+            limits = measure_limits(work, threads)
+            memory_rates[family].append(limits.bytes_per_second if limits else math.nan)
             for name, worker in workers[family].items():
                 runs[family, name].append(worker.ask("generate", prompts=[prompt], new_tokens=REPLY))
                 time.sleep(0.3)  # until its threads are idle
-    if limits := measure_limits(work, threads):
-        print(f"Memory is read at {limits.bytes_per_second / 1e9:.0f} GB/s.")
 
-    print("| Family | Tokens/s | GB/s | To llama.cpp | Prompt tokens/s | GOP/s | To llama.cpp |\n" + "|---" * 7 + "|")
-    for family, (body, head) in weights.items():
+    print("| Family | Tokens/s | GB/s | Of the memory's rate | To llama.cpp | Prompt tokens/s | GOP/s | To llama.cpp |")
+    print("|---" * 8 + "|")
+    for family, (body, needed) in weights.items():
         (replying, reading), *peers = (rates(runs[family, name][1:]) for name in workers[family])
         peer_replying, peer_reading = map(max, *peers)
+        rounds = zip(runs[family, US][1:], memory_rates[family][1:], strict=True)
+        share = statistics.median(rates([run])[0] * needed / memory_rate for run, memory_rate in rounds)
         print(
-            f"| {family} | {replying:.1f} | {replying * (body + head) / 1e9:.1f} | {replying / peer_replying:.2f} "
+            f"| {family} | {replying:.1f} | {replying * needed / 1e9:.1f} | {share:.0%} "
+            f"| {replying / peer_replying:.2f} "
             f"| {reading:.0f} | {2 * reading * body / 1e9:.0f} | {reading / peer_reading:.2f} |"
         )
 
