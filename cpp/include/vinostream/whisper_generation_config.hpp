@@ -42,7 +42,7 @@ struct WhisperGenerationConfig {
 
     /// A window that is likelier than this to hold no speech gives text only if the model is sure of that text.
     std::optional<double> no_speech_threshold = 0.6;
-    /// A window whose mean log-probability is lower is decoded again.
+    /// A window whose mean log-probability is lower is decoded again. Unset, talk gets no second reading either.
     std::optional<double> logprob_threshold = -1;
     /// Text that repeats itself more than this many times over, while the audio does not, is a loop.
     std::optional<double> compression_ratio_threshold = 2.4;

@@ -5,6 +5,7 @@
 
 #include "media/pauses.hpp"
 #include "media/pitch.hpp"
+#include "speech/second_reading.hpp"
 
 namespace vinostream {
 namespace {
@@ -70,6 +71,9 @@ public:
             result_ = std::move(guarded.hypothesis);
             sent_ = guarded.sent;
             silent_ = guarded.silent;
+            const bool may_change = sent_ == 0 && !result_.capped && !suspect_;
+            if (may_change && needs_second_reading(recognizer_, encoded_, options_, result_.words))
+                result_.words = co_await read_again(recognizer_, encoded_, options_, result_.words);
             if (!result_.capped && config_.missed_speech_threshold) co_await cover_gaps();
         }
         for (Part& part : parts) {

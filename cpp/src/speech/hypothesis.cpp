@@ -2,17 +2,9 @@
 
 #include <algorithm>
 #include <iomanip>
-#include <numeric>
 #include <sstream>
 
 namespace vinostream {
-namespace {
-
-float mean(std::span<const float> values) {
-    return std::accumulate(values.begin(), values.end(), 0.0F) / static_cast<float>(values.size());
-}
-
-}  // namespace
 
 std::string Omission::message(double offset) const {
     std::ostringstream text;

@@ -1,7 +1,6 @@
 #include "speech/recognizer.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "speech/languages.hpp"
 
@@ -13,8 +12,7 @@ std::optional<std::size_t> Detection::likeliest_language() const {
 }
 
 float Attempt::mean_log_prob() const {
-    return std::accumulate(log_probs.begin(), log_probs.end(), 0.0F) /
-           static_cast<float>(std::max<std::size_t>(log_probs.size(), 1));
+    return mean(log_probs);
 }
 
 void Attempt::keep_first(std::size_t count) {

@@ -112,10 +112,15 @@ void put_in_order(std::span<TimedWord> words, double start, double end) {
 
 }  // namespace
 
+float mean(std::span<const float> log_probs) {
+    return std::accumulate(log_probs.begin(), log_probs.end(), 0.0F) /
+           static_cast<float>(std::max<std::size_t>(log_probs.size(), 1));
+}
+
 float TimedWord::probability() const {
     std::span<const float> letters = log_probs;
     if (end_of_letters > 0) letters = letters.first(end_of_letters).subspan(first_letter);
-    return std::exp(std::accumulate(letters.begin(), letters.end(), 0.0F) / static_cast<float>(letters.size()));
+    return std::exp(mean(letters));
 }
 
 std::vector<TimedWord> split_words(const Tokenizer& tokenizer, std::span<const Token> tokens,

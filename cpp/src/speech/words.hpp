@@ -16,6 +16,9 @@ struct TokenTime {
     std::size_t peak = 0;
 };
 
+/// 0 if there are none.
+float mean(std::span<const float> log_probs);
+
 /// The decoding that a word came from.
 struct Origin {
     /// Its code, or empty if the recogniser names none.

@@ -4,6 +4,7 @@ import csv
 import itertools
 import random
 import time
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -67,6 +68,24 @@ def test_digits_said_with_pauses_are_written_once(asr, speech):
     words = [word for each in asr.generate(call, language="en", word_timestamps=True).segments for word in each.words]
     postcode = [letter for word in words if 30 < word.start < 38 for letter in word.text if letter.isdigit()]
     assert 4 <= len(postcode) <= 5  # the model misses one of the five
+
+
+def test_a_second_reading_of_meetings_leaves_fewer_words_out(asr, speech):
+    meetings = sorted((speech / "talk").glob("ami_*.flac"))
+
+    def left_out(**options):
+        texts = [each.text for each in asr.generate(meetings, language="en", **options)]
+        said = [Counter(words_of(path.with_suffix(".txt").read_text())) for path in meetings]
+        return sum((words - Counter(words_of(text))).total() for words, text in zip(said, texts, strict=True))
+
+    assert left_out() < 0.9 * left_out(logprob_threshold=None)
+
+
+def test_a_second_reading_writes_nothing_of_its_prompt_over_music(asr, speech):
+    music = samples_of(speech / "sounds/music_brahms.ogg")[: 16 * 16000]
+    turn = samples_of(speech / "short/1089-134691-0000.flac")
+    text = asr.generate(joined([turn, turn, music], 1.5), language="en").text
+    assert words_of(text) == ["he", "could", "wait", "no", "longer"] * 2
 
 
 def test_speech_that_repeats_the_prompt_is_kept(asr, speech):

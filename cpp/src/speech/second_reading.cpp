@@ -1,0 +1,114 @@
+#include "speech/second_reading.hpp"
+
+#include <algorithm>
+
+#include "speech/guards.hpp"
+#include "speech/sentences.hpp"
+
+namespace vinostream {
+namespace {
+
+constexpr const char* kSpontaneousTalk =
+    "Um, so, yeah, I- I mean, it's, uh, it's like, you know. Okay. Mm-hmm. Right, right.";
+/// Nearly all windows of calls and meetings have a lower mean log-probability or shorter sentences than these, and
+/// nine in ten of audiobooks have neither.
+constexpr float kUnsure = -0.25F;
+constexpr std::size_t kWordsInATurn = 7;
+/// A shorter clip is mostly one utterance, for which someone may be waiting.
+constexpr std::size_t kShortestTalk = 15 * kFramesPerSecond;
+/// How many seconds may lie between two readings' times for one word.
+constexpr double kLeeway = 0.5;
+
+bool agree(const TimedWord& a, const TimedWord& b) {
+    // With their punctuation and case, so that the text is whole where it changes from one reading to the other.
+    return a.text == b.text && a.start < b.end + kLeeway && b.start < a.end + kLeeway;
+}
+
+/// The places of a longest common subsequence.
+std::vector<std::pair<std::size_t, std::size_t>> agreements(std::span<const TimedWord> a,
+                                                            std::span<const TimedWord> b) {
+    std::vector longest(a.size() + 1, std::vector<int>(b.size() + 1));
+    for (std::size_t i = a.size(); i-- > 0;)
+        for (std::size_t j = b.size(); j-- > 0;)
+            longest[i][j] =
+                agree(a[i], b[j]) ? longest[i + 1][j + 1] + 1 : std::max(longest[i + 1][j], longest[i][j + 1]);
+
+    std::vector<std::pair<std::size_t, std::size_t>> places;
+    for (std::size_t i = 0, j = 0; longest[i][j] > 0;) {
+        if (agree(a[i], b[j])) {
+            places.emplace_back(i++, j++);
+        } else {
+            ++(longest[i + 1][j] >= longest[i][j + 1] ? i : j);
+        }
+    }
+    return places;
+}
+
+/// How many more of the words are expected to be right than wrong.
+float merit(std::span<const TimedWord> words) {
+    float sum = 0;
+    for (const TimedWord& word : words) sum += 2 * word.probability() - 1;
+    return sum;
+}
+
+bool is_better(std::span<const TimedWord> other, std::span<const TimedWord> words) {
+    // The prompt makes the model spell numbers out, which is no gain but would count as several words.
+    const auto is_likely_numeral = [](const TimedWord& word) {
+        return word.text.find_first_of("0123456789") != std::string::npos && word.probability() > 0.5F;
+    };
+    return !other.empty() && std::ranges::none_of(words, is_likely_numeral) && merit(other) > merit(words);
+}
+
+bool sounds_like_talk(std::span<const TimedWord> words) {
+    const std::size_t turns = sentence_lengths(words).size();
+    return mean(log_probs_of(words)) < kUnsure || (turns > 1 && words.size() < kWordsInATurn * turns);
+}
+
+}  // namespace
+
+bool needs_second_reading(const Recognizer& recognizer, const EncodedClip& encoded, const DecodeOptions& options,
+                          std::span<const TimedWord> words) {
+    const WhisperGenerationConfig& config = options.config;
+    // The prompt is English, and a caller's own prompt or temperature has already chosen a style.
+    const bool may = config.logprob_threshold && config.initial_prompt.empty() && config.temperature == 0 &&
+                     config.task == "transcribe" && recognizer.is_generative(config, options.language) &&
+                     options.language && recognizer.languages[*options.language] == "en";
+    return may && !encoded.context.live && encoded.clip.size() >= kShortestTalk && sounds_like_talk(words);
+}
+
+Async<std::vector<TimedWord>> read_again(Recognizer& recognizer, EncodedClip& encoded, const DecodeOptions& options,
+                                         std::vector<TimedWord> first) {
+    WhisperGenerationConfig config = options.config;
+    config.initial_prompt = kSpontaneousTalk;
+    config.fallback_temperatures.clear();
+    const DecodeOptions as_talk{config, options.language};
+    const Guarded second = co_await decode_guarded(recognizer, encoded, as_talk, /*suspect=*/false);
+    if (second.hypothesis.capped) co_return first;
+
+    std::vector<TimedWord> words = merge_readings(first, second.hypothesis.words);
+    const Attempt merged{tokens_of(words), log_probs_of(words)};
+    if (merged.tokens == tokens_of(first)) co_return first;
+    const std::vector<TokenTime> times = co_await encoded.align(options, merged);
+    time_words(words, times, encoded.clip);
+    co_return words;
+}
+
+std::vector<TimedWord> merge_readings(std::span<const TimedWord> first, std::span<const TimedWord> second) {
+    std::vector<std::pair<std::size_t, std::size_t>> places = agreements(first, second);
+    places.emplace_back(first.size(), second.size());
+
+    std::vector<TimedWord> words;
+    std::size_t from_first = 0, from_second = 0;
+    for (const auto& [i, j] : places) {
+        const auto own = first.subspan(from_first, i - from_first);
+        const auto other = second.subspan(from_second, j - from_second);
+        const auto better = is_better(other, own) ? other : own;
+        words.insert(words.end(), better.begin(), better.end());
+        if (i < first.size()) words.push_back(first[i]);
+        from_first = i + 1;
+        from_second = j + 1;
+    }
+    return words;
+}
+
+}  // namespace vinostream
