@@ -19,6 +19,9 @@ constexpr std::size_t kTasksPerThread = 8;
 constexpr std::size_t kReadingRows = 24;
 /// Multiplications in a run of tasks. The most, a fraction of a millisecond, bounds the wait for a slow thread.
 constexpr std::size_t kLeastRunWork = 6 << 20, kMostRunWork = 96 << 20;
+/// Weights in a run for one row. A shorter run loses more by breaking off its streams of memory than it gains in
+/// balance.
+constexpr std::size_t kLeastStreamed = 1 << 20;
 
 const float* data_or_null(const std::vector<float>& values) {
     return values.empty() ? nullptr : values.data();
@@ -47,8 +50,9 @@ FusedLinear::Partition FusedLinear::partition(const Matrix& matrix, std::size_t 
     const std::size_t tasks_per_block = divide_up(matrix.rows, task_outputs);
     const std::size_t tasks = divide_up(rows, block_rows) * tasks_per_block;
     const std::size_t work = std::max(block_rows, kReadingRows) * task_outputs * matrix.columns;
-    // For one row, short runs would lose more by breaking off their streams of memory than they gain in balance.
-    const std::size_t shortest = rows == 1 ? divide_up(tasks, threads) : divide_up(kLeastRunWork, work);
+    const std::size_t shortest =
+        rows == 1 ? std::min(divide_up(tasks, threads), divide_up(kLeastStreamed, task_outputs * matrix.columns))
+                  : divide_up(kLeastRunWork, work);
     const std::size_t longest = round_up(divide_up(kMostRunWork, work), kPanelOutputs / task_outputs);
     return {block_rows, task_outputs, tasks_per_block, tasks, shortest, std::max(shortest, longest)};
 }
