@@ -131,6 +131,7 @@ def main() -> None:
             # On a shared machine the memory's rate moves by half within minutes, so each run has its own reading.
             limits = measure_limits(work, threads)
             memory_rates[family].append(limits.bytes_per_second if limits else math.nan)
+            time.sleep(4)  # 2 s after it is freed, a virtual machine stalls to hand that gigabyte back to its host
             for name, worker in workers[family].items():
                 runs[family, name].append(worker.ask("generate", prompts=[prompt], new_tokens=REPLY))
                 time.sleep(0.3)  # until its threads are idle
