@@ -11,8 +11,8 @@ namespace {
 constexpr const char* kSpontaneousTalk =
     "Um, so, yeah, I- I mean, it's, uh, it's like, you know. Okay. Mm-hmm. Right, right.";
 /// Nearly all windows of calls and meetings have a lower mean log-probability or shorter sentences than these, and
-/// nine in ten of audiobooks have neither.
-constexpr float kUnsure = -0.25F;
+/// hardly a window of an audiobook has either.
+constexpr float kUnsure = -0.35F;
 constexpr std::size_t kWordsInATurn = 7;
 /// A shorter clip is mostly one utterance, for which someone may be waiting.
 constexpr std::size_t kShortestTalk = 15 * kFramesPerSecond;
