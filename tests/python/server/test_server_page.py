@@ -133,6 +133,19 @@ def test_a_long_transcript_is_one_tab_stop_and_follows_the_player(page):
         assert 0 < page.get_by_role(role).count() == page.get_by_role(role, name=re.compile(r"\w")).count(), role
 
 
+def test_a_reply_faster_than_the_screen_is_laid_out_once_a_frame_and_its_end_stays_in_view(page):
+    chunks = [chunk(f" word{number}") for number in range(2000)]
+    page.route("**/chat/completions", answer(*chunks, chunk("", "length")))
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Performance.enable")
+    say(page, "Go on.")
+    expect(page.get_by_text("The reply reached the length limit.")).to_be_attached()
+    metrics = {each["name"]: each["value"] for each in devtools.send("Performance.getMetrics")["metrics"]}
+    assert metrics["LayoutCount"] < 200
+    is_at_end = "box => box.scrollTop > 0 && box.scrollHeight - box.scrollTop - box.clientHeight < 2"
+    eventually(lambda: page.get_by_role("log").evaluate(is_at_end))
+
+
 def test_the_page_outlives_its_server_and_adapts_to_the_next(page, babbler_folder, whisper_folder):
     with serving("--llm", babbler_folder) as first:
         page.goto(first.url)

@@ -25,9 +25,19 @@ server.addEventListener("change", () => {
   }
 });
 
-// Makes a change and keeps the end in view, unless the reader has scrolled away from it.
+const changedInThisFrame = new Set();
+
+// Makes a change and keeps the end in view, unless the reader has scrolled away from it. Measuring lays all of the text
+// out, which a fast reply can afford only once a frame.
 export function following(box, change) {
-  const atEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 40;
+  if (!changedInThisFrame.has(box)) {
+    changedInThisFrame.add(box);
+    const top = box.scrollTop;
+    const atEnd = box.scrollHeight - top - box.clientHeight < 40;
+    requestAnimationFrame(() => {
+      changedInThisFrame.delete(box);
+      if (atEnd && box.scrollTop >= top) box.scrollTop = box.scrollHeight;
+    });
+  }
   change();
-  if (atEnd) box.scrollTop = box.scrollHeight;
 }
