@@ -66,8 +66,10 @@ def test_a_single_word_is_never_empty(asr, speech):
 def test_digits_said_with_pauses_are_written_once(asr, speech):
     call = next((speech / "talk").glob("hvb_22bb*.flac"))  # it holds a postcode, digit by digit
     words = [word for each in asr.generate(call, language="en", word_timestamps=True).segments for word in each.words]
-    postcode = [letter for word in words if 30 < word.start < 38 for letter in word.text if letter.isdigit()]
-    assert 4 <= len(postcode) <= 5  # the model misses one of the five
+    said = words_of("".join(word.text for word in words if 30 < word.start < 38))
+    names = {"3": "three", "6": "six", "7": "seven"}
+    postcode = "".join(said).translate(str.maketrans(names))
+    assert postcode in ("ninesixsevenseventhree", "ninesixseventhree")  # the first reading misses a seven
 
 
 def test_a_second_reading_of_meetings_leaves_fewer_words_out(asr, speech):
