@@ -156,10 +156,7 @@ Span PagedAttention::find_pages(Step step, Page* pages) const {
 
 void PagedAttention::attend_span(Step step, Step next, Lookahead& lookahead, const float* queries,
                                  float* partials) const {
-    if (step != lookahead.step) {
-        lookahead.span = find_pages(step, lookahead.pages[lookahead.turn]);
-        active().fetch_span(cache_.layout(), lookahead.span);
-    }
+    if (step != lookahead.step) lookahead.span = find_pages(step, lookahead.pages[lookahead.turn]);
     const Span span = std::exchange(lookahead.span, find_pages(next, lookahead.pages[lookahead.turn ^= 1]));
     lookahead.step = next;
 

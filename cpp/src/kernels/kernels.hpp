@@ -262,9 +262,8 @@ struct Kernels {
     bool (*all_finite)(const float* values, std::size_t size);
 
     void (*write_page)(const PageLayout&, const float* key, const float* value, std::size_t slot, std::byte* page);
-    /// `heads` is `[queries, head_dim]`. The `next` span is fetched meanwhile.
+    /// `heads` is `[queries, head_dim]`. The keys of the `next` span are fetched meanwhile.
     void (*attend_span)(const PageLayout&, const float* heads, const Query*, std::size_t queries, Span, Span next);
-    void (*fetch_span)(const PageLayout&, Span);
 
     float (*maximum)(const float* values, std::size_t size);
     std::size_t (*argmax)(const float* values, std::size_t size);

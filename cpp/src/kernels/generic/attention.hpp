@@ -48,30 +48,28 @@ void write_page(const PageLayout& layout, const float* key, const float* value, 
     write_page_as(layout, key, value, slot, reinterpret_cast<float*>(page));
 }
 
-/// Fetches a span a line of every page at a time, since memory is read fastest as many streams.
-class SpanLookahead {
-public:
-    SpanLookahead(const PageLayout& layout, Span span) : span_(span), bytes_(layout.bytes()) {}
-
-    /// The step that fetches the span in so many parts.
-    size_t step(size_t parts) const { return bytes_ / (parts ? parts : 1); }
-    void advance(size_t step) {
-        for (due_ = least(due_ + step, bytes_); fetched_ < due_; fetched_ += kCacheLine)
-            for (size_t i = 0; i < span_.count; ++i) __builtin_prefetch(span_.pages[i].data + fetched_, 0, 2);
-    }
-
-private:
-    Span span_;
-    size_t bytes_;
-    size_t due_ = 0;
-    size_t fetched_ = 0;
-};
-
-void fetch_span(const PageLayout& layout, Span span) {
-    SpanLookahead lookahead(layout, span);
-    lookahead.advance(lookahead.step(1));
+template <size_t Count, class Cached>
+[[gnu::always_inline]] inline void prefetch_cached(const Cached* source) {
+    VINOSTREAM_UNROLL
+    for (size_t i = 0; i < Count; i += kCacheLine / sizeof(Cached)) __builtin_prefetch(source + i, 0, 2);
 }
 
+/// The shorter side of the tile stays in registers: there may be no room for the longer.
+template <int Rows, int Vectors>
+[[gnu::always_inline]] inline void add_outer_product(Floats (&sums)[Rows][Vectors], auto scalar, auto vector) {
+    constexpr bool kVectorsStay = Vectors < Rows;
+    VINOSTREAM_UNROLL
+    for (int i = 0; i < (kVectorsStay ? Rows : Vectors); ++i) {
+        VINOSTREAM_UNROLL
+        for (int j = 0; j < (kVectorsStay ? Vectors : Rows); ++j) {
+            const int row = kVectorsStay ? i : j, v = kVectorsStay ? j : i;
+            sums[row][v] = fma(splat(scalar(row)), vector(v), sums[row][v]);
+        }
+    }
+}
+
+/// While a page's keys are scored, its values are fetched, and while these are summed, keys of the next span. Each
+/// step fetches as much as it reads: prefetches that come in bursts are dropped.
 template <class Cached, int Queries>
 class SpanTile {
 public:
@@ -81,7 +79,7 @@ public:
           queries_(queries),
           pages_(span.pages),
           pages_end_(span.pages + span.count),
-          lookahead_(layout, next) {
+          next_(next) {
         for (int q = 0; q < Queries; ++q) {
             if (queries[q].begin >= queries[q].end) continue;
             if (queries[q].begin < begin_) begin_ = queries[q].begin;
@@ -93,10 +91,7 @@ public:
 
     void attend() {
         for (const Page* page = pages_; page < pages_end_; page += kScoredPages) score(page);
-        for (int q = 0; q < Queries; ++q) {
-            lookahead_.advance(lookahead_.step(8 * Queries));
-            weigh(q);
-        }
+        for (int q = 0; q < Queries; ++q) weigh(q);
         size_t first = 0;
         if constexpr (4 * Queries <= kAttentionSums)
             for (; first + 4 * kLanes <= layout_.value_dim; first += 4 * kLanes) sum_values<4>(first);
@@ -115,29 +110,19 @@ private:
 
     // All slots of a page are scored. The next page overwrites those that lie beyond its end.
     [[gnu::noinline]] void score(const Page* first) {
-        constexpr size_t kDimsPerFetch = 8;
         const size_t dims = layout_.head_dim;
-        const size_t step =
-            lookahead_.step(2 * divide_up(pages_end_ - pages_, kScoredPages) * divide_up(dims, kDimsPerFetch));
         const Cached* keys[kScoredPages];
         for (int p = 0; p < kScoredPages; ++p) keys[p] = keys_of(or_last(first + p));
         Floats sums[Queries][kScoredVectors] = {};
         RowCursor<Queries> heads({reinterpret_cast<const std::byte*>(heads_), dims * sizeof(float)});
         for (size_t d = 0; d < dims; ++d, heads.advance(sizeof(float))) {
-            if (d % kDimsPerFetch == 0) lookahead_.advance(step);
+            VINOSTREAM_UNROLL
+            for (int p = 0; p < kScoredPages; ++p) prefetch_cached<kPageTokens>(keys[p] + (dims + d) * kPageTokens);
             const auto key = [&](int v) {
                 return load_cached(keys[v / kPageVectors] + d * kPageTokens + v % kPageVectors * kLanes);
             };
-            // The shorter side of the tile stays in registers.
-            constexpr bool kKeysStay = kScoredVectors < Queries;
-            VINOSTREAM_UNROLL
-            for (int i = 0; i < (kKeysStay ? Queries : kScoredVectors); ++i) {
-                VINOSTREAM_UNROLL
-                for (int j = 0; j < (kKeysStay ? kScoredVectors : Queries); ++j) {
-                    const int q = kKeysStay ? i : j, v = kKeysStay ? j : i;
-                    sums[q][v] = fma(splat(load<float>(heads[q])), key(v), sums[q][v]);
-                }
-            }
+            add_outer_product(
+                sums, [&](int q) { return load<float>(heads[q]); }, key);
         }
         VINOSTREAM_UNROLL
         for (int v = 0; v < kScoredVectors; ++v) {
@@ -173,23 +158,18 @@ private:
     template <int Vectors>
     [[gnu::noinline]] void sum_values(size_t first) {
         const size_t value_dim = layout_.value_dim;
-        const size_t step = lookahead_.step(2 * (pages_end_ - pages_) * divide_up(value_dim, Vectors * kLanes));
         Floats sums[Queries][Vectors] = {};
         for (const Page* page = pages_; page < pages_end_; ++page) {
-            lookahead_.advance(step);
+            const size_t index = page - pages_;
+            const Cached* ahead = keys_of(index < next_.count ? next_.pages + index : page) + first * kPageTokens;
             const int begin = page->begin > begin_ ? page->begin : begin_, end = page->end < end_ ? page->end : end_;
             const Cached* row =
                 keys_of(page) + layout_.head_dim * kPageTokens + (begin - page->begin) * value_dim + first;
-            for (int position = begin; position < end; ++position, row += value_dim) {
-                Floats values[Vectors];
-                VINOSTREAM_UNROLL
-                for (int v = 0; v < Vectors; ++v) values[v] = load_cached(row + v * kLanes);
-                VINOSTREAM_UNROLL
-                for (int q = 0; q < Queries; ++q) {
-                    const Floats weight = splat(weights(q)[position]);
-                    VINOSTREAM_UNROLL
-                    for (int v = 0; v < Vectors; ++v) sums[q][v] = fma(weight, values[v], sums[q][v]);
-                }
+            for (int position = begin; position < end; ++position, row += value_dim, ahead += Vectors * kLanes) {
+                prefetch_cached<Vectors * kLanes>(ahead);
+                add_outer_product(
+                    sums, [&](int q) { return weights(q)[position]; },
+                    [&](int v) { return load_cached(row + v * kLanes); });
             }
         }
         VINOSTREAM_UNROLL
@@ -204,7 +184,7 @@ private:
     const Query* queries_;
     const Page* pages_;
     const Page* pages_end_;
-    SpanLookahead lookahead_;
+    Span next_;
     int begin_ = kSpanTokens;  ///< of what any of the queries sees
     int end_ = 0;
     /// Scores, then weights, by position. A page may stick out at either end.

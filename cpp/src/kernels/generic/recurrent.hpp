@@ -33,15 +33,17 @@ namespace {
 constexpr int kDeltaVectors = DeltaHead::kStripValues / kLanes;
 
 /// One pass over a strip of the state: adds `key * delta`, and multiplies the result by the query and by the key that
-/// comes next. With no `delta`, it does only the last.
+/// comes next. With no `delta`, it does only the last. A pass of each kind fetches half of the strip `ahead`.
 template <bool Updates>
 [[gnu::always_inline]] inline void sweep_strip(float* strip, size_t key_dim, const float* key, const Floats* delta,
                                                const float* query, Floats* answer, const float* next_key,
                                                Floats* recalled, const float* ahead) {
+    constexpr size_t kStreams = 4, kLineFloats = kCacheLine / sizeof(float);
+    const size_t stretch = key_dim * DeltaHead::kStripValues / kStreams;
     VINOSTREAM_UNROLL
     for (int v = 0; v < kDeltaVectors; ++v) answer[v] = recalled[v] = Floats{};
     for (size_t i = 0; i < key_dim; ++i, strip += DeltaHead::kStripValues) {
-        if (!Updates) prefetch(ahead + i * DeltaHead::kStripValues, DeltaHead::kStripValues);
+        __builtin_prefetch(ahead + i % kStreams * stretch + (Updates ? stretch / 2 : 0) + i / kStreams * kLineFloats);
         VINOSTREAM_UNROLL
         for (int v = 0; v < kDeltaVectors; ++v) {
             Floats x = load(strip + v * kLanes);
@@ -78,7 +80,7 @@ template <bool Updates>
                 delta[v] = (load(head.values[row] + first + v * kLanes) - recalled[v] * decayed) *
                            (head.strengths[row] / scale);
             sweep_strip<true>(strip, head.key_dim, head.keys[row], delta, head.queries[row], answer,
-                              head.keys[least(row + 1, rows - 1)], recalled, nullptr);
+                              head.keys[least(row + 1, rows - 1)], recalled, strip + strip_floats);
             VINOSTREAM_UNROLL
             for (int v = 0; v < kDeltaVectors; ++v) store(out[row] + first + v * kLanes, answer[v] * scale);
         }

@@ -68,7 +68,6 @@ constexpr Kernels kTable = {
     .all_finite = all_finite,
     .write_page = write_page,
     .attend_span = attend_span,
-    .fetch_span = fetch_span,
     .maximum = maximum,
     .argmax = argmax,
     .exp_shifted = exp_shifted,
