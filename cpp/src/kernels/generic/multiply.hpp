@@ -147,15 +147,13 @@ template <Format format, int Rows, int Streams>
 void multiply_few_rows(const Matrix& matrix, const Product& product) {
     const size_t columns = round_up(matrix.columns, kGroupColumns), bytes = strip_bytes(format, columns);
     const std::byte* weights = matrix.strips + product.first_strip * bytes;
-    const auto tile = [&](size_t strip, size_t streams, size_t spacing) {
-        with_count<Streams>(streams, [&](auto strips) {
-            multiply_tile<format, Rows, strips.value>(product.activations, weights + strip * bytes, columns, spacing,
-                                                      {}, product.out + strip * kStripRows, product.out_stride);
+    const size_t stretch = divide_up(product.strips, Streams);
+    for (size_t strip = 0; strip < stretch; ++strip) {
+        with_count<Streams>(divide_up(product.strips - strip, stretch), [&](auto streams) {
+            multiply_tile<format, Rows, streams.value>(product.activations, weights + strip * bytes, columns, stretch,
+                                                       {}, product.out + strip * kStripRows, product.out_stride);
         });
-    };
-    const size_t stretch = product.strips / Streams, rest = product.strips % Streams;
-    for (size_t strip = 0; strip < stretch; ++strip) tile(strip, Streams, stretch);
-    if (rest) tile(product.strips - rest, rest, 1);
+    }
 }
 
 template <Format format>
