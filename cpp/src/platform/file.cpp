@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
+#include <thread>
 
 #include "vinostream/errors.hpp"
 
@@ -43,6 +45,22 @@ void File::read(std::size_t offset, std::size_t bytes, void* out) const {
         if (got == 0) throw ModelError(path_, "the file is truncated");
         if (got < 0 && errno != EINTR) throw ModelError(path_, last_error());
         if (got > 0) done += got;
+    }
+}
+
+void File::read_ahead(std::size_t offset, std::size_t bytes) const {
+    constexpr std::size_t kStep = 128 << 10;  // Linux cuts a longer hint to the disk's own read-ahead
+    const auto hint = [file = weak_from_this(), offset, end = offset + bytes, kStep] {
+        for (std::size_t next = offset; next < end; next += kStep) {
+            const std::shared_ptr<const File> open = file.lock();
+            if (!open) return;
+            posix_fadvise(open->descriptor_, static_cast<off_t>(next), static_cast<off_t>(std::min(kStep, end - next)),
+                          POSIX_FADV_WILLNEED);
+        }
+    };
+    try {
+        std::thread(hint).detach();
+    } catch (const std::system_error&) {  // the system has no more threads, and reads work all the same
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <memory>
 #include <string>
 
 #include "platform/memory.hpp"
@@ -9,7 +10,7 @@
 namespace vinostream {
 
 /// A model's file, open for reading from any thread. Every failure is a `ModelError`.
-class File {
+class File : public std::enable_shared_from_this<File> {
 public:
     explicit File(std::filesystem::path path);
     File(const File&) = delete;
@@ -23,6 +24,8 @@ public:
 
     /// Reading, unlike a mapping, leaves nothing of a large checkpoint in the process's memory.
     void read(std::size_t offset, std::size_t bytes, void* out) const;
+    /// Has the system cache these bytes, in the background and for as long as a `shared_ptr` keeps the file open.
+    void read_ahead(std::size_t offset, std::size_t bytes) const;
     Memory map() const { return Memory::of_file(descriptor_, size_); }
 
 private:

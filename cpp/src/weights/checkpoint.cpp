@@ -77,6 +77,13 @@ std::vector<float> Tensor::values() const {
     return all;
 }
 
+void Tensor::read_ahead() const {
+    // A model with a larger table takes so long for a token that one read adds little.
+    constexpr std::size_t kMostBytes = 1 << 30;
+    const std::size_t bytes = rows * columns * bytes_of(type);
+    if (!source && bytes <= kMostBytes) file->read_ahead(offset, bytes);
+}
+
 Dense Dense::slice(std::size_t first_row, std::size_t count) const {
     if (bias.empty()) return {weight.slice(first_row, count), {}};
     return {weight.slice(first_row, count), {bias.data() + first_row, bias.data() + first_row + count}};

@@ -35,6 +35,8 @@ struct Tensor {
     /// Writes `[count, columns]`. A value that is not finite is a `ModelError`.
     void read_rows(std::size_t first, std::size_t count, float* out) const;
     std::vector<float> values() const;
+    /// For a table whose rows are read as they are needed, so that none of them waits for the disk.
+    void read_ahead() const;
 };
 
 /// The weights `[outputs, inputs]` of a linear layer, and its bias if it has one.

@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cmath>
@@ -6,6 +8,7 @@
 #include <latch>
 #include <thread>
 
+#include "platform/file.hpp"
 #include "platform/parallel.hpp"
 #include "vinostream/wait.hpp"
 
@@ -32,6 +35,31 @@ TEST(Limits, ALimitOnAnyControlGroupAboveTheProcessHolds) {
     write("sys/fs/cgroup/memory/other/memory.limit_in_bytes", "1000\n");
     EXPECT_EQ(memory_limit(root), 7000000);
     std::filesystem::remove_all(root);
+}
+
+TEST(File, ReadingAheadBringsAllOfALongRangeIntoMemory) {
+    constexpr std::size_t kBytes = 32 << 20;
+    const auto path = std::filesystem::temp_directory_path() / ("vinostream-table-" + std::to_string(getpid()));
+    std::ofstream(path) << std::string(kBytes, 'x');
+    const int descriptor = open(path.c_str(), O_RDONLY);
+    fsync(descriptor);
+    posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
+    close(descriptor);
+    const auto file = std::make_shared<File>(path);
+    std::filesystem::remove(path);
+
+    const Memory mapping = file->map();
+    std::vector<unsigned char> pages(kBytes / sysconf(_SC_PAGESIZE));
+    const auto cached = [&] {
+        mincore(mapping.data(), kBytes, pages.data());
+        return static_cast<std::size_t>(std::ranges::count_if(pages, [](unsigned char page) { return page & 1; }));
+    };
+    if (cached() > 0) GTEST_SKIP() << "the temporary folder is not on a disk";
+    file->read_ahead(kBytes / 4, kBytes / 2);
+    for (int tries = 0; tries < 3000 && cached() < pages.size() / 2; ++tries)
+        std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    EXPECT_EQ(cached(), pages.size() / 2);
+    EXPECT_TRUE(pages[pages.size() / 4] & 1);
 }
 
 TEST(ThreadPool, DoesEachTaskOnceForSeveralLeaders) {

@@ -56,6 +56,7 @@ Decoder::Decoder(std::shared_ptr<Backend> backend, Architecture architecture)
       pass_{{kPassRows}},
       outputs_{{kPassRows}} {
     plain_ = build(false);
+    architecture_.embeddings.input.read_ahead();  // with packed weights in the cache, nothing else has read it
     ModelInfo& info = plain_.info;
     info.description = backend_->describe();
     info.description["model_type"] = architecture_.model_type;
