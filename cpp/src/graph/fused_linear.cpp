@@ -21,7 +21,7 @@ constexpr std::size_t kReadingRows = 24;
 constexpr std::size_t kLeastRunWork = 6 << 20, kMostRunWork = 96 << 20;
 /// Weights in a run for one row. A shorter run loses more by breaking off its streams of memory than it gains in
 /// balance.
-constexpr std::size_t kLeastStreamed = 1 << 20;
+constexpr std::size_t kLeastStreamed = 128 << 10;
 
 const float* data_or_null(const std::vector<float>& values) {
     return values.empty() ? nullptr : values.data();
