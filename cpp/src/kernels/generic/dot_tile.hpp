@@ -5,11 +5,11 @@
 namespace vinostream::kernels {
 namespace {
 
-/// Hides a pointer's origin. The compiler would otherwise keep an offset for each row, and run out of registers.
+/// Hides a value's origin. The compiler would otherwise work out every offset before a loop, and run out of registers.
 template <class T>
-[[gnu::always_inline]] inline T* opaque(T* pointer) {
-    asm("" : "+r"(pointer));
-    return pointer;
+[[gnu::always_inline]] inline T opaque(T value) {
+    asm("" : "+r"(value));
+    return value;
 }
 
 /// Rows of bytes, addressed from every third, as x86 can with one register for the stride and one for its double.
@@ -25,6 +25,7 @@ public:
     void advance(size_t bytes) {
         VINOSTREAM_UNROLL
         for (const std::byte*& base : bases_) base = opaque(base + bytes);
+        stride_ = opaque(stride_);
     }
 
 private:
