@@ -17,7 +17,6 @@ constexpr size_t kSliceColumns = 576;
 constexpr size_t kFewRows = 32;
 /// More rows than this share one unpacking of the nibbles.
 constexpr size_t kPackedRows = 4;
-constexpr size_t kShortSliceBytes = 2304;
 constexpr size_t kMostPanelRows = 264;
 
 using TileSums = Ints[kDotStrips * kStripVectors];
@@ -32,6 +31,7 @@ static_assert(sizeof(PanelScratch) <= kScratchFloats * sizeof(float));
 /// How the weights of a product come from memory.
 enum class Reading {
     Slices,
+    LongSlices,     ///< left in the second-level cache, so that the sums are seldom put aside
     ShortSlices,    ///< fetched into the first-level cache
     Stream,         ///< strip by strip, left to the CPU's own prefetcher
     FetchedStream,  ///< strip by strip, while the next strip is fetched
@@ -39,15 +39,21 @@ enum class Reading {
 
 /// As measured on Ice Lake, Zen 4 and Zen 5. One CPU's best way costs another a fifth of its speed.
 Reading fastest_reading(size_t rows, [[maybe_unused]] Format format) {
-    if (rows > kFewRows) return Reading::Slices;
 #ifdef __x86_64__
     if (__builtin_cpu_is("amd")) {
         const bool is_zen5 = __builtin_cpu_supports("avx512vp2intersect");
         if (is_zen5) return rows <= kPackedRows ? Reading::FetchedStream : Reading::Slices;
-        return rows == 1 && format == Format::Int8 ? Reading::Stream : Reading::Slices;
+        if (format == Format::Int4) return Reading::Slices;
+        return rows == 1 ? Reading::Stream : rows <= kFewRows ? Reading::Slices : Reading::LongSlices;
     }
 #endif
-    return Reading::ShortSlices;
+    return rows <= kFewRows ? Reading::ShortSlices : Reading::Slices;
+}
+
+size_t slice_groups(Reading reading, Format format) {
+    constexpr size_t kShortSliceBytes = 2304, kLongSliceColumns = 2048;
+    if (reading == Reading::ShortSlices) return kShortSliceBytes / group_bytes(format);
+    return (reading == Reading::LongSlices ? kLongSliceColumns : kSliceColumns) / kGroupColumns;
 }
 
 /// About half of a second-level cache, on the CPUs that have dot products.
@@ -139,12 +145,11 @@ void multiply_slice(const Matrix& matrix, const Panel& panel, size_t strip, Slic
 }
 
 void multiply_in_slices(const Matrix& matrix, const Panel& panel, Strips next_panel, const Block& block,
-                        bool is_short) {
+                        Reading reading) {
     const size_t groups = divide_up(matrix.columns, kGroupColumns), bytes = group_bytes(matrix.format);
-    const size_t step =
-        divide_up(groups, divide_up(groups, is_short ? kShortSliceBytes / bytes : kSliceColumns / kGroupColumns));
+    const size_t step = divide_up(groups, divide_up(groups, slice_groups(reading, matrix.format)));
     const size_t tiles = divide_up(block.rows, kDotRows) * divide_up(panel.strips.count, kDotStrips);
-    SliceLookahead lookahead{.soon = is_short};
+    SliceLookahead lookahead{.soon = reading == Reading::ShortSlices};
     for (size_t begin = 0; begin < groups; begin += step) {
         const Slice slice{begin, least(begin + step, groups), begin + step >= groups};
         const size_t ahead = slice.end % groups;
@@ -210,7 +215,7 @@ void project_panels(const Projection& projection, const Block& block) {
         if (panel.given_sums.data) return finish_given_sums(matrix, panel, block);
         if (reading == Reading::Stream || reading == Reading::FetchedStream)
             return multiply_as_stream(matrix, panel, next, block, reading == Reading::FetchedStream);
-        multiply_in_slices(matrix, panel, next, block, reading == Reading::ShortSlices);
+        multiply_in_slices(matrix, panel, next, block, reading);
     };
     const Strided<float> gate{reinterpret_cast<PanelScratch*>(block.scratch)->gate[0], kPanelOutputs};
     for (size_t begin = block.begin; begin < block.end; begin += width) {
