@@ -1,7 +1,7 @@
 #include "graph/backend.hpp"
 #include "graph/full_attention.hpp"
 #include "graph/fused_linear.hpp"
-#include "platform/thread_pool.hpp"
+#include "platform/parallel.hpp"
 
 namespace vinostream {
 namespace {
@@ -45,8 +45,8 @@ public:
         weights_in_order_.push_back(fused.first_weights());
         return op(linear.weights[0].weight.name, with_optional(x, linear.residual), *x.rows, width,
                   [this, next, fused = std::move(fused), rows = x.rows](auto in, float* out) {
-                      prefetch_after_work(weights_in_order_[next % weights_in_order_.size()]);
-                      fused.run(threads_, rows->count, in[0], in.size() > 1 ? in[1] : nullptr, out);
+                      fused.run(threads_, rows->count, in[0], in.size() > 1 ? in[1] : nullptr, out,
+                                weights_in_order_[next % weights_in_order_.size()]);
                   });
     }
 

@@ -57,8 +57,10 @@ FusedLinear::Partition FusedLinear::partition(const Matrix& matrix, std::size_t 
     return {block_rows, task_outputs, tasks_per_block, tasks, shortest, std::max(shortest, longest)};
 }
 
-void FusedLinear::run(std::size_t threads, std::size_t rows, const float* x, const float* residual, float* out) const {
+void FusedLinear::run(std::size_t threads, std::size_t rows, const float* x, const float* residual, float* out,
+                      std::span<const std::byte> next_weights) const {
     if (rows == 0) return;
+    const Strided<std::byte> packed = pack(threads, rows, x);
     const Projection projection{&weights_.matrix, data_or_null(weights_.bias), activation_,
                                 gated_ ? &gated_->matrix : nullptr, gated_ ? data_or_null(gated_->bias) : nullptr};
     const Partition parts = partition(weights_.matrix, rows, threads);
@@ -68,38 +70,46 @@ void FusedLinear::run(std::size_t threads, std::size_t rows, const float* x, con
     const auto work = [&] {
         thread_local Scratch memory;
         float* scratch = memory.at_least<float>(kScratchFloats);
-        std::size_t packed_row = rows;
-        const std::byte* block = nullptr;
         for (const std::size_t rank = queue.join(); const TaskRange run = queue.claim(rank);) {
             for (std::size_t task = run.begin, count = 0; task < run.end; task += count) {
                 const std::size_t row = task / parts.tasks_per_block * parts.block_rows;
                 const std::size_t height = std::min(parts.block_rows, rows - row), first = task % parts.tasks_per_block;
                 count = std::min(run.end - task, parts.tasks_per_block - first);
-                if (row != packed_row) block = pack_block(x + row * weights_.matrix.columns, height);
-                packed_row = row;
-                project(projection, {block, height, first * parts.task_outputs,
+                project(projection, {packed[row], height, first * parts.task_outputs,
                                      std::min((first + count) * parts.task_outputs, outputs()),
                                      residual ? residual + row * outputs() : nullptr, out + row * outputs(), scratch});
             }
         }
     };
+    if (!next_weights.empty()) prefetch_after_work(next_weights);
     on_threads(queue.threads(), std::ref(work));
 }
 
-const std::byte* FusedLinear::pack_block(const float* x, std::size_t rows) const {
-    thread_local Scratch block_memory, row_memory;
+Strided<std::byte> FusedLinear::pack(std::size_t threads, std::size_t rows, const float* x) const {
+    constexpr std::size_t kShortestRun = 2, kLongestRun = 16;
+    thread_local Scratch packed_memory;
     const Matrix& matrix = weights_.matrix;
     const std::size_t row_bytes = active().activation_bytes(matrix.format, matrix.columns);
-    auto* block = block_memory.at_least<std::byte>(rows * row_bytes);
-    auto* scratch = row_memory.at_least<float>(round_up(matrix.columns, kGroupColumns));
-    for (std::size_t row = 0; row < rows; ++row, x += matrix.columns) {
-        if (norm_) norm_->apply(x, scratch);
-        if (!input_scales_.empty())
-            active().finish({.values = x, .gated = input_scales_.data()}, matrix.columns, scratch);
-        active().pack_activations(matrix.format, norm_ || !input_scales_.empty() ? scratch : x, matrix.columns, scratch,
-                                  x + matrix.columns, block + row * row_bytes);
-    }
-    return block;
+    const Strided<std::byte> packed{packed_memory.at_least<std::byte>(rows * row_bytes), row_bytes};
+    StealingQueue queue(rows, std::min(threads, divide_up(rows, kShortestRun)), kShortestRun, kLongestRun);
+    const auto work = [&] {
+        thread_local Scratch memory;
+        float* scratch = memory.at_least<float>(round_up(matrix.columns, kGroupColumns));
+        for (const std::size_t rank = queue.join(); const TaskRange run = queue.claim(rank);)
+            for (std::size_t row = run.begin; row < run.end; ++row)
+                pack_row(x + row * matrix.columns, scratch, packed[row]);
+    };
+    on_threads(queue.threads(), std::ref(work));
+    return packed;
+}
+
+void FusedLinear::pack_row(const float* row, float* scratch, std::byte* out) const {
+    const Matrix& matrix = weights_.matrix;
+    if (norm_) norm_->apply(row, scratch);
+    if (!input_scales_.empty())
+        active().finish({.values = row, .gated = input_scales_.data()}, matrix.columns, scratch);
+    active().pack_activations(matrix.format, norm_ || !input_scales_.empty() ? scratch : row, matrix.columns, scratch,
+                              row + matrix.columns, out);
 }
 
 }  // namespace vinostream

@@ -9,8 +9,8 @@
 
 namespace vinostream {
 
-/// A linear layer with all that comes before and after it, in one pass of the threads: each normalises and quantises
-/// a block of rows for itself, multiplies, and finishes the result while that is still in its cache.
+/// A linear layer with all that comes before and after it, in two passes of the threads. They normalise and
+/// quantise the rows, each row once. Then they multiply, and finish a result while it is still in the cache.
 class FusedLinear {
 public:
     struct Weights {
@@ -35,10 +35,13 @@ public:
     std::size_t outputs() const { return weights_.matrix.rows; }
     std::span<const std::byte> first_weights() const { return {weights_.matrix.strips, packed_bytes(weights_.matrix)}; }
     static Partition partition(const kernels::Matrix& matrix, std::size_t rows, std::size_t threads);
-    void run(std::size_t threads, std::size_t rows, const float* x, const float* residual, float* out) const;
+    /// Threads that are done fetch the start of `next_weights`.
+    void run(std::size_t threads, std::size_t rows, const float* x, const float* residual, float* out,
+             std::span<const std::byte> next_weights = {}) const;
 
 private:
-    const std::byte* pack_block(const float* x, std::size_t rows) const;
+    kernels::Strided<std::byte> pack(std::size_t threads, std::size_t rows, const float* x) const;
+    void pack_row(const float* row, float* scratch, std::byte* out) const;
 
     std::optional<Norm> norm_;
     std::span<const float> input_scales_;  ///< unless the norm has taken them in
