@@ -18,6 +18,9 @@ constexpr size_t kFewRows = 32;
 /// More rows than this share one unpacking of the nibbles.
 constexpr size_t kPackedRows = 4;
 constexpr size_t kMostPanelRows = 264;
+/// The CPU's own prefetcher needs a long run, so a streamed panel is wider.
+constexpr size_t kStreamOutputs = 1024;
+static_assert(kPackedRows * kStreamOutputs <= kMostPanelRows * kPanelOutputs);
 
 using TileSums = Ints[kDotStrips * kStripVectors];
 
@@ -43,8 +46,8 @@ Reading fastest_reading(size_t rows, [[maybe_unused]] Format format) {
     if (__builtin_cpu_is("amd")) {
         const bool is_zen5 = __builtin_cpu_supports("avx512vp2intersect");
         if (is_zen5) return rows <= kPackedRows ? Reading::FetchedStream : Reading::Slices;
-        if (format == Format::Int4) return Reading::Slices;
-        return rows == 1 ? Reading::Stream : rows <= kFewRows ? Reading::Slices : Reading::LongSlices;
+        if (format == Format::Int4) return rows == 1 ? Reading::Stream : Reading::Slices;
+        return rows <= kPackedRows ? Reading::Stream : rows <= kFewRows ? Reading::Slices : Reading::LongSlices;
     }
 #endif
     return rows <= kFewRows ? Reading::ShortSlices : Reading::Slices;
@@ -162,27 +165,27 @@ void multiply_in_slices(const Matrix& matrix, const Panel& panel, Strips next_pa
     }
 }
 
-void multiply_as_stream(const Matrix& matrix, const Panel& panel, Strips next_panel, const Block& block, bool fetches) {
+template <Format format>
+void multiply_as_stream(const Matrix& matrix, const Panel& panel, Strips next_panel, const Block& block,
+                        auto lookahead) {
     TileSums* sums = reinterpret_cast<PanelScratch*>(block.scratch)->sums[0];
-    const size_t row_bytes = activation_bytes(matrix.format, matrix.columns);
+    const auto sums_of = [&](size_t strip) { return sums + strip / kDotStrips * block.rows; };
+    const Strided<const std::byte> rows{block.activations, activation_bytes(format, matrix.columns)};
     const size_t columns = round_up(matrix.columns, kGroupColumns);
-    const auto sum =
-        matrix.format == Format::Int4 ? sum_rows<Format::Int4, kPackedRows> : sum_rows<Format::Int8, kDotRows>;
-    // What follows the last panel is most often this thread's next block.
-    const auto strip_at = [&](size_t index) {
-        const bool is_next_panel = index == panel.strips.count && next_panel.count > 0;
-        return Strips{is_next_panel ? next_panel.data : panel.strips.data + index * panel.strips.stride,
-                      panel.strips.stride, 1};
-    };
-    SliceLookahead lookahead{.soon = true};
-    for (size_t first = 0; first < panel.strips.count; first += kDotStrips) {
-        for (size_t i = 0; i < least(kDotStrips, panel.strips.count - first); ++i) {
-            if (fetches) lookahead.start(strip_at(first + i + 1), panel.strips.stride, columns / kInt4Columns);
-            sum({block.activations, row_bytes}, block.rows, strip_at(first + i), columns, true, lookahead,
-                sums[0] + i * kStripVectors);
+    const std::byte* const first = panel.strips.data;
+    const size_t stride = panel.strips.stride, count = panel.strips.count;
+    with_count<kPackedRows>(block.rows, [&](auto height) {
+        for (size_t strip = 0; strip < count; ++strip) {
+            // What follows the last panel is most often this thread's next block.
+            const bool is_last = strip + 1 == count && next_panel.count > 0;
+            lookahead.start({is_last ? next_panel.data : first + (strip + 1) * stride, stride, 1}, stride,
+                            columns / kInt4Columns);
+            sum_tile<format, height.value, 1>(rows, {first + strip * stride, stride}, columns, true, lookahead,
+                                              *sums_of(strip) + strip % kDotStrips * kStripVectors);
         }
-        finish_tile(panel, first, {block.activations + columns, row_bytes}, 0, block.rows, sums);
-    }
+    });
+    for (size_t strip = 0; strip < count; strip += kDotStrips)
+        finish_tile(panel, strip, {rows.data + columns, rows.stride}, 0, block.rows, sums_of(strip));
 }
 
 void finish_given_sums(const Matrix& matrix, const Panel& panel, const Block& block) {
@@ -205,19 +208,23 @@ void project_panels(const Projection& projection, const Block& block) {
     const bool few = block.rows <= kFewRows;
     const Reading reading = fastest_reading(block.rows, matrix.format);
     // Few rows want as many streams in the last panel as in the first, and no memory read for another thread.
-    const size_t width =
-        few ? round_up(divide_up(outputs, divide_up(outputs, kPanelOutputs)), 2 * kStripRows) : kPanelOutputs;
+    const size_t widest = reading == Reading::Stream ? kStreamOutputs : kPanelOutputs;
+    const size_t width = few ? round_up(divide_up(outputs, divide_up(outputs, widest)), 2 * kStripRows) : widest;
     const auto strips_of = [&](const Matrix& source, size_t begin, size_t end) {
         return Strips{source.strips + begin / kStripRows * bytes, bytes,
                       begin < end ? divide_up(least(width, end - begin), kStripRows) : 0};
     };
     const auto compute = [&](const Panel& panel, Strips next) {
         if (panel.given_sums.data) return finish_given_sums(matrix, panel, block);
-        if (reading == Reading::Stream || reading == Reading::FetchedStream)
-            return multiply_as_stream(matrix, panel, next, block, reading == Reading::FetchedStream);
+        const auto stream = [&](auto lookahead) {
+            matrix.format == Format::Int4 ? multiply_as_stream<Format::Int4>(matrix, panel, next, block, lookahead)
+                                          : multiply_as_stream<Format::Int8>(matrix, panel, next, block, lookahead);
+        };
+        if (reading == Reading::Stream) return stream(NoLookahead{});
+        if (reading == Reading::FetchedStream) return stream(SliceLookahead{.soon = true});
         multiply_in_slices(matrix, panel, next, block, reading);
     };
-    const Strided<float> gate{reinterpret_cast<PanelScratch*>(block.scratch)->gate[0], kPanelOutputs};
+    const Strided<float> gate{reinterpret_cast<PanelScratch*>(block.scratch)->gate[0], widest};
     for (size_t begin = block.begin; begin < block.end; begin += width) {
         const auto given = [&](Strided<const float> sums) {
             return Strided<const float>{advanced(sums.data, begin - block.begin), sums.stride};

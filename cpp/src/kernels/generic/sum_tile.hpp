@@ -48,10 +48,16 @@ struct SliceLookahead {
     }
 };
 
+/// For weights that the CPU fetches by itself. Even an idle `SliceLookahead` costs one row up to a tenth of its speed.
+struct NoLookahead {
+    void start(Strips, size_t, size_t) {}
+    void advance() {}
+};
+
 /// Adds a slice to the sums of a tile, which start from 0 if it is the `first`.
 template <Format format, int Rows, int TileStrips>
 [[gnu::noinline, gnu::flatten]] void sum_tile(Strided<const std::byte> activations, Strided<const std::byte> weights,
-                                              size_t columns, bool first, SliceLookahead& lookahead, Ints* sums) {
+                                              size_t columns, bool first, auto& lookahead, Ints* sums) {
     constexpr int kVectors = TileStrips * kStripVectors, kRowVectors = kDotStrips * kStripVectors;
     DotTile<Rows, kVectors> tile;
     RowCursor<Rows> rows(activations);
