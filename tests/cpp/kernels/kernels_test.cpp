@@ -89,7 +89,7 @@ TEST_P(EveryInstructionSet, ProductsAreCloseAndIndependentOfTheBatch) {
 
 // Long enough for several slices, and with few rows and with many, whose weights are unpacked in another way.
 TEST_P(EveryInstructionSet, BlockingChangesNoBit) {
-    constexpr std::size_t kOutputs = 45, kColumns = 630, kRows = 35;
+    constexpr std::size_t kOutputs = 45, kColumns = 2100, kRows = 35;
     const Values weights = noise(kOutputs * kColumns, 1), x = noise(kRows * kColumns, 2);
     for (const auto& [format, tolerance] : {std::pair{Format::Int8, 0.02}, {Format::Int4, 0.09}}) {
         const std::vector<std::byte> strips = pack(format, weights, kColumns);
@@ -117,6 +117,20 @@ TEST_P(EveryInstructionSet, AProjectionHasItsBiasesGateAndResidual) {
                      &expected[i]);
         const Values actual = project({&gate, biases.data(), activation, &up, &biases[kOutputs]}, x, residual.data());
         EXPECT_LT(relative_error(actual, expected), 2e-4);
+    }
+}
+
+TEST_P(EveryInstructionSet, AWideGatedProjectionIsIndependentOfTheBatch) {
+    constexpr std::size_t kOutputs = 2090, kColumns = 64, kRows = 5;  // several of the widest panels
+    const Values x = noise(kRows * kColumns, 1), biases = noise(2 * kOutputs, 2), residual = noise(kRows * kOutputs, 3);
+    for (const Format format : {Format::Int8, Format::Int4}) {
+        const auto first = pack(format, noise(kOutputs * kColumns, 4), kColumns);
+        const auto second = pack(format, noise(kOutputs * kColumns, 5), kColumns);
+        const Matrix gate{format, kOutputs, kColumns, first.data()}, up{format, kOutputs, kColumns, second.data()};
+        const Projection projection{&gate, biases.data(), Activation::Silu, &up, &biases[kOutputs]};
+        const Values all = project(projection, x, residual.data());
+        for (const std::size_t rows : {1, 4})
+            EXPECT_EQ(project(projection, part(x, 0, rows * kColumns), residual.data()), part(all, 0, rows * kOutputs));
     }
 }
 
