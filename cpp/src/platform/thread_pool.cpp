@@ -28,6 +28,16 @@ void relax(std::size_t round) {
 #endif
 }
 
+/// Waits for an instant, and uses it to fetch a little of `wanted`: prefetches that come in bursts are dropped.
+/// A round passes only when nothing is left to fetch.
+void idle(std::size_t& round, std::span<const std::byte>& wanted) {
+    constexpr std::size_t kStep = 256;
+    if (wanted.size() < kStep) return relax(round++);
+    for (std::size_t i = 0; i < kStep; i += 64) __builtin_prefetch(&wanted[i], 0, 2);
+    wanted = wanted.subspan(kStep);
+    relax(0);
+}
+
 /// Fork and join, for several callers at once.
 class ThreadPool {
 public:
@@ -47,7 +57,8 @@ public:
             wake(wanted);
         job.attempt();
         const std::size_t joined = threads - 1 - job.seats.exchange(0, std::memory_order_relaxed);
-        for (std::size_t round = 0; job.finished.load(std::memory_order_acquire) < joined; ++round) relax(round);
+        std::span<const std::byte> wanted = job.next_weights_of(0);
+        for (std::size_t round = 0; job.finished.load(std::memory_order_acquire) < joined;) idle(round, wanted);
         job.finished.store(0, std::memory_order_relaxed);
         const std::exception_ptr error = std::exchange(job.error, nullptr);
         job.taken.store(false, std::memory_order_release);
@@ -64,6 +75,12 @@ private:
         std::atomic<bool> taken = false;
         std::mutex error_mutex;
         std::exception_ptr error;
+
+        /// No more than fits the second-level cache.
+        std::span<const std::byte> next_weights_of(std::size_t seat) const {
+            const std::size_t share = next_weights.size() / threads;
+            return next_weights.subspan(seat * share, std::min<std::size_t>(share, 256 << 10));
+        }
 
         void attempt() {
             try {
@@ -110,25 +127,17 @@ private:
     }
 
     void help() {
-        // No more than fits the second-level cache, in steps short enough to notice new work.
-        constexpr std::size_t kMostFetched = 256 << 10, kStep = 512;
         std::span<const std::byte> wanted;
         for (std::size_t round = 0; round < kPauses + kYields && awake_ <= spare_cores();) {
             for (Job& job : std::span(jobs_).first(jobs_in_use_)) {
                 std::size_t seat = job.seats.load(std::memory_order_relaxed);
                 if (seat == 0 || !job.seats.compare_exchange_weak(seat, seat - 1, std::memory_order_acquire)) continue;
-                const std::size_t share = job.next_weights.size() / job.threads;
-                wanted = job.next_weights.subspan(seat * share, std::min(share, kMostFetched));
+                wanted = job.next_weights_of(seat);
                 job.attempt();
                 job.finished.fetch_add(1, std::memory_order_release);
                 round = 0;
             }
-            if (wanted.size() >= kStep) {
-                for (std::size_t i = 0; i < kStep; i += 64) __builtin_prefetch(&wanted[i], 0, 2);
-                wanted = wanted.subspan(kStep);
-            } else {
-                relax(round++);
-            }
+            idle(round, wanted);
         }
     }
 

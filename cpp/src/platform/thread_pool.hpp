@@ -10,7 +10,7 @@ namespace vinostream {
 /// done. Nobody waits for a worker that has not turned up, so a busy machine slows a step but doesn't stall it.
 void on_threads(std::size_t threads, const std::function<void()>& work);
 
-/// Names memory that the workers of this thread's next `on_threads` fetch when they are done: the next op's weights.
+/// Names memory that the threads of this thread's next `on_threads` fetch while they wait: the next op's weights.
 void prefetch_after_work(std::span<const std::byte> memory);
 
 /// Marks its thread as one that computes. The pool keeps only as many workers awake as leaders leave cores, so two
