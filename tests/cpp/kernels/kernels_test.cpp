@@ -96,7 +96,7 @@ TEST_P(EveryInstructionSet, BlockingChangesNoBit) {
         const Matrix matrix{format, kOutputs, kColumns, strips.data()};
         const Values all = project({&matrix}, x);
         EXPECT_LT(relative_error(all, plain_product(x, weights, kColumns)), tolerance);
-        for (const std::size_t rows : {1, 4, 5})
+        for (std::size_t rows = 1; rows <= 17; ++rows)
             EXPECT_EQ(project({&matrix}, part(x, 9 * kColumns, rows * kColumns)),
                       part(all, 9 * kOutputs, rows * kOutputs));
     }
@@ -121,7 +121,7 @@ TEST_P(EveryInstructionSet, AProjectionHasItsBiasesGateAndResidual) {
 }
 
 TEST_P(EveryInstructionSet, AWideGatedProjectionIsIndependentOfTheBatch) {
-    constexpr std::size_t kOutputs = 2090, kColumns = 64, kRows = 5;  // several of the widest panels
+    constexpr std::size_t kOutputs = 2090, kColumns = 64, kRows = 17;  // several of the widest panels
     const Values x = noise(kRows * kColumns, 1), biases = noise(2 * kOutputs, 2), residual = noise(kRows * kOutputs, 3);
     for (const Format format : {Format::Int8, Format::Int4}) {
         const auto first = pack(format, noise(kOutputs * kColumns, 4), kColumns);
@@ -129,7 +129,7 @@ TEST_P(EveryInstructionSet, AWideGatedProjectionIsIndependentOfTheBatch) {
         const Matrix gate{format, kOutputs, kColumns, first.data()}, up{format, kOutputs, kColumns, second.data()};
         const Projection projection{&gate, biases.data(), Activation::Silu, &up, &biases[kOutputs]};
         const Values all = project(projection, x, residual.data());
-        for (const std::size_t rows : {1, 4})
+        for (const std::size_t rows : {1, 4, 16})
             EXPECT_EQ(project(projection, part(x, 0, rows * kColumns), residual.data()), part(all, 0, rows * kOutputs));
     }
 }

@@ -18,9 +18,12 @@ constexpr size_t kFewRows = 32;
 /// More rows than this share one unpacking of the nibbles.
 constexpr size_t kPackedRows = 4;
 constexpr size_t kMostPanelRows = 264;
-/// The CPU's own prefetcher needs a long run, so a streamed panel is wider.
+/// A stream needs a long run, so its panel is wider.
 constexpr size_t kStreamOutputs = 1024;
-static_assert(kPackedRows * kStreamOutputs <= kMostPanelRows * kPanelOutputs);
+/// A fetched stream's tile is one strip wide, so with AVX-512 the sums of many more rows stay in registers.
+constexpr size_t kFetchedRows = kStripVectors == 1 ? 16 : kPackedRows;
+constexpr size_t kFetchDistance = 8 << 10;
+static_assert(kFetchedRows * kStreamOutputs <= kMostPanelRows * kPanelOutputs);
 
 using TileSums = Ints[kDotStrips * kStripVectors];
 
@@ -37,7 +40,7 @@ enum class Reading {
     LongSlices,     ///< left in the second-level cache, so that the sums are seldom put aside
     ShortSlices,    ///< fetched into the first-level cache
     Stream,         ///< strip by strip, left to the CPU's own prefetcher
-    FetchedStream,  ///< strip by strip, while the next strip is fetched
+    FetchedStream,  ///< strip by strip, while what follows is fetched
 };
 
 /// As measured on Ice Lake, Zen 4 and Zen 5. One CPU's best way costs another a fifth of its speed.
@@ -45,7 +48,7 @@ Reading fastest_reading(size_t rows, [[maybe_unused]] Format format) {
 #ifdef __x86_64__
     if (__builtin_cpu_is("amd")) {
         const bool is_zen5 = __builtin_cpu_supports("avx512vp2intersect");
-        if (is_zen5) return rows <= kPackedRows ? Reading::FetchedStream : Reading::Slices;
+        if (is_zen5) return rows <= kFetchedRows ? Reading::FetchedStream : Reading::Slices;
         if (format == Format::Int4) return rows == 1 ? Reading::Stream : Reading::Slices;
         return rows <= kPackedRows ? Reading::Stream : rows <= kFewRows ? Reading::Slices : Reading::LongSlices;
     }
@@ -165,24 +168,18 @@ void multiply_in_slices(const Matrix& matrix, const Panel& panel, Strips next_pa
     }
 }
 
-template <Format format>
-void multiply_as_stream(const Matrix& matrix, const Panel& panel, Strips next_panel, const Block& block,
-                        auto lookahead) {
+template <Format format, int MostRows>
+void multiply_as_stream(const Matrix& matrix, const Panel& panel, const Block& block, auto lookahead) {
     TileSums* sums = reinterpret_cast<PanelScratch*>(block.scratch)->sums[0];
     const auto sums_of = [&](size_t strip) { return sums + strip / kDotStrips * block.rows; };
     const Strided<const std::byte> rows{block.activations, activation_bytes(format, matrix.columns)};
     const size_t columns = round_up(matrix.columns, kGroupColumns);
     const std::byte* const first = panel.strips.data;
     const size_t stride = panel.strips.stride, count = panel.strips.count;
-    with_count<kPackedRows>(block.rows, [&](auto height) {
-        for (size_t strip = 0; strip < count; ++strip) {
-            // What follows the last panel is most often this thread's next block.
-            const bool is_last = strip + 1 == count && next_panel.count > 0;
-            lookahead.start({is_last ? next_panel.data : first + (strip + 1) * stride, stride, 1}, stride,
-                            columns / kInt4Columns);
+    with_count<MostRows>(block.rows, [&](auto height) {
+        for (size_t strip = 0; strip < count; ++strip)
             sum_tile<format, height.value, 1>(rows, {first + strip * stride, stride}, columns, true, lookahead,
                                               *sums_of(strip) + strip % kDotStrips * kStripVectors);
-        }
     });
     for (size_t strip = 0; strip < count; strip += kDotStrips)
         finish_tile(panel, strip, {rows.data + columns, rows.stride}, 0, block.rows, sums_of(strip));
@@ -208,7 +205,8 @@ void project_panels(const Projection& projection, const Block& block) {
     const bool few = block.rows <= kFewRows;
     const Reading reading = fastest_reading(block.rows, matrix.format);
     // Few rows want as many streams in the last panel as in the first, and no memory read for another thread.
-    const size_t widest = reading == Reading::Stream ? kStreamOutputs : kPanelOutputs;
+    const size_t widest =
+        reading == Reading::Stream || reading == Reading::FetchedStream ? kStreamOutputs : kPanelOutputs;
     const size_t width = few ? round_up(divide_up(outputs, divide_up(outputs, widest)), 2 * kStripRows) : widest;
     const auto strips_of = [&](const Matrix& source, size_t begin, size_t end) {
         return Strips{source.strips + begin / kStripRows * bytes, bytes,
@@ -216,12 +214,13 @@ void project_panels(const Projection& projection, const Block& block) {
     };
     const auto compute = [&](const Panel& panel, Strips next) {
         if (panel.given_sums.data) return finish_given_sums(matrix, panel, block);
-        const auto stream = [&](auto lookahead) {
-            matrix.format == Format::Int4 ? multiply_as_stream<Format::Int4>(matrix, panel, next, block, lookahead)
-                                          : multiply_as_stream<Format::Int8>(matrix, panel, next, block, lookahead);
+        const auto stream = [&](auto most_rows, auto lookahead) {
+            if (matrix.format == Format::Int4)
+                return multiply_as_stream<Format::Int4, most_rows.value>(matrix, panel, block, lookahead);
+            multiply_as_stream<Format::Int8, most_rows.value>(matrix, panel, block, lookahead);
         };
-        if (reading == Reading::Stream) return stream(NoLookahead{});
-        if (reading == Reading::FetchedStream) return stream(SliceLookahead{.soon = true});
+        if (reading == Reading::Stream) return stream(Count<kPackedRows>{}, StreamLookahead<0>{});
+        if (reading == Reading::FetchedStream) return stream(Count<kFetchedRows>{}, StreamLookahead<kFetchDistance>{});
         multiply_in_slices(matrix, panel, next, block, reading);
     };
     const Strided<float> gate{reinterpret_cast<PanelScratch*>(block.scratch)->gate[0], widest};

@@ -38,7 +38,7 @@ struct SliceLookahead {
         for (size_t row = begin; source.data && row < end; ++row) rows[row_count++] = source[row] + left;
     }
 
-    void advance() {
+    void advance(const std::byte*, size_t) {
         if (row_count) prefetch(rows[--row_count], kDotStrips * kStripRows);
         for (due += pace; next.data < due; next.data += kCacheLine) {
             const std::byte* line = next.data;
@@ -48,10 +48,14 @@ struct SliceLookahead {
     }
 };
 
-/// For weights that the CPU fetches by itself. Even an idle `SliceLookahead` costs one row up to a tenth of its speed.
-struct NoLookahead {
-    void start(Strips, size_t, size_t) {}
-    void advance() {}
+/// Fetches what lies `Distance` bytes past the weights being read, or with 0 leaves that to the CPU. It has no state:
+/// even an idle `SliceLookahead` costs one row up to a tenth of its speed.
+template <size_t Distance>
+struct StreamLookahead {
+    void advance(const std::byte* weights, size_t bytes) {
+        VINOSTREAM_UNROLL
+        for (size_t i = 0; Distance > 0 && i < bytes; i += kCacheLine) __builtin_prefetch(weights + Distance + i, 0, 3);
+    }
 };
 
 /// Adds a slice to the sums of a tile, which start from 0 if it is the `first`.
@@ -59,12 +63,13 @@ template <Format format, int Rows, int TileStrips>
 [[gnu::noinline, gnu::flatten]] void sum_tile(Strided<const std::byte> activations, Strided<const std::byte> weights,
                                               size_t columns, bool first, auto& lookahead, Ints* sums) {
     constexpr int kVectors = TileStrips * kStripVectors, kRowVectors = kDotStrips * kStripVectors;
+    constexpr size_t kStepBytes = group_bytes(format) * kInt4Columns / kGroupColumns;
     DotTile<Rows, kVectors> tile;
     RowCursor<Rows> rows(activations);
     RowCursor<TileStrips> strips(weights);
     tile.each([&](int row, int v, Ints& sum) { sum = first ? Ints{} : sums[row * kRowVectors + v]; });
-    for (; columns > 0; columns -= kInt4Columns, rows.advance(kInt4Columns)) {
-        lookahead.advance();
+    for (; columns > 0; columns -= kInt4Columns, rows.advance(kInt4Columns), strips.advance(kStepBytes)) {
+        lookahead.advance(strips[0], kStepBytes);
         if constexpr (format == Format::Int8) {
             VINOSTREAM_UNROLL
             for (int i = 0; i < 8; ++i)
@@ -73,7 +78,6 @@ template <Format format, int Rows, int TileStrips>
                         return strips[v / kStripVectors] + i * kLineBytes + v % kStripVectors * kVectorBytes;
                     },
                     [&](int row) { return rows[row] + 4 * i; });
-            strips.advance(8 * kLineBytes);
         } else {
             VINOSTREAM_UNROLL
             for (int v = 0; v < kVectors; ++v) {
@@ -85,7 +89,6 @@ template <Format format, int Rows, int TileStrips>
                         tile.sums[row][v] = dot(tile.sums[row][v], bytes[i], splat_bytes(rows[row] + 4 * i));
                 }
             }
-            strips.advance(kGridBytes);
         }
     }
     tile.each([&](int row, int v, Ints& sum) { sums[row * kRowVectors + v] = sum; });
