@@ -48,10 +48,13 @@ void drop_unspeakable(std::vector<TimedWord>& words) {
 /// `forced` tokens count as spoken.
 std::size_t count_spoken(std::span<const TimedWord> words, std::size_t forced, const Clip& clip) {
     const std::vector<bool> voiced = voiced_frames(clip.frames);
+    const auto voice_end =
+        static_cast<std::size_t>(std::find(voiced.rbegin(), voiced.rend(), true).base() - voiced.begin());
     std::size_t tokens = 0;
     float log_prob = 0;
     for (std::size_t i = 0; i < words.size(); ++i) {
-        const auto rest = std::views::drop(clip.frame_at(words[i].start));
+        // From where the voice ends at the latest, so that a quieter speaker's last words count with their first.
+        const auto rest = std::views::drop(std::min(clip.frame_at(words[i].start), voice_end));
         const bool guessed = words[i].probability() < kGuessedWord &&
                              std::ranges::count(voiced | rest, true) < kVoiceOfAWord &&
                              std::ranges::count(clip.frames | rest, true, &Frame::active) < kLongestBreath;
