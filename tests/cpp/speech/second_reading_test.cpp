@@ -49,6 +49,19 @@ TEST(Readings, NoWordGivesWayToNothing) {
     EXPECT_EQ(merged("~we ~could", ""), "we could");
 }
 
+TEST(Readings, NoWordGivesWayToWordsFromAnotherTime) {
+    const std::vector<TimedWord> early = reading("we could"), late = reading("go there right now", 10);
+    EXPECT_EQ(text_of(merge_readings(early, late)), "we could go there right now");
+    EXPECT_EQ(text_of(merge_readings(late, early)), "we could go there right now");
+}
+
+TEST(Readings, AnUnsureWordAfterAPauseStandsOrFallsWithItsReading) {
+    std::vector<TimedWord> second = reading("we could go");
+    second.push_back(reading("~Right.", 10).front());
+    EXPECT_EQ(text_of(merge_readings(reading("~he"), second)), "we could go Right.");
+    EXPECT_EQ(text_of(merge_readings(reading("he would stay at home"), second)), "he would stay at home");
+}
+
 TEST(Readings, PunctuationComesWithTheWordsAroundIt) {
     EXPECT_EQ(merged("at the bank. My name is", "at the bank, and my name is"), "at the bank, and my name is");
 }
