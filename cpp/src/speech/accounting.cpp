@@ -71,8 +71,7 @@ public:
             result_ = std::move(guarded.hypothesis);
             sent_ = guarded.sent;
             silent_ = guarded.silent;
-            const bool may_change = sent_ == 0 && !result_.capped && !suspect_;
-            if (may_change && needs_second_reading(recognizer_, encoded_, options_, result_.words))
+            if (needs_second_reading())
                 result_.words = co_await read_again(recognizer_, encoded_, options_, result_.words);
             if (!result_.capped && config_.missed_speech_threshold) co_await cover_gaps();
         }
@@ -157,6 +156,20 @@ private:
         if (count_pitched(clip_, *voice, kVowel) < kVowel) return std::nullopt;
         return FrameRange{std::max(voice->begin, gap.begin + kMargin) - kMargin,
                           std::min(voice->end + kMargin, gap.end)};
+    }
+
+    bool needs_second_reading() const {
+        if (sent_ > 0 || result_.capped || suspect_ || !may_read_again(recognizer_, encoded_, options_)) return false;
+        return sounds_like_talk(result_.words) || passed_over_voice();
+    }
+
+    /// In talk, even a reading that is sure and fluent leaves out what others put in. It hardly ever does in a book.
+    /// Voice after the last word tells only of a loop or an early end.
+    bool passed_over_voice() const {
+        if (!config_.missed_speech_threshold) return false;
+        for (std::size_t next = 0; next < result_.words.size(); ++next)
+            if (uncovered(next)) return true;
+        return false;
     }
 
     /// How many words the first so many tokens reach into.

@@ -87,21 +87,20 @@ void settle(std::span<const TimedWord> own, std::span<const TimedWord> other, st
     }
 }
 
+}  // namespace
+
 bool sounds_like_talk(std::span<const TimedWord> words) {
     const std::size_t turns = sentence_lengths(words).size();
     return mean(log_probs_of(words)) < kUnsure || (turns > 1 && words.size() < kWordsInATurn * turns);
 }
 
-}  // namespace
-
-bool needs_second_reading(const Recognizer& recognizer, const EncodedClip& encoded, const DecodeOptions& options,
-                          std::span<const TimedWord> words) {
+bool may_read_again(const Recognizer& recognizer, const EncodedClip& encoded, const DecodeOptions& options) {
     const WhisperGenerationConfig& config = options.config;
     // The prompt is English, and a caller's own prompt or temperature has already chosen a style.
     const bool may = config.logprob_threshold && config.initial_prompt.empty() && config.temperature == 0 &&
                      config.task == "transcribe" && recognizer.is_generative(config, options.language) &&
                      options.language && recognizer.languages[*options.language] == "en";
-    return may && !encoded.context.live && encoded.clip.size() >= kShortestTalk && sounds_like_talk(words);
+    return may && !encoded.context.live && encoded.clip.size() >= kShortestTalk;
 }
 
 Async<std::vector<TimedWord>> read_again(Recognizer& recognizer, EncodedClip& encoded, const DecodeOptions& options,

@@ -8,9 +8,11 @@
 
 namespace vinostream {
 
-/// Whether these words, a long clip's first reading, are unsure or in short turns, as those of a conversation are.
-bool needs_second_reading(const Recognizer& recognizer, const EncodedClip& encoded, const DecodeOptions& options,
-                          std::span<const TimedWord> words);
+/// Whether these words are unsure or in short turns, as those of a conversation are.
+bool sounds_like_talk(std::span<const TimedWord> words);
+
+/// Whether the clip is long, in English and not live, and its options leave the style of the text to us.
+bool may_read_again(const Recognizer& recognizer, const EncodedClip& encoded, const DecodeOptions& options);
 
 /// Decodes the clip again as spontaneous talk, and gives the two readings merged.
 Async<std::vector<TimedWord>> read_again(Recognizer& recognizer, EncodedClip& encoded, const DecodeOptions& options,

@@ -83,6 +83,11 @@ def test_a_second_reading_of_meetings_leaves_fewer_words_out(asr, speech):
     assert left_out() < 0.9 * left_out(logprob_threshold=None)
 
 
+def test_fluent_talk_is_read_again_when_voices_between_its_words_were_passed_over(asr, speech):
+    meeting = speech / "talk/ami_EN2005a_0.flac"  # the first reading is sure, and in long sentences
+    assert "understanding um the intricacies" in " ".join(words_of(asr.generate(meeting, language="en").text))
+
+
 def test_a_second_reading_writes_nothing_of_its_prompt_over_music(asr, speech):
     music = samples_of(speech / "sounds/music_brahms.ogg")[: 16 * 16000]
     turn = samples_of(speech / "short/1089-134691-0000.flac")
