@@ -9,8 +9,10 @@
 #include "media/log_mel.hpp"
 #include "models/registry.hpp"
 #include "models/speech/parakeet/model.hpp"
+#include "models/speech/silero.hpp"
 #include "speech/languages.hpp"
 #include "streaming.hpp"
+#include "vinostream/errors.hpp"
 #include "vinostream/whisper_pipeline.hpp"
 
 namespace vinostream::bindings {
@@ -36,7 +38,10 @@ ASRModelProvider to_provider(const py::function& provider) {
             const WithoutGil released;
             load(folder);
         });
-        return py::cast<std::string>(call_python(provider, role, need, without_gil));
+        const py::object name = call_python(provider, role, need, without_gil);
+        // Python returns its error, since one that it raised would pass through C++ like a KeyboardInterrupt.
+        if (!py::isinstance<py::str>(name)) throw ModelError(std::string(py::str(name)));
+        return py::cast<std::string>(name);
     };
 }
 
@@ -83,6 +88,7 @@ Config make_config(const py::dict& fields) {
     const FieldReader read{fields};
     Config config;
     read("language", config.language);
+    read("languages", config.languages);
     read("task", config.task);
     read("initial_prompt", config.initial_prompt);
     read("hotwords", config.hotwords);
@@ -94,6 +100,7 @@ Config make_config(const py::dict& fields) {
     read("temperature", config.temperature);
     read("fallback_temperatures", config.fallback_temperatures);
     read("rng_seed", config.rng_seed);
+    read("vad_threshold", config.vad_threshold);
     read("no_speech_threshold", config.no_speech_threshold);
     read("logprob_threshold", config.logprob_threshold);
     read("compression_ratio_threshold", config.compression_ratio_threshold);
@@ -119,7 +126,8 @@ void bind_transcripts(py::module_& module) {
         .def_readonly("avg_logprob", &Segment::avg_logprob)
         .def_readonly("no_speech_prob", &Segment::no_speech_prob)
         .def_readonly("temperature", &Segment::temperature)
-        .def_readonly("speaker", &Segment::speaker);
+        .def_readonly("speaker", &Segment::speaker)
+        .def_readonly("model", &Segment::model);
     py::class_<Transcript>(module, "Transcript")
         .def_readonly("text", &Transcript::text)
         .def_readonly("tokens", &Transcript::tokens)
@@ -176,6 +184,14 @@ void bind_speech(py::module_& module) {
     py::class_<Downmix>(module, "Downmix")
         .def(py::init<std::size_t, std::size_t>())
         .def("weights", [](Downmix& self, std::string_view bytes) { return self.weights(to_samples(bytes)); });
+    py::class_<VadModel>(module, "Vad")
+        .def(py::init(&make_silero_vad))
+        .def("probabilities", [](VadModel& self, std::string_view bytes) {
+            std::vector<float> samples = to_samples(bytes);
+            samples.resize(samples.size() / VadModel::kChunkSamples * VadModel::kChunkSamples);
+            const WithoutGil released;
+            return self.probabilities(samples);
+        });
     py::enum_<ASRRole>(module, "ASRRole")
         .value("detector", ASRRole::detector)
         .value("parakeet", ASRRole::parakeet)

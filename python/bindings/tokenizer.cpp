@@ -17,6 +17,7 @@ void bind_tokenizer(py::module_& module) {
 
     py::class_<Tokenizer>(module, "Tokenizer")
         .def(py::init<const std::filesystem::path&>(), "folder"_a, Blocks())
+        .def("extend", &Tokenizer::extend)
         .def("encode", &Tokenizer::encode, "text"_a, "add_special_tokens"_a, Blocks())
         .def("decode", [](const Tokenizer& self, const std::vector<Token>& tokens,
                           bool skip_special_tokens) { return self.decode(tokens, skip_special_tokens); })

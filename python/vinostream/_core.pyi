@@ -11,6 +11,7 @@ def check_supported(folder: os.PathLike[str], /) -> None: ...
 
 class Tokenizer:
     def __init__(self, folder: str | os.PathLike[str]) -> None: ...
+    def extend(self, other: Tokenizer, /) -> int: ...
     def encode(self, text: str | bytes, add_special_tokens: bool) -> list[int]: ...
     def decode(self, tokens: list[int], skip_special_tokens: bool, /) -> str: ...
     def format_chat(self, turns: list[tuple[bytes, bytes]], add_generation_prompt: bool, /) -> str | None: ...
@@ -230,6 +231,7 @@ class Segment:
     no_speech_prob: float
     temperature: float
     speaker: str | None
+    model: str
 
 class Transcript:
     text: str
@@ -270,6 +272,9 @@ class Downmix:
     def __init__(self, channels: int, sample_rate: int, /) -> None: ...
     def weights(self, block: bytes, /) -> list[float]: ...
 
+class Vad:
+    def probabilities(self, samples: bytes, /) -> list[float]: ...
+
 class ASRRole:
     detector: ASRRole
     parakeet: ASRRole
@@ -279,7 +284,7 @@ class ASRRole:
 class ASRPipeline(Pipeline):
     def __init__(
         self,
-        source: os.PathLike[str] | Callable[[ASRRole, str, Callable[[os.PathLike[str]], None]], str],
+        source: os.PathLike[str] | Callable[[ASRRole, str, Callable[[os.PathLike[str]], None]], str | ModelError],
         options: ModelOptions,
         scheduler: SchedulerConfig,
         /,

@@ -1,5 +1,6 @@
 """What was written against the release, or stored with it, still works."""
 
+import json
 import os
 import pickle
 import subprocess
@@ -10,7 +11,7 @@ import pytest
 import vinostream as vs
 
 ROOT = Path(__file__).parents[2]
-RELEASE = "6942c4f"
+RELEASE = "f1001cb"
 
 
 @pytest.fixture
@@ -27,15 +28,25 @@ def test_no_name_argument_or_flag_is_gone(released):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_its_pickles_open_whole(released):
-    values = pickle.loads((released / f"results-{RELEASE}.pickle").read_bytes())
+@pytest.mark.parametrize(("release", "further"), [("6942c4f", set()), (RELEASE, {vs.Speech})])
+def test_its_pickles_open_whole(released, release, further):
+    values = pickle.loads((released / f"results-{release}.pickle").read_bytes())
     by_type = {type(value): value for value in (values.values() if isinstance(values, dict) else values)}
-    assert by_type.keys() == {vs.GenerationConfig, vs.WhisperGenerationConfig, vs.GenerationResult, vs.Transcript}
+    types = {vs.GenerationConfig, vs.WhisperGenerationConfig, vs.GenerationResult, vs.Transcript}
+    assert by_type.keys() == types | further
     by_type[vs.GenerationConfig].validate()
     by_type[vs.WhisperGenerationConfig].validate()
     assert by_type[vs.GenerationResult].text and by_type[vs.GenerationResult].perf_metrics.num_generated_tokens
     transcript = by_type[vs.Transcript]
     assert "".join(segment.text for segment in transcript.segments) == transcript.text != ""
+    assert by_type[vs.WhisperGenerationConfig].vad_threshold == 0.5 and transcript.segments[0].model is None
+    assert json.loads(transcript.render("json"))["text"] == transcript.text
+    assert all(len(by_type[kind].samples) > 0 for kind in further)
+
+
+def test_its_transcript_opens_whole(released):
+    path = released / f"transcript-{RELEASE}.json"
+    assert vs.Transcript.load(path).to_dict() == json.loads(path.read_bytes())
 
 
 @pytest.mark.parametrize(

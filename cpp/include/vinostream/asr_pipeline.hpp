@@ -18,7 +18,7 @@
 
 namespace vinostream {
 
-class Recognizer;
+class Router;
 class Transcriber;
 class Transcription;
 
@@ -45,8 +45,6 @@ private:
 };
 
 using SegmentStream = Stream<Segment, Transcript>;
-
-using ASRGenerationConfig = WhisperGenerationConfig;
 
 /// Speech to text with Parakeet or Whisper, for audio of any length. Any thread may use it, and all requests share its
 /// batches.
@@ -82,6 +80,7 @@ public:
     void validate(const WhisperGenerationConfig& config) const;
     WhisperGenerationConfig get_generation_config() const;
     void set_generation_config(const WhisperGenerationConfig& config);
+    /// In a pipeline that chooses, it decodes the tokens of every model that has been loaded.
     Tokenizer get_tokenizer() const;
     /// The codes that `language` may be.
     std::vector<std::string> get_languages() const;
@@ -92,10 +91,10 @@ public:
     void close();
 
 protected:
-    explicit ASRPipeline(std::unique_ptr<Recognizer> recognizer);
-    Recognizer& recognizer() const;
+    explicit ASRPipeline(std::shared_ptr<Router> router);
 
 private:
+    Router& router() const;
     WhisperGenerationConfig resolve(const Config& config) const;
 
     std::shared_ptr<Transcriber> transcriber_;

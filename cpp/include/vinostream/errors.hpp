@@ -16,6 +16,7 @@ public:
 /// A model that is missing, damaged or unsupported.
 class ModelError : public Error {
 public:
+    using Error::Error;
     ModelError(const std::filesystem::path& file, const std::string& cause) : Error(file.string() + ": " + cause) {}
 };
 

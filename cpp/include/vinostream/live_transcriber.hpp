@@ -31,7 +31,8 @@ struct LiveEvent {
     double end = 0;
     bool end_of_turn = false;
     std::string language;
-    /// The first event of a turn. It comes with the first vowel and does not wait for text; `start` is then the onset.
+    /// The first event of a turn. It comes with the first syllable and does not wait for text; `start` is then the
+    /// onset.
     bool speech_started = false;
     /// The last event of a turn. It comes without `end_of_turn` if the sound had no words.
     bool speech_stopped = false;

@@ -61,6 +61,11 @@ public:
     bool strips_leading_space() const;
     /// A copy that drops none, for texts that are joined from their parts.
     Tokenizer keeping_leading_space() const;
+    /// A copy that can be extended, for text that several models write. It and its copies share their extensions.
+    Tokenizer extensible() const;
+    /// Lets it decode the tokens of `other` too, and gives the id that it has for their first. A vocabulary of the size
+    /// of one that it has is taken to be that one.
+    Token extend(const Tokenizer& other);
     /// The id of a token as `tokenizer.json` spells it, such as "<|en|>".
     std::optional<Token> find_token(std::string_view name) const;
     /// Tokens by their role, such as "bos_token" to "<s>".
@@ -70,7 +75,12 @@ public:
 
 private:
     struct Tables;
+    struct Extensions;
+    /// The tables that hold a token, and its id there.
+    std::pair<const Tables*, Token> locate(Token token) const;
+
     std::shared_ptr<const Tables> tables_;
+    std::shared_ptr<Extensions> extensions_;
     bool keeps_leading_space_ = false;
 };
 

@@ -28,6 +28,7 @@ struct Segment {
     /// Empty unless `word_timestamps` is set.
     std::vector<Word> words;
     std::vector<Token> tokens;
+    /// Its code, or empty if there was too little speech to tell.
     std::string language;
     float avg_logprob = 0;
     /// These two are of the window that the segment was decoded in.
@@ -35,13 +36,15 @@ struct Segment {
     double temperature = 0;
     /// With `Channels::split`, the channel as "1", "2" and so on. Segments of different speakers may overlap.
     std::optional<std::string> speaker = {};
+    /// From a pipeline that chooses, the model that wrote it.
+    std::string model = {};
 };
 
 struct Transcript {
     std::string text;
     std::vector<Token> tokens;
     std::vector<Segment> segments;
-    /// The code of the language that is spoken most. Empty if there was no speech to detect it from.
+    /// The code of the language that is spoken most. Empty if there was too little speech to tell.
     std::string language;
     float language_probability = 0;
     /// Where the audio ends, or the part of it that was asked for, or what was read before the request was stopped.

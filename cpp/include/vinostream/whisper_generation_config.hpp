@@ -40,13 +40,13 @@ struct WhisperGenerationConfig {
     std::vector<double> fallback_temperatures{0.2, 0.5, 0.8};
     std::uint64_t rng_seed = 0;
 
-    /// A window that is likelier than this to hold no speech gives text only if the model is sure of that text.
+    /// Whisper's text is dropped if it finds no speech likelier than this, and that text is unlikely too.
     std::optional<double> no_speech_threshold = 0.6;
-    /// A window whose mean log-probability is lower is decoded again. Unset, talk gets no second reading either.
+    /// Whisper decodes a window again if its mean log-probability is lower.
     std::optional<double> logprob_threshold = -1;
     /// Text that repeats itself more than this many times over, while the audio does not, is a loop.
     std::optional<double> compression_ratio_threshold = 2.4;
-    /// So many seconds of voice without a word are cut out and decoded on their own.
+    /// So many seconds of speech without a word are cut out and decoded on their own.
     std::optional<double> missed_speech_threshold = 0.25;
 
     /// In seconds. Only this part is transcribed, and times stay on the recording's timeline.
@@ -54,10 +54,17 @@ struct WhisperGenerationConfig {
     std::optional<double> end = {};
     ChannelChoice channels = Channels::mix;
 
+    /// In place of `language`: detection chooses among these alone.
+    std::vector<std::string> languages = {};
+    /// The probability at which sound counts as speech. Unset, everything goes to the model.
+    std::optional<double> vad_threshold = 0.5;
+
     /// Throws a `std::invalid_argument` that names a bad value or combination.
     void validate() const;
 
     bool operator==(const WhisperGenerationConfig&) const = default;
 };
+
+using ASRGenerationConfig = WhisperGenerationConfig;
 
 }  // namespace vinostream

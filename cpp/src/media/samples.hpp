@@ -11,9 +11,6 @@ namespace vinostream {
 inline constexpr std::size_t kFramesPerSecond = 100;
 inline constexpr std::size_t kFrameSamples = kSampleRate / kFramesPerSecond;
 
-/// Four floats that the compiler keeps in one register, on any CPU.
-using Float4 = float __attribute__((vector_size(16)));
-
 /// Throws `std::invalid_argument` if a sample is NaN or infinite.
 void require_finite(std::span<const float> samples);
 

@@ -148,12 +148,11 @@ std::unique_ptr<parakeet::Model> load_parakeet(const fs::path& folder, const Mod
 }
 
 std::unique_ptr<Recognizer> load_recognizer(const fs::path& folder, const ModelOptions& options,
-                                            const SchedulerConfig& scheduler_config,
-                                            const std::optional<Tokenizer>& spelling) {
+                                            const SchedulerConfig& scheduler_config) {
     scheduler_config.validate();
     const Json type = read_config(folder)["model_type"];
     if (is_parakeet(type))
-        return parakeet::make_recognizer(load_parakeet(folder, options), Tokenizer(folder), spelling, scheduler_config);
+        return parakeet::make_recognizer(load_parakeet(folder, options), Tokenizer(folder), scheduler_config);
     if (type.as<std::string>() != "whisper")
         type.fail("is " + type.dump() +
                   ", but ASRPipeline supports only whisper, parakeet_tdt, parakeet_rnnt and parakeet_ctc");

@@ -24,10 +24,9 @@ void check_supported(const std::filesystem::path& folder);
 std::unique_ptr<Model> load_language_model(const std::filesystem::path& folder, const ModelOptions& options);
 std::unique_ptr<SpeechModel> load_speech_model(const std::filesystem::path& folder, const ModelOptions& options);
 std::unique_ptr<parakeet::Model> load_parakeet(const std::filesystem::path& folder, const ModelOptions& options);
-/// Whisper or Parakeet. With `spelling`, Parakeet gives that tokenizer's tokens.
+/// Whisper or Parakeet.
 std::unique_ptr<Recognizer> load_recognizer(const std::filesystem::path& folder, const ModelOptions& options,
-                                            const SchedulerConfig& scheduler_config,
-                                            const std::optional<Tokenizer>& spelling = {});
+                                            const SchedulerConfig& scheduler_config);
 /// `longest_edge` replaces the size to which the model's processor scales a picture.
 std::unique_ptr<VisionModel> load_vision_model(const std::filesystem::path& folder, const ModelOptions& options,
                                                std::optional<std::size_t> longest_edge);

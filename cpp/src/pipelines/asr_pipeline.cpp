@@ -1,8 +1,9 @@
 #include "vinostream/asr_pipeline.hpp"
 
 #include "models/registry.hpp"
+#include "models/speech/parakeet/alphabet.hpp"
+#include "models/speech/silero.hpp"
 #include "models/speech/whisper/recognizer.hpp"
-#include "speech/routing.hpp"
 #include "speech/transcriber.hpp"
 #include "stream/replies.hpp"
 #include "vinostream/whisper_pipeline.hpp"
@@ -57,21 +58,21 @@ Transcript TranscriptionHandle::transcript_of(const GenerationResult& reply) con
 
 ASRPipeline::ASRPipeline(const std::filesystem::path& folder, const ModelOptions& options,
                          const SchedulerConfig& scheduler_config)
-    : ASRPipeline(load_recognizer(folder, options, scheduler_config)) {}
+    : ASRPipeline(std::make_shared<Router>(load_recognizer(folder, options, scheduler_config))) {}
 
 ASRPipeline::ASRPipeline(const ASRModelProvider& provider, const ModelOptions& options,
                          const SchedulerConfig& scheduler_config)
-    : ASRPipeline(
-          make_router(provider, [=](const std::filesystem::path& folder, const std::optional<Tokenizer>& spelling) {
-              return load_recognizer(folder, options, scheduler_config, spelling);
-          })) {}
+    : ASRPipeline(std::make_shared<Router>(
+          provider,
+          [=](const std::filesystem::path& folder) { return load_recognizer(folder, options, scheduler_config); },
+          options.device == "CPU" ? parakeet::spelled_languages() : std::vector<std::string>())) {}
 
-ASRPipeline::ASRPipeline(std::unique_ptr<Recognizer> recognizer)
-    : transcriber_(std::make_shared<Transcriber>(std::move(recognizer))) {}
+ASRPipeline::ASRPipeline(std::shared_ptr<Router> router)
+    : transcriber_(std::make_shared<Transcriber>(std::move(router), make_silero_vad)) {}
 
 WhisperPipeline::WhisperPipeline(const std::filesystem::path& folder, const ModelOptions& options,
                                  const SchedulerConfig& scheduler_config)
-    : ASRPipeline(load_whisper(folder, options, scheduler_config)) {}
+    : ASRPipeline(std::make_shared<Router>(load_whisper(folder, options, scheduler_config))) {}
 
 ASRPipeline::~ASRPipeline() {
     close();
@@ -123,25 +124,25 @@ TranscriptionHandle ASRPipeline::submit(const AudioInput& audio, const Config& c
 
 LiveTranscriber ASRPipeline::live(const Config& config, const LiveOptions& options) {
     const WhisperGenerationConfig resolved = resolve(config);
-    recognizer().preload(resolved, /*live=*/true);
+    router().preload(resolved, /*live=*/true);
     return transcriber_->listen(resolved, options);
 }
 
 void ASRPipeline::preload(const Config& config) {
-    recognizer().preload(resolve(config), /*live=*/false);
+    router().preload(resolve(config), /*live=*/false);
 }
 
 WhisperGenerationConfig ASRPipeline::resolve(const Config& config) const {
-    recognizer().require_open();
-    if (!config) return get_generation_config();
-    validate(*config);
-    return *config;
+    router().require_open();
+    if (config) validate(*config);
+    WhisperGenerationConfig resolved = config ? *config : get_generation_config();
+    if (resolved.vad_threshold == 0) resolved.vad_threshold.reset();  // either way everything is speech
+    return resolved;
 }
 
 void ASRPipeline::validate(const WhisperGenerationConfig& config) const {
     config.validate();
-    if (config.language) recognizer().find_language(*config.language);
-    recognizer().validate(config);
+    router().validate(config);
 }
 
 WhisperGenerationConfig ASRPipeline::get_generation_config() const {
@@ -156,30 +157,30 @@ void ASRPipeline::set_generation_config(const WhisperGenerationConfig& config) {
 }
 
 Tokenizer ASRPipeline::get_tokenizer() const {
-    return recognizer().tokenizer;
+    return router().tokenizer();
 }
 
 std::vector<std::string> ASRPipeline::get_languages() const {
-    return recognizer().languages;
+    return router().languages();
 }
 
-Recognizer& ASRPipeline::recognizer() const {
-    return *transcriber_->recognizer;
+Router& ASRPipeline::router() const {
+    return *transcriber_->router;
 }
 
 PipelineMetrics ASRPipeline::get_metrics() const {
-    PipelineMetrics metrics = recognizer().metrics();
+    PipelineMetrics metrics = router().metrics();
     metrics.requests = transcriber_->requests.count_open();
     return metrics;
 }
 
 Description ASRPipeline::describe() const {
-    return recognizer().describe();
+    return router().describe();
 }
 
 void ASRPipeline::close() {
     transcriber_->requests.cancel();
-    recognizer().close();
+    router().close();
 }
 
 }  // namespace vinostream

@@ -63,8 +63,17 @@ std::string language_code(std::string_view language) {
                                 "\" is unknown: give a code such as \"de\" or an English name such as \"German\"");
 }
 
+std::vector<std::string> named_languages(const ASRGenerationConfig& config) {
+    if (config.language) return {language_code(*config.language)};
+    std::vector<std::string> codes;
+    for (const std::string& name : config.languages)
+        if (std::string code = language_code(name); std::ranges::count(codes, code) == 0) codes.push_back(code);
+    return codes;
+}
+
 void WhisperGenerationConfig::validate() const {
-    if (language) language_code(*language);
+    if (language && !languages.empty()) throw std::invalid_argument("give language or languages, not both");
+    named_languages(*this);
     if (task != "transcribe" && task != "translate")
         throw std::invalid_argument("task must be \"transcribe\" or \"translate\", not \"" + task + "\"");
     require(max_new_tokens != 0U, "max_new_tokens", "at least 1", 0);
@@ -74,6 +83,7 @@ void WhisperGenerationConfig::validate() const {
     require(temperature == 0 || num_beams == 1, "temperature", "0 when num_beams is above 1", temperature);
     for (const double value : fallback_temperatures)
         require(value > 0 && std::isfinite(value), "fallback_temperatures", "above 0", value);
+    if (const auto value = vad_threshold) require(*value >= 0 && *value <= 1, "vad_threshold", "from 0 to 1", *value);
     if (const auto value = no_speech_threshold)
         require(*value >= 0 && *value <= 1, "no_speech_threshold", "from 0 to 1", *value);
     if (const auto value = logprob_threshold) require(*value <= 0, "logprob_threshold", "0 or less", *value);

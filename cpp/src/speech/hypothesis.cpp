@@ -13,6 +13,13 @@ std::string Omission::message(double offset) const {
     return text.str();
 }
 
+void Hypothesis::append(const Hypothesis& next) {
+    words.insert(words.end(), next.words.begin(), next.words.end());
+    omissions.insert(omissions.end(), next.omissions.begin(), next.omissions.end());
+    capped |= next.capped;
+    prompt_tokens += next.prompt_tokens;
+}
+
 std::vector<Token> tokens_of(std::span<const TimedWord> words) {
     std::vector<Token> tokens;
     for (const TimedWord& word : words) tokens.insert(tokens.end(), word.tokens.begin(), word.tokens.end());
@@ -45,7 +52,8 @@ Segment make_segment(std::span<const TimedWord> words, bool with_words) {
                     .language = origin.language,
                     .avg_logprob = mean(log_probs_of(words)),
                     .no_speech_prob = origin.no_speech_prob,
-                    .temperature = origin.temperature};
+                    .temperature = origin.temperature,
+                    .model = origin.model};
     for (const TimedWord& word : words) {
         segment.text += word.text;
         if (with_words) segment.words.push_back({word.start, word.end, word.text, word.probability()});

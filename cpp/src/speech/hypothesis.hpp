@@ -24,6 +24,10 @@ struct Hypothesis {
     std::vector<Omission> omissions;
     /// Whether `max_new_tokens` cut it short.
     bool capped = false;
+    /// How many tokens the model read before the text.
+    std::size_t prompt_tokens = 0;
+
+    void append(const Hypothesis& next);
 };
 
 std::vector<Token> tokens_of(std::span<const TimedWord> words);

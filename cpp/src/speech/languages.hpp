@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "vinostream/whisper_generation_config.hpp"
+
 namespace vinostream {
 
 struct LanguageName {
@@ -16,5 +18,8 @@ std::span<const LanguageName> whisper_languages();
 
 /// The code for "de", "German", "de-CH" or "<|de|>", in any case. Throws `std::invalid_argument` if there is none.
 std::string language_code(std::string_view language);
+
+/// The codes of `language` or `languages`, each once.
+std::vector<std::string> named_languages(const ASRGenerationConfig& config);
 
 }  // namespace vinostream

@@ -34,8 +34,8 @@ public:
         });
     }
 
-    Async<> run(Recognizer& recognizer, WhisperGenerationConfig config, LiveOptions options) {
-        Captioner captioner(recognizer, config, options, stop_token(),
+    Async<> run(Router& router, std::unique_ptr<VadModel> vad, WhisperGenerationConfig config, LiveOptions options) {
+        Captioner captioner(router, std::move(vad), config, options, stop_token(),
                             [this](LiveEvent event) { push(std::move(event)); });
         set_request_status(RequestStatus::RUNNING);
         for (Part part; !part.is_last;) {
@@ -43,7 +43,7 @@ public:
             const Claim claim;
             co_await captioner.hear(part.samples);
             if (part.is_last)
-                co_await captioner.end_turn();
+                co_await captioner.finish();
             else if (part.caught_up)
                 co_await captioner.update();
         }
@@ -60,11 +60,10 @@ private:
 
     bool take(Part& part) {
         const auto guard = lock();
-        if (has_ended() || (!finished_ && backlog_.size() < kFrameSamples)) return false;
+        if (has_ended() || (!finished_ && backlog_.empty())) return false;
         part.caught_up = backlog_.size() <= kLargestPart;
         part.is_last = part.caught_up && finished_;
-        const std::size_t count =
-            part.is_last ? backlog_.size() : std::min(backlog_.size(), kLargestPart) / kFrameSamples * kFrameSamples;
+        const std::size_t count = std::min(backlog_.size(), kLargestPart);
         part.samples.assign(backlog_.begin(), backlog_.begin() + count);
         backlog_.erase(backlog_.begin(), backlog_.begin() + count);
         writable_.notify_all();
@@ -97,11 +96,12 @@ LiveTranscriber Transcriber::listen(const WhisperGenerationConfig& config, const
     if (options.short_pause) require_seconds("short_pause", *options.short_pause, 0.1);
     if (config.start > 0 || config.end || config.channels != ChannelChoice(Channels::mix))
         throw std::invalid_argument("start, end and channels choose a part of a recording, not of live audio");
-    recognizer->require_open();
+    router->require_open();
     const auto session = std::make_shared<LiveSession>(loop_);
     requests.add(session);
-    loop_->spawn(
-        [=, self = shared_from_this()] { return run_for(*session, session->run(*self->recognizer, config, options)); });
+    loop_->spawn([=, self = shared_from_this()] {
+        return run_for(*session, session->run(*self->router, self->make_vad_(), config, options));
+    });
     return LiveTranscriber(session);
 }
 

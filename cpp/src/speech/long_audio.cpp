@@ -1,7 +1,7 @@
 #include <deque>
 
 #include "media/excerpt.hpp"
-#include "speech/accounting.hpp"
+#include "speech/recognition.hpp"
 #include "speech/source_reader.hpp"
 #include "speech/transcriber.hpp"
 
@@ -10,8 +10,6 @@ namespace {
 
 /// Fewer than a pipeline allows, so that another recording can start at once.
 constexpr std::size_t kWindowsInFlight = Transcriber::kMaxWindows - 2;
-/// The recording's language is settled by a window that is sure of it, or else by the vote of so many.
-constexpr std::size_t kMostVoters = 3;
 
 bool is_long(double seconds) {
     return seconds * kFramesPerSecond > WindowCutter::kMaxFrames;
@@ -53,15 +51,13 @@ public:
           speaker_(speaker),
           config_(config),
           pace_(pace),
-          priority_(priority) {
-        if (config.language) language_ = recognizer_.find_language(*config.language);
-    }
+          priority_(priority) {}
 
     /// With `is_open`, its file has already waited for a turn.
     Async<> run(std::shared_ptr<AudioSource> source, bool is_open) {
         if (is_long(source->known_seconds().value_or(0))) priority_ = Priority::bulk;
-        SourceReader reader(std::move(source), stop_);
-        Async<> cutting = run_for(channel_, cut(reader, is_open));
+        SourceReader reader(source, stop_);
+        Async<> cutting = run_for(channel_, cut(reader, std::move(source), is_open));
         co_await cutting;
         co_await wait_until_at_most(0);
         transcription_.complete(speaker_);
@@ -76,30 +72,33 @@ private:
         /// Held between the clip's requests too, or bulk work would slip in there.
         std::unique_ptr<Claim> claim;
         Semaphore::Permit slot;
-        std::unique_ptr<EncodedClip> encoded;
+        /// Windows are heard side by side, but get their languages in order. These say that the one before has, and
+        /// this.
+        Event may_assign = Event(), assigned = Event();
     };
 
-    Async<> cut(SourceReader& reader, bool is_open) {
+    Async<> cut(SourceReader& reader, std::shared_ptr<AudioSource> source, bool is_open) {
         co_await reader.wait_for_turn(shared_.turns(priority_).recordings, /*jump_queue=*/is_open);
         channel_.set_request_status(RequestStatus::RUNNING);
-        const WindowCutter& cutter = reader.cutter();
-        for (std::size_t index = 0; !cutter.exhausted();) {
-            std::optional<Window> window = co_await reader.advance();
-            transcription_.extend_to(cutter.seconds());
-            if (priority_ != Priority::bulk && is_long(cutter.seconds())) {
+        const auto cutter = std::make_shared<WindowCutter>(std::move(source), shared_.make_vad_(), config_);
+        Event assigned;
+        assigned.notify();
+        for (std::size_t index = 0; !cutter->exhausted();) {
+            std::optional<Window> window = co_await reader.advance(cutter);
+            transcription_.extend_to(cutter->seconds());
+            if (priority_ != Priority::bulk && is_long(cutter->seconds())) {
                 priority_ = Priority::bulk;
                 co_await reader.wait_for_turn(shared_.turns(priority_).recordings);
             }
             if (!window) continue;
 
             co_await wait_until_at_most(pace_ != Pace::kWhole && index == 1 ? 0 : kWindowsInFlight - 1);
-            Job job{index++, std::move(*window), pace_ == Pace::kTokens && cutter.fits_one_window(), priority_};
+            Job job{index++, std::move(*window), pace_ == Pace::kTokens && cutter->fits_one_window(), priority_};
             if (job.priority == Priority::interactive) job.claim = std::make_unique<Claim>();
             job.slot = co_await shared_.turns(job.priority).windows.acquire(stop_);
-            if (!language_) co_await encode(job);
-            language_ ? launch(std::move(job)) : vote(std::move(job));
+            job.may_assign = std::exchange(assigned, job.assigned);
+            in_flight_.push_back(run_for(channel_, transcribe(std::move(job))));
         }
-        settle_language();
     }
 
     Async<> wait_until_at_most(std::size_t count) {
@@ -109,49 +108,27 @@ private:
         }
     }
 
-    Async<> encode(Job& job) {
-        const ClipContext context{stop_, job.priority, &config_};
-        job.encoded = co_await recognizer_.encode(std::move(job.window.clip), context);
-    }
+    Async<> transcribe(Job given) {
+        const Job job = std::move(given);  // a parameter would hold its slot until the coroutine is dropped
+        const Clip& clip = job.window.clip;
+        const ClipContext context{config_, stop_, job.priority};
+        IdentifiedClip identified = co_await identify_languages(*shared_.router, clip, context);
+        co_await job.may_assign.wait(stop_);
+        const std::vector<LanguageRun> runs = languages_.assign(identified.parts);
+        job.assigned.notify();
 
-    /// Holds windows back until the language is known, so that an opening of music or a few words does not decide it.
-    void vote(Job job) {
-        const Detection& detection = job.encoded->detection;
-        if (detection.languages.empty() || doubts_speech(detection, config_)) return launch(std::move(job));
-
-        const bool sure = std::ranges::max(detection.languages) >= kSureOfLanguage;
-        votes_.languages.resize(detection.languages.size());
-        for (std::size_t i = 0; i < votes_.languages.size(); ++i) votes_.languages[i] += detection.languages[i];
-        if (sure) votes_ = detection;
-        voters_.push_back(std::move(job));
-        if (sure || voters_.size() == kMostVoters) return settle_language();
-        voters_.back().slot.reset();  // recordings that kept theirs while they wait for another could deadlock
-    }
-
-    void settle_language() {
-        if (voters_.empty()) return;
-        language_ = votes_.likeliest_language();
-        for (Job& job : std::exchange(voters_, {})) launch(std::move(job));
-    }
-
-    void launch(Job job) { in_flight_.push_back(run_for(channel_, transcribe(std::move(job), language_))); }
-
-    Async<> transcribe(Job given, std::optional<std::size_t> usual_language) {
-        Job job = std::move(given);  // a parameter would hold its slot until the coroutine is dropped
-        if (!job.encoded) co_await encode(job);
-        DecodeOptions options{config_, choose_language(recognizer_, *job.encoded, config_, usual_language)};
+        TokenSink sink;
         if (job.token_by_token)
-            options.sink = [this](Token token, float log_prob) {
+            sink = [this](Token token, float log_prob) {
                 channel_.publish({.tokens = {token}, .log_probs = {log_prob}});
             };
-        Hypothesis hypothesis = co_await transcribe_clip(recognizer_, *job.encoded, options);
-        const std::size_t prompt = recognizer_.prompt_size(config_);
-        channel_.update_metrics([&](PerfMetrics& metrics) { metrics.num_input_tokens += prompt; });
+        Async<Hypothesis> recognition =
+            recognize_clip(*shared_.router, clip, context, std::move(identified), runs, {}, sink);
+        Hypothesis hypothesis = co_await recognition;
         transcription_.add(speaker_, job.index, {std::move(hypothesis), job.window.hand_over, job.token_by_token});
     }
 
     Transcriber& shared_;
-    Recognizer& recognizer_ = *shared_.recognizer;
     Transcription& transcription_;
     const std::size_t speaker_;
     ReplyChannel& channel_ = *transcription_.channel();
@@ -160,9 +137,7 @@ private:
     const Pace pace_;
 
     Priority priority_;
-    std::optional<std::size_t> language_;
-    Detection votes_;
-    std::vector<Job> voters_;
+    LanguageTracker languages_;
     std::deque<Async<>> in_flight_;
 };
 
@@ -194,8 +169,8 @@ std::shared_ptr<Transcription> Transcriber::transcribe(std::shared_ptr<AudioSour
                                                        const WhisperGenerationConfig& config, Pace pace,
                                                        Priority priority) {
     if (!source) throw std::invalid_argument("the audio source is null");
-    recognizer->require_open();
-    const auto transcription = std::make_shared<Transcription>(recognizer->tokenizer, config);
+    router->require_open();
+    const auto transcription = std::make_shared<Transcription>(router->tokenizer(), config);
     requests.add(transcription->channel());
     loop_->spawn([=, self = shared_from_this(), source = std::move(source)]() mutable -> Async<> {
         Async<> work = run_for(*transcription->channel(),

@@ -38,7 +38,8 @@ bool ends_with_any(std::string_view text, std::initializer_list<std::string_view
 
 bool ends_sentence(const TimedWord& word, const TimedWord& next) {
     const double pause = next.start - word.end;
-    if (pause >= kPauseThatEndsSegment || word.origin.language != next.origin.language) return true;
+    if (pause >= kPauseThatEndsSegment) return true;
+    if (word.origin.language != next.origin.language || word.origin.model != next.origin.model) return true;
     if (ends_with_any(word.text, {"?", "!", "。", "？", "！", "؟", "।"})) return true;
     if (!ends_with_any(word.text, {"."})) return false;
 
@@ -47,7 +48,7 @@ bool ends_sentence(const TimedWord& word, const TimedWord& next) {
     if (lists(kLeading, stem)) return false;
     const char following = next.text.size() > 1 ? next.text[1] : ' ';
     const bool is_number = !stem.empty() && std::ranges::all_of(stem, is_digit);
-    // Some recognisers name no language.
+    // The language may be unknown.
     const bool ordinal =
         is_number && stem.size() <= 3 && (word.origin.language.empty() || lists(kDottedOrdinals, word.origin.language));
     const bool abbreviation = (stem.size() == 1 && !is_number) || lists(kAbbreviations, stem) ||

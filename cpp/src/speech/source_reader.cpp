@@ -11,10 +11,7 @@ constexpr std::chrono::milliseconds kStall(500);
 }  // namespace
 
 SourceReader::SourceReader(std::shared_ptr<AudioSource> source, std::stop_token stop)
-    : source_(std::move(source)),
-      cutter_(std::make_shared<WindowCutter>(source_)),
-      stop_(std::move(stop)),
-      cancel_(stop_, [this] { source_->cancel(); }) {}
+    : source_(std::move(source)), stop_(std::move(stop)), cancel_(stop_, [this] { source_->cancel(); }) {}
 
 Async<> SourceReader::wait_for_turn(Semaphore& turns, bool jump_queue) {
     turn_.reset();
@@ -39,8 +36,8 @@ Async<std::vector<std::shared_ptr<AudioSource>>> SourceReader::open_channels() {
     return call<std::vector<std::shared_ptr<AudioSource>>>([source = source_] { return source->open_channels(); });
 }
 
-Async<std::optional<Window>> SourceReader::advance() {
-    return call<std::optional<Window>>([cutter = cutter_] { return cutter->advance(); });
+Async<std::optional<Window>> SourceReader::advance(std::shared_ptr<WindowCutter> cutter) {
+    return call<std::optional<Window>>([cutter = std::move(cutter)] { return cutter->advance(); });
 }
 
 }  // namespace vinostream

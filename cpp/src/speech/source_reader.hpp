@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "media/window_cutter.hpp"
 #include "platform/event_loop.hpp"
+#include "speech/window_cutter.hpp"
 
 namespace vinostream {
 
@@ -19,17 +19,14 @@ public:
     /// Gives up the turn that it has, if any, and waits for one of `turns`.
     Async<> wait_for_turn(Semaphore& turns, bool jump_queue = false);
     Async<std::vector<std::shared_ptr<AudioSource>>> open_channels();
-    /// As `WindowCutter::advance`.
-    Async<std::optional<Window>> advance();
-
-    const WindowCutter& cutter() const { return *cutter_; }
+    /// Advances a cutter that reads this source.
+    Async<std::optional<Window>> advance(std::shared_ptr<WindowCutter> cutter);
 
 private:
     template <class Result>
     Async<Result> call(std::function<Result()> blocking);
 
     const std::shared_ptr<AudioSource> source_;
-    const std::shared_ptr<WindowCutter> cutter_;
     const std::stop_token stop_;
     const std::stop_callback<std::function<void()>> cancel_;
     Semaphore* turns_ = nullptr;

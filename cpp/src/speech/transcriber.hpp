@@ -1,8 +1,9 @@
 #pragma once
 
 #include "platform/event_loop.hpp"
-#include "speech/recognizer.hpp"
+#include "speech/router.hpp"
 #include "speech/transcription.hpp"
+#include "speech/vad.hpp"
 #include "vinostream/live_transcriber.hpp"
 
 namespace vinostream {
@@ -17,7 +18,7 @@ enum class Pace {
     kTokens,
 };
 
-/// What all the recordings and live sessions of one pipeline share: a recogniser, and their turns on it. Each is a
+/// What all the recordings and live sessions of one pipeline share: its models, and their turns on them. Each is a
 /// coroutine of one event loop.
 class Transcriber : public std::enable_shared_from_this<Transcriber> {
 public:
@@ -26,16 +27,17 @@ public:
     /// Recordings that are open at once, not counting those whose source has stalled. Each takes a few megabytes.
     static constexpr std::size_t kMaxRecordings = 32;
 
-    explicit Transcriber(std::unique_ptr<Recognizer> recognizer) : recognizer(std::move(recognizer)) {}
+    Transcriber(std::shared_ptr<Router> router, VadFactory make_vad)
+        : router(std::move(router)), make_vad_(std::move(make_vad)) {}
 
-    /// Queues a recording. It is cut into windows, of which a few are in the engine at a time, each with its own
-    /// guards. It is bulk work if `priority` says so, or if it needs several windows.
+    /// Queues a recording. It is cut into windows, of which a few are in the engine at a time. It is bulk work if
+    /// `priority` says so, or if it needs several windows.
     std::shared_ptr<Transcription> transcribe(std::shared_ptr<AudioSource> source,
                                               const WhisperGenerationConfig& config, Pace pace,
                                               Priority priority = Priority::interactive);
     LiveTranscriber listen(const WhisperGenerationConfig& config, const LiveOptions& options);
 
-    const std::unique_ptr<Recognizer> recognizer;
+    const std::shared_ptr<Router> router;
     RequestGroup requests;
 
 private:
@@ -50,6 +52,7 @@ private:
     Async<> transcribe_channels(std::shared_ptr<AudioSource> source, Transcription& transcription,
                                 const WhisperGenerationConfig& config, Pace pace, Priority priority);
 
+    const VadFactory make_vad_;
     const std::shared_ptr<EventLoop> loop_ = std::make_shared<EventLoop>();
     Turns interactive_, bulk_;
 };

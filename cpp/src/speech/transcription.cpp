@@ -10,7 +10,7 @@ namespace vinostream {
 
 Transcription::Transcription(const Tokenizer& tokenizer, const WhisperGenerationConfig& config)
     : channel_(std::make_shared<ReplyChannel>(ReplyFormat{tokenizer})),
-      language_(config.language ? language_code(*config.language) : ""),
+      languages_(named_languages(config)),
       word_timestamps_(config.word_timestamps),
       split_(config.channels == ChannelChoice(Channels::split)),
       start_(config.start) {}
@@ -37,7 +37,8 @@ void Transcription::add(std::size_t speaker, std::size_t index, DecodedWindow wi
 
 void Transcription::append(std::size_t speaker, DecodedWindow window) {
     Speaker& own = speakers_[speaker];
-    auto& [words, omissions, capped] = window.hypothesis;
+    auto& [words, omissions, capped, prompt_tokens] = window.hypothesis;
+    channel_->update_metrics([count = prompt_tokens](PerfMetrics& metrics) { metrics.num_input_tokens += count; });
     capped_ |= capped;
     for (const Omission& omission : omissions)
         if (omission.start < window.hand_over && (!own.last_word || omission.end > own.last_word->end))
@@ -165,7 +166,7 @@ std::vector<std::string> Transcription::warnings_until(double seconds) const {
 void Transcription::name_models(Transcript& transcript) const {
     std::map<std::string, std::size_t> words;
     for (const Sentence& sentence : std::span(sentences_).first(transcript.segments.size()))
-        for (const TimedWord& word : sentence.words) ++words[word.origin.model];
+        words[sentence.words.front().origin.model] += sentence.words.size();
     words.erase("");
     while (!words.empty()) {
         const auto most = std::ranges::max_element(words, {}, [](const auto& entry) { return entry.second; });
@@ -184,7 +185,8 @@ void Transcription::name_language(Transcript& transcript) const {
             tally = {tally.words + 1, tally.probability + word.origin.language_probability};
         }
     }
-    if (tallies.empty() && !language_.empty()) tallies[language_] = {1, 1};
+    tallies.erase("");
+    if (tallies.empty() && languages_.size() == 1) tallies[languages_.front()] = {1, 1};
     const auto most = std::ranges::max_element(tallies, {}, [](const auto& entry) { return entry.second.words; });
     if (most == tallies.end()) return;
     transcript.language = most->first;

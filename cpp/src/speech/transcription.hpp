@@ -72,8 +72,8 @@ private:
     void name_models(Transcript& transcript) const;
 
     const std::shared_ptr<ReplyChannel> channel_;
-    /// The code of the one that the caller set, or empty.
-    const std::string language_;
+    /// Those that the caller named.
+    const std::vector<std::string> languages_;
     const bool word_timestamps_, split_;
     const double start_;
 

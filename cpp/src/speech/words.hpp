@@ -4,24 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "media/clip.hpp"
 #include "vinostream/tokenizer.hpp"
 
 namespace vinostream {
-
-/// When a token was spoken, in a clip's frames of 10 ms.
-struct TokenTime {
-    FrameRange frames;
-    /// Where in them the attention was highest.
-    std::size_t peak = 0;
-};
 
 /// 0 if there are none.
 float mean(std::span<const float> log_probs);
 
 /// The decoding that a word came from.
 struct Origin {
-    /// Its code, or empty if the recogniser names none.
+    /// Its code, or empty if it is not known.
     std::string language;
     float language_probability = 0;
     float no_speech_prob = 0;
@@ -48,10 +40,6 @@ struct TimedWord {
 /// Splits at spaces, and between characters in scripts that have none. Punctuation stays with its word.
 std::vector<TimedWord> split_words(const Tokenizer& tokenizer, std::span<const Token> tokens,
                                    std::span<const float> log_probs);
-
-/// Gives the words times that are in order, of positive length and inside `clip`. `times` has an entry for each of
-/// their tokens. The attention says which sound is a word's, and the signal says where that sound starts and ends.
-void time_words(std::span<TimedWord> words, std::span<const TokenTime> times, const Clip& clip);
 
 /// Several digits are written as one word, but may be said as many, with pauses between them.
 bool is_number(const TimedWord& word);

@@ -1,5 +1,6 @@
 #include "vinostream/tokenizer.hpp"
 
+#include <mutex>
 #include <stdexcept>
 #include <utility>
 #include <variant>
@@ -104,6 +105,16 @@ struct Tokenizer::Tables {
     std::string chat_template;
 };
 
+struct Tokenizer::Extensions {
+    std::mutex mutex;
+    /// By the id of their first token. Each follows the one before.
+    std::map<Token, std::shared_ptr<const Tables>> tables;
+
+    Token end() const {
+        return tables.rbegin()->first + static_cast<Token>(tables.rbegin()->second->vocabulary.size());
+    }
+};
+
 Tokenizer::Tokenizer(const std::filesystem::path& folder) {
     TokenizerFile file = read_tokenizer_file(folder);
     tables_ =
@@ -155,12 +166,21 @@ std::string Tokenizer::apply_chat_template(const std::vector<Message>& messages,
         "yourself and set apply_chat_template to false");
 }
 
+std::pair<const Tokenizer::Tables*, Token> Tokenizer::locate(Token token) const {
+    if (!extensions_ || token < 0) return {tables_.get(), token};
+    const std::lock_guard lock(extensions_->mutex);
+    const auto& [first, tables] = *std::prev(extensions_->tables.upper_bound(token));
+    return {tables.get(), token - first};
+}
+
 std::string_view Tokenizer::token_bytes(Token token) const {
-    return tables_->bytes[token];
+    const auto [tables, id] = locate(token);
+    return tables->bytes[id];
 }
 
 bool Tokenizer::is_special(Token token) const {
-    return token >= 0 && std::cmp_less(token, tables_->special.size()) && tables_->special[token];
+    const auto [tables, id] = locate(token);
+    return id >= 0 && std::cmp_less(id, tables->special.size()) && tables->special[id];
 }
 
 bool Tokenizer::strips_leading_space() const {
@@ -171,6 +191,21 @@ Tokenizer Tokenizer::keeping_leading_space() const {
     Tokenizer copy = *this;
     copy.keeps_leading_space_ = true;
     return copy;
+}
+
+Tokenizer Tokenizer::extensible() const {
+    Tokenizer copy = *this;
+    copy.extensions_ = std::make_shared<Extensions>();
+    copy.extensions_->tables[0] = tables_;
+    return copy;
+}
+
+Token Tokenizer::extend(const Tokenizer& other) {
+    if (!extensions_) *this = extensible();
+    const std::lock_guard lock(extensions_->mutex);
+    for (const auto& [first, tables] : extensions_->tables)
+        if (tables->vocabulary.size() == other.tables_->vocabulary.size()) return first;
+    return extensions_->tables.emplace(extensions_->end(), other.tables_).first->first;
 }
 
 std::optional<Token> Tokenizer::find_token(std::string_view name) const {
@@ -187,7 +222,9 @@ std::optional<Token> Tokenizer::get_eos_token_id() const {
 }
 
 std::size_t Tokenizer::get_vocab_size() const {
-    return tables_->vocabulary.size();
+    if (!extensions_) return tables_->vocabulary.size();
+    const std::lock_guard lock(extensions_->mutex);
+    return static_cast<std::size_t>(extensions_->end());
 }
 
 }  // namespace vinostream

@@ -41,6 +41,16 @@ std::string repair(std::string_view text) {
     return repaired;
 }
 
+std::u32string decode(std::string_view text) {
+    std::u32string codes;
+    while (!text.empty()) {
+        const Character character = read(text);
+        codes += character.status == Status::valid ? character.code : U'\uFFFD';
+        text.remove_prefix(character.size);
+    }
+    return codes;
+}
+
 void append(std::string& text, char32_t code) {
     static constexpr unsigned kLeads[] = {0x00, 0xC0, 0xE0, 0xF0};
     const int continuations = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);

@@ -24,6 +24,8 @@ Character read(std::string_view text);
 bool is_valid(std::string_view text);
 /// Replaces what forms no character by U+FFFD, as Unicode recommends and Python does.
 std::string repair(std::string_view text);
+/// The characters of `text`, with U+FFFD for what forms none.
+std::u32string decode(std::string_view text);
 void append(std::string& text, char32_t code);
 
 inline bool is_continuation(char byte) {

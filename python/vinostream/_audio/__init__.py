@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from .._selection import Selection
 from .mixer import Mixer, Samples
 from .part import Part
 from .pcm import SAMPLE_RATE, array_blocks, check_array, check_sample_rate
+from .splitter import Splitter
 
 
 @dataclass
@@ -25,8 +27,10 @@ class Audio:
     """Where it begins there."""
     warnings: list[str] = field(default_factory=list)
     """What was found damaged, or may be lost. It grows during reading."""
-    channels: Callable[[], int] = lambda: 1
-    """How many the source has. Of a pipe it is 0 until the first block has been read."""
+    name: str | None = None
+    """That of its file, if it has one."""
+    split: Callable[[], list[Iterator[Samples]]] = list
+    """With `channels="split"`, gives the blocks of each channel, in place of `blocks`. It may wait for a pipe."""
     note_no_speech: Callable[[], None] = lambda: None
     """Adds a warning if the speech may be elsewhere in the file."""
 
@@ -47,7 +51,14 @@ def _open_file(source: Any, selection: Selection) -> Audio:
     file = Recording(source, selection)
     start, end = selection._range
     seconds = file.seconds and min(file.seconds, end)
-    return Audio(file.blocks(), seconds, start, file.warnings, lambda: file.channels, file.point_to_other_tracks)
+    blocks = file.blocks()
+
+    def split() -> list[Iterator[Samples]]:
+        first = list(itertools.islice(blocks, 1))  # only then does a pipe tell how many channels it has
+        splitter = Splitter(itertools.chain(first, blocks), file.channels)
+        return [splitter.channel(number) for number in range(file.channels)]
+
+    return Audio(blocks, seconds, start, file.warnings, file.name, split, file.point_to_other_tracks)
 
 
 def _open_array(source: Any, rate: int, selection: Selection) -> Audio:
@@ -60,10 +71,13 @@ def _open_array(source: Any, rate: int, selection: Selection) -> Audio:
     array = array[round(part.start * rate) : round(part.end * rate)]
     if part.channel is not None:
         array = array[:, part.channel, None]
+    if selection.channels == "split":
+        columns = [array_blocks(column[:, None], rate, Mixer(rate)) for column in array.T]
+        return Audio(iter(()), min(seconds, part.end), part.start, split=lambda: columns)
     warnings: list[str] = []
 
     def warn(problem: str) -> None:
         warnings[:] = [f"<audio array>: {problem}"]  # the mixer has only one to give
 
     blocks = array_blocks(array, rate, Mixer(rate, warn=warn))
-    return Audio(blocks, min(seconds, part.end), part.start, warnings, lambda: channels)
+    return Audio(blocks, min(seconds, part.end), part.start, warnings)

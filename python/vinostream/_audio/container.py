@@ -39,7 +39,9 @@ class Recording:
         self._source = source
         self._is_path = not hasattr(source, "read")
         name = os.fspath(source) if self._is_path else getattr(source, "name", None)
-        self._name = os.fsdecode(name) if isinstance(name, str | bytes) else "<audio data>"
+        self.name = os.fsdecode(name) if isinstance(name, str | bytes) else None
+        self._name = self.name or "<audio data>"
+        self._splits = selection.channels == "split"
         self._part = Part(selection, self._name)
         self._mixer = Mixer(SAMPLE_RATE, self._part.channel, self._warn)
         self.channels = 0
@@ -56,6 +58,7 @@ class Recording:
                 self._rewind()
 
     def blocks(self) -> Iterator[Samples]:
+        """Where the channels are to be split, sound comes as `[samples, channels]`."""
         return self._part.cut(self._read())
 
     def point_to_other_tracks(self) -> None:
@@ -194,11 +197,11 @@ class Recording:
                 if not np.abs(block).max() < 1e6:
                     self._warn("samples that are NaN, infinite or absurdly large were replaced by silence")
                     block = np.where(np.abs(block) < 1e6, block, np.float32(0))
-                if self._part.channel == 0 and block.shape[1] > self.channels:
+                if (self._splits or self._part.channel == 0) and block.shape[1] > self.channels:
                     self._warn(
                         f"it begins with {self.channels} channel(s), and the further ones that follow are not read"
                     )
-                yield self._mixer.mix(block)
+                yield block if self._splits else self._mixer.mix(block)
         except (av.FFmpegError, ValueError) as error:
             raise self._error(f"its samples cannot be converted ({error})") from None
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core import Downmix
+from .._core import Downmix, Vad
 
 Samples: TypeAlias = NDArray[np.float32]
 Values: TypeAlias = NDArray[Any]
@@ -19,12 +19,15 @@ _FRAME = 0.02  # seconds
 # Energies are mean squares of a frame, and a level is the energy of a voice's loud frames.
 _FAINTEST_VOICE = 1e-7  # -70 dBFS
 _USUAL_VOICE = 2e-3  # -27 dBFS
-_SYLLABLE_DEPTH = 30  # 15 dB: speech falls this far within a second, and noise and most music do not
+_LEAK = 30  # 15 dB: a channel that has another's sound this much fainter has only a leak of it
 _TOLERATED_IMBALANCE = 10  # 10 dB
 _HANGOVER = 12  # frames for which a voice keeps the floor, which covers its reverberation and its echo
 # Channels whose loudness rises and falls together like this hold the same sound, whatever their phase.
 _SAME_ENVELOPE = 0.6
 _SECONDS_OF_OWN_SPEECH = 2
+# A block holds a voice if the VAD is this sure of so large a share of it.
+_SURE, _SHARE_OF_SPEECH = 0.9, 0.25
+_VAD_RATE = 16000
 
 
 class Mixer:
@@ -36,7 +39,7 @@ class Mixer:
 
     def _reset(self, channels: int) -> None:
         self._channels, self._downmix = channels, Downmix(channels, self._rate)
-        self._leveller = _Leveller(channels, round(_FRAME * self._rate))
+        self._leveller = _Leveller(channels, self._rate)
 
     def mix(self, block: Samples) -> Samples:
         channels = block.shape[1]
@@ -49,7 +52,7 @@ class Mixer:
 
         weights = np.array(self._downmix.weights(block.tobytes()), np.float32)
         mono: Samples = np.einsum("i,it->t", weights, self._leveller.level(np.ascontiguousarray(block.T)))
-        if np.count_nonzero(self._leveller.seconds_of_speech() >= _SECONDS_OF_OWN_SPEECH) > 1:
+        if np.count_nonzero(self._leveller.seconds_of_speech >= _SECONDS_OF_OWN_SPEECH) > 1:
             self._warn(
                 "its channels seem to hold different speech, and their mix loses what is said at once: "
                 'channels="split" (--channels split) transcribes each by itself'
@@ -60,17 +63,14 @@ class Mixer:
 class _Leveller:
     """An automatic mixer: it raises a channel that has a quiet voice of its own, while no louder one speaks."""
 
-    def __init__(self, channels: int, frame_size: int) -> None:
-        self._frame_size = frame_size
+    def __init__(self, channels: int, rate: int) -> None:
+        self._rate, self._frame_size = rate, round(_FRAME * rate)
+        self._vads = [Vad() for _ in range(channels)]
         self._levels = np.zeros(channels)
         self._recent: Values = np.zeros((channels, _HANGOVER))
         self._gains: Values = np.ones((channels, 1), np.float32)
-        # Frames of the blocks in which a channel had speech that no other had, and as loud a sound without syllables.
-        self._speech_frames, self._music_frames = np.zeros((2, channels), int)
-
-    def seconds_of_speech(self) -> Values:
-        """Of each channel's own. Music has a deep rest now and then, so it counts only if that is the rule."""
-        return np.asarray(_FRAME * self._speech_frames * (self._speech_frames > self._music_frames))
+        self.seconds_of_speech = np.zeros(channels)
+        """Of the blocks in which a channel had speech that no other had."""
 
     def level(self, rows: Samples) -> Samples:
         count = rows.shape[1] // self._frame_size
@@ -81,11 +81,11 @@ class _Leveller:
         ranked = np.sort(energy)
         floor, level = ranked[:, count // 10], ranked[:, -1 - count // 10]
 
-        has_syllables = level > np.maximum(_SYLLABLE_DEPTH * floor, _FAINTEST_VOICE)
-        has_own_speech = has_syllables & ~_is_shared(energy, level)
-        self._levels = np.maximum(self._levels, level * has_own_speech)
-        self._speech_frames += count * has_own_speech
-        self._music_frames += count * (~has_syllables & (self._levels > 0) & (level * _SYLLABLE_DEPTH > self._levels))
+        # Most stereo has one sound in both channels, and costs no VAD.
+        for channel in np.flatnonzero((level > _FAINTEST_VOICE) & ~_is_shared(energy, level)).tolist():
+            if self._hears_voice(channel, rows[channel]):
+                self._levels[channel] = max(self._levels[channel], level[channel])
+                self.seconds_of_speech[channel] += count * _FRAME
 
         gains = self._gains = np.hstack([self._gains[:, -1:], self._frame_gains(energy, floor)])
         if (gains == 1).all():
@@ -94,12 +94,17 @@ class _Leveller:
         raised = frames * (gains[:, :-1, None] + np.diff(gains)[:, :, None] * ramp)
         return np.hstack([raised.reshape(len(rows), -1), rows[:, count * self._frame_size :] * gains[:, -1:]])
 
+    def _hears_voice(self, channel: int, samples: Samples) -> bool:
+        # Picking samples is how Silero's own code changes the rate.
+        picked = samples[np.arange(len(samples) * _VAD_RATE // self._rate) * self._rate // _VAD_RATE]
+        return bool(np.mean(np.array(self._vads[channel].probabilities(picked.tobytes())) >= _SURE) >= _SHARE_OF_SPEECH)
+
     def _frame_gains(self, energy: Values, floor: Values) -> Values:
         above_noise = np.hstack([self._recent, np.where(energy > 4 * floor[:, None], energy, 0)])
         self._recent = above_noise[:, -_HANGOVER:]
         gains = np.ones(energy.shape, np.float32)
         target = max(self._levels.max(), _USUAL_VOICE)
-        for channel in np.flatnonzero((self.seconds_of_speech() > 0) & (self._levels * _TOLERATED_IMBALANCE < target)):
+        for channel in np.flatnonzero((self.seconds_of_speech > 0) & (self._levels * _TOLERATED_IMBALANCE < target)):
             others = np.delete(above_noise, channel, axis=0).max(axis=0)
             held = np.lib.stride_tricks.sliding_window_view(others, _HANGOVER + 1).max(axis=1)
             # A sound that is louder than the channel's voice has been so far is not raised beyond the target.
@@ -115,4 +120,4 @@ def _is_shared(energy: Values, level: Values) -> Values:
     products = np.einsum("if,jf->ij", envelopes, envelopes)
     alike = products > _SAME_ENVELOPE * np.sqrt(np.outer(products.diagonal(), products.diagonal()))
     np.fill_diagonal(alike, False)
-    return np.asarray((alike & (level * _SYLLABLE_DEPTH > level[:, None])).any(axis=1))
+    return np.asarray((alike & (level * _LEAK > level[:, None])).any(axis=1))

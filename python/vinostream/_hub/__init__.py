@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .._core import ModelError
+from .._files import remove_if_abandoned
 from . import packed_weights
 from .diffusers import is_whole_pipeline
 
@@ -57,11 +58,14 @@ def resolve_model(model: ModelName, revision: str | None = None, *, weights: boo
     from .download import download
 
     try:
-        return download(name, revision, weights)
+        folder = download(name, revision, weights)
     except ModelError:
         if not weights and _has_tokenizer(cached):
             return cached
         raise
+    if weights:
+        remove_partial_downloads(name)  # only now, since some versions of the hub's library go on with them
+    return folder
 
 
 def is_cached(model_id: str) -> bool:
@@ -89,11 +93,20 @@ def shards_of(folder: Path) -> list[str]:
     raise ModelError(f"{folder / INDEX}: weight_map must name a file beside the index for each tensor")
 
 
-def cached_snapshot(model_id: str, revision: str) -> Path:
+def remove_partial_downloads(model_id: str) -> int:
+    """Those that a killed process left. Gives their bytes."""
+    return sum(map(remove_if_abandoned, _repository(model_id).glob("blobs/*.incomplete")))
+
+
+def _repository(model_id: str) -> Path:
     """By the cache's documented layout. Importing `try_to_load_from_cache` takes 0.7 s, and the constants 14 ms."""
     from huggingface_hub import constants
 
-    repository = Path(constants.HF_HUB_CACHE, f"models--{model_id.replace('/', '--')}")
+    return Path(constants.HF_HUB_CACHE, f"models--{model_id.replace('/', '--')}")
+
+
+def cached_snapshot(model_id: str, revision: str) -> Path:
+    repository = _repository(model_id)
     with contextlib.suppress(OSError, ValueError):  # a commit has no entry
         revision = (repository / "refs" / revision).read_text().strip()
     return repository / "snapshots" / revision

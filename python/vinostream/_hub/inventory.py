@@ -10,7 +10,7 @@ from pathlib import Path
 from huggingface_hub import CachedRepoInfo, HFCacheInfo, constants, scan_cache_dir
 
 from .._core import ModelError, check_supported
-from . import is_exported, packed_weights
+from . import is_exported, packed_weights, remove_partial_downloads
 from .packed_weights import PackedWeights
 from .voices import VOICES
 
@@ -76,7 +76,8 @@ def prune(days: float) -> tuple[list[PackedWeights], int]:
     for each in gone:
         each.remove()
     packed_weights.forget_hashes(oldest)
-    return gone, sum(each.size for each in gone) + packed_weights.remove_partial_files()
+    partial = sum(remove_partial_downloads(model.name) for model in list_models() if model.download)
+    return gone, sum(each.size for each in gone) + packed_weights.remove_partial_files() + partial
 
 
 def _scan_downloads() -> HFCacheInfo | None:

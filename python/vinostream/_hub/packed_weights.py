@@ -7,13 +7,14 @@ chose, so nothing is touched but the names that we make.
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import re
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+from .._files import remove_if_abandoned
 
 DEFAULT_BUDGET_GB = 20
 
@@ -101,12 +102,7 @@ def over_budget(packed: list[PackedWeights], limit: float, keep: Collection[Pack
 
 def remove_partial_files() -> int:
     """Those that a killed process left. Gives their bytes."""
-    freed = 0
-    for path, _, status in [*_files(_PARTIAL), *_files(_PARTIAL, _HASHES)]:
-        if _is_abandoned(path, status):
-            path.unlink(missing_ok=True)
-            freed += status.st_size
-    return freed
+    return sum(remove_if_abandoned(path) for path, _, _ in [*_files(_PARTIAL), *_files(_PARTIAL, _HASHES)])
 
 
 def forget_hashes(before: float) -> None:
@@ -114,18 +110,6 @@ def forget_hashes(before: float) -> None:
     for path, _, status in _files(re.compile(_HASH), _HASHES):
         if max(status.st_atime, status.st_mtime) < before:
             path.unlink(missing_ok=True)
-
-
-def _is_abandoned(path: Path, status: os.stat_result) -> bool:
-    """Linux grants a read lease only on a file that no process has open for writing."""
-    try:
-        with path.open("rb") as file:
-            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-    except BlockingIOError:
-        return False
-    except OSError:  # another user's file, or a file system without leases
-        return time.time() - status.st_mtime > 3600
-    return True
 
 
 def _files(names: re.Pattern[str], subfolder: str = "") -> Iterator[tuple[Path, re.Match[str], os.stat_result]]:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from .. import _core
 from .._core import GenerationStatus
+from .._files import write_atomically
 from .._streaming.results import PerfMetrics
-from .._transcript.atomic_write import write_atomically
 
 if TYPE_CHECKING:
     from .._text.image import Pixels

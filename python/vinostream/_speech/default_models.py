@@ -7,59 +7,40 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .._core import ASRRole, ModelError
-from .._hub import is_cached, loading, resolve_model
+from .._hub import is_cached, loading
 
 PARAKEET = "nvidia/parakeet-tdt-0.6b-v3"
 TINY, BASE, SMALL = "openai/whisper-tiny", "openai/whisper-base", "openai/whisper-small"
 
-_DOWNLOADS = {PARAKEET: "2.5 GB", TINY: "150 MB", BASE: "290 MB", SMALL: "970 MB"}
-# The first is wanted. If it cannot be had, the next that is in the cache stands in.
-_CHOICES = {
-    ASRRole.detector: (TINY, BASE, SMALL),
-    ASRRole.parakeet: (PARAKEET, SMALL, BASE, TINY),
-    ASRRole.whisper: (SMALL, BASE, TINY),
-    ASRRole.live_whisper: (BASE, TINY, SMALL),
-}
+_DOWNLOADS = {PARAKEET: "2.5 GB", SMALL: "970 MB", BASE: "290 MB", TINY: "150 MB"}  # the most accurate first
+_MODELS = {ASRRole.detector: TINY, ASRRole.parakeet: PARAKEET, ASRRole.whisper: SMALL, ASRRole.live_whisper: BASE}
 
 
 class DefaultModels:
-    """Gives the engine the model for each role when it is first needed."""
+    """Gives the engine the model for each role when it is first needed. No model stands in for another."""
 
-    def __init__(self, device: str) -> None:
-        self._runs_parakeet = device == "CPU"
-        self.detector = self._find_detector()
+    def __init__(self) -> None:
+        self.folders: list[Path] = []
+        """Of those that have been loaded, in that order."""
 
-    def __call__(self, role: ASRRole, need: str, load: Callable[[Path], None]) -> str:
-        name = self.detector if role == ASRRole.detector and self.detector else self._choose(role, need)
-        with loading(name) as folder:
-            load(folder)
+    def __call__(self, role: ASRRole, need: str, load: Callable[[Path], None]) -> str | ModelError:
+        """Gives the model's name, or the error for the engine to raise."""
+        name = _MODELS[role]
+        if not is_cached(name):
+            print(f"vinostream: downloading {name} ({_DOWNLOADS[name]}) for {need}", file=sys.stderr, flush=True)
+        try:
+            with loading(name) as folder:
+                load(folder)
+        except ModelError as error:
+            return ModelError(f"{str(error).rstrip('.')}. It is needed for {need}{_way_out(role)}")
+        self.folders.append(folder)
         return name
 
-    def _choose(self, role: ASRRole, need: str) -> str:
-        wanted, *others = (name for name in _CHOICES[role] if name != PARAKEET or self._runs_parakeet)
-        if is_cached(wanted):
-            return wanted
-        _say(f"downloading {wanted} ({_DOWNLOADS[wanted]}) for {need}")
-        try:
-            resolve_model(wanted)
-        except ModelError as error:
-            stand_in = next(filter(is_cached, others), None)
-            if stand_in is None:
-                raise
-            _say(f"using {stand_in} from the cache instead. {error}")
-            return stand_in
-        return wanted
 
-    def _find_detector(self) -> str | None:
-        """`None` if no Whisper can be had, but Parakeet can do without."""
-        try:
-            return self._choose(ASRRole.detector, "telling languages apart")
-        except ModelError as error:
-            if not (self._runs_parakeet and is_cached(PARAKEET)):
-                raise
-            _say(f"using {PARAKEET} from the cache for everything, though it knows only 25 languages. {error}")
-            return None
-
-
-def _say(message: str) -> None:
-    print(f"vinostream: {message}", file=sys.stderr, flush=True)
+def _way_out(role: ASRRole) -> str:
+    able = [name for name in _DOWNLOADS if name != PARAKEET or role == ASRRole.detector]
+    cached = next((name for name in able if name != _MODELS[role] and is_cached(name)), None)
+    if cached is None:
+        return ""
+    language = ", or name the language" if cached == PARAKEET else ""
+    return f". To use a model that is in the cache, name it, as in -m {cached}{language}"

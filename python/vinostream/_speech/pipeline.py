@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, TypeAlias
 
 from .. import _core
-from .._hub import ModelName, loading, resolve_model
+from .._hub import ModelName, loading
 from .._options import check_option_names, warn
 from .._selection import Selection
 from .._streaming.pipeline import Pipeline, Prepared
@@ -17,7 +17,7 @@ from .._text.config import SchedulerConfig, core_options
 from .._text.tokenizer import Tokenizer
 from .._transcript.transcript import Segment, Transcript
 from .checkpoint import can_translate, default_options
-from .default_models import PARAKEET, SMALL, DefaultModels
+from .default_models import SMALL, DefaultModels
 from .live import LiveTranscriber
 from .reading import Reading
 
@@ -36,8 +36,8 @@ _CANNOT_TRANSLATE = (
 class WhisperGenerationConfig(Selection):
     """How speech is transcribed. A threshold of `None` turns its guard off."""
 
-    language: str | None = None
-    """As "de", "German" or "<|de|>". By default it is detected."""
+    language: str | Sequence[str] | None = None
+    """As "de", "German" or "<|de|>". By default it is detected, and with a list among those alone."""
     task: str = "transcribe"
     """Or "translate", into English."""
     initial_prompt: str | None = None
@@ -57,14 +57,16 @@ class WhisperGenerationConfig(Selection):
     """A window that fails a guard is decoded again with each of these that is above `temperature`."""
     rng_seed: int = 0
 
+    vad_threshold: float | None = 0.5
+    """The probability at which sound counts as speech. With `None`, everything goes to the model."""
     no_speech_threshold: float | None = 0.6
-    """A window that is likelier than this to hold no speech gives text only if the model is sure of that text."""
+    """Whisper's text is dropped if it finds no speech likelier than this, and that text is unlikely too."""
     logprob_threshold: float | None = -1.0
-    """A window whose mean log-probability is lower is decoded again."""
+    """Whisper decodes a window again if its mean log-probability is lower."""
     compression_ratio_threshold: float | None = 2.4
     """Text that repeats itself more than this many times over, while the audio does not, is a loop."""
     missed_speech_threshold: float | None = 0.25
-    """So many seconds of voice without a word are cut out and decoded on their own."""
+    """So many seconds of speech without a word are cut out and decoded on their own."""
 
     def validate(self) -> None:
         super().validate()
@@ -72,6 +74,11 @@ class WhisperGenerationConfig(Selection):
 
     def _to_core(self) -> _core.WhisperGenerationConfig:
         fields = vars(self) | {name: getattr(self, name) or "" for name in ("initial_prompt", "hotwords")}
+        fields["languages"] = []
+        if isinstance(self.language, list | tuple):
+            if not self.language or not all(isinstance(name, str) for name in self.language):
+                raise ValueError(f"language must be a name or a list of names, not {self.language!r}")
+            fields |= {"language": None, "languages": self.language}
         if isinstance(self.hotwords, list | tuple):
             fields["hotwords"] = ", ".join(map(str, self.hotwords))
         if isinstance(self.temperature, list | tuple) and self.temperature:
@@ -91,7 +98,7 @@ ASRGenerationConfig = WhisperGenerationConfig
 class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segment]):
     """Transcribes audio of any length with a Parakeet or Whisper model, given by its Hugging Face id or folder.
 
-    With no model, Parakeet takes speech in its 25 languages, and Whisper takes other speech and the options that only
+    With no model, Parakeet takes speech in 24 languages, and Whisper takes other speech and the options that only
     it has. Each is downloaded when it is first needed.
 
     An input is a path, bytes or a binary file in any container that FFmpeg reads, or an array with `sample_rate=`
@@ -118,15 +125,17 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
         model = self._default_model if model is None else model
         if model is None and revision is not None:
             raise ValueError("revision needs a model to be named")
-        defaults = DefaultModels(device) if model is None else None
-        if defaults and defaults.detector:
-            folder, self._name = resolve_model(defaults.detector), defaults.detector
+        defaults = DefaultModels()
+        if model is None:
             core = _core.ASRPipeline(defaults, *options)
+            folder = defaults.folders[0]
         else:
-            with loading(PARAKEET if model is None else model, revision) as folder:
+            with loading(model, revision) as folder:
                 core = self._core_type(folder, *options)
-            self._name = os.fspath(model or PARAKEET)
-        super().__init__(core, Tokenizer._wrap(core.get_tokenizer(), folder), WhisperGenerationConfig())
+        self._name = None if model is None else os.fspath(model)
+        super().__init__(
+            core, Tokenizer._wrap(core.get_tokenizer(), folder, defaults.folders), WhisperGenerationConfig()
+        )
         self._can_translate = can_translate(folder)
         try:
             self.set_generation_config(**default_options(folder, self.get_tokenizer()))

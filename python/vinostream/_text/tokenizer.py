@@ -15,12 +15,13 @@ class Tokenizer:
     def __init__(self, model: ModelName, *, revision: str | None = None) -> None:
         self._folder = resolve_model(model, revision, weights=False)
         self._core = _core.Tokenizer(self._folder)
+        self._extensions: Sequence[Path] = ()
 
     @classmethod
-    def _wrap(cls, core: _core.Tokenizer, folder: Path) -> Tokenizer:
-        """For a pipeline, which has loaded the tables already."""
+    def _wrap(cls, core: _core.Tokenizer, folder: Path, extensions: Sequence[Path] = ()) -> Tokenizer:
+        """For a pipeline, which has loaded the tables already. It may go on adding to `extensions`."""
         tokenizer = cls.__new__(cls)
-        tokenizer._folder, tokenizer._core = folder, core
+        tokenizer._folder, tokenizer._core, tokenizer._extensions = folder, core, extensions
         return tokenizer
 
     def encode(self, text: str, add_special_tokens: bool = True) -> list[int]:
@@ -86,8 +87,13 @@ class Tokenizer:
         name = self._core.get_named_tokens().get(role)
         return None if name is None else self._core.find_token(name)
 
-    def __reduce__(self) -> tuple[type[Tokenizer], tuple[Path]]:
-        return Tokenizer, (self._folder.absolute(),)
+    def __reduce__(self) -> tuple[type[Tokenizer], tuple[Path], list[Path] | None]:
+        return Tokenizer, (self._folder.absolute(),), list(self._extensions) or None
+
+    def __setstate__(self, extensions: list[Path]) -> None:
+        self._extensions = extensions
+        for folder in extensions:
+            self._core.extend(_core.Tokenizer(folder))
 
     def __repr__(self) -> str:
         return f"Tokenizer({str(self._folder)!r})"

@@ -64,7 +64,7 @@ def _transcript(saved: dict[str, Any]) -> Transcript:
 
 def _segment(value: Any, place: str) -> Segment:
     optional: dict[str, Reader[Any]] = {"words": _list_of(_word), "timed_words": _list_of(_timed_word)}
-    optional |= {"language": _text, "speaker": _speaker, "tokens": _list_of(_whole)}
+    optional |= {"language": _text, "speaker": _speaker, "model": _text, "tokens": _list_of(_whole)}
     fields = _span(value, place, optional | dict.fromkeys(("avg_logprob", "no_speech_prob", "temperature"), _number))
     timed_words = fields.pop("timed_words", [])
     segment = Segment(**fields)

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, BinaryIO, cast
 
 from .._core import GenerationStatus
+from .._files import write_atomically
 from .._streaming.results import PerfMetrics
 from .limits import CueLimits
 
@@ -41,6 +42,8 @@ class Segment:
     tokens: list[int] = field(default_factory=list, repr=False)
     speaker: str | None = None
     """With `channels="split"`, the channel as "1", "2". Segments of different speakers may overlap."""
+    model: str | None = None
+    """The model that wrote it."""
 
     def __post_init__(self) -> None:
         # Subtitles break between words, so their times are kept even when the caller did not ask for them.
@@ -66,18 +69,20 @@ class Segment:
 
     def _to_dict(self) -> dict[str, Any]:
         saved = asdict(self)
-        if self.speaker is None:
-            del saved["speaker"]
+        for name in "speaker", "model":
+            if saved[name] is None:
+                del saved[name]
         if self._timed_words and not self.words:
             saved["timed_words"] = [[word.start, word.end, word.text] for word in self._timed_words]
         return saved
 
     @classmethod
-    def _from_core(cls, core: Any, with_words: bool) -> Segment:
+    def _from_core(cls, core: Any, with_words: bool, model: str | None) -> Segment:
         words = [Word(word.start, word.end, word.text, word.probability) for word in core.words]
         scores = (core.avg_logprob, core.no_speech_prob, core.temperature)
-        segment = cls(core.start, core.end, core.text, words if with_words else [], core.language, *scores, core.tokens)
-        segment.speaker, segment._timed_words = core.speaker, words
+        shown, language = words if with_words else [], core.language or None
+        segment = cls(core.start, core.end, core.text, shown, language, *scores, core.tokens, core.speaker)
+        segment.model, segment._timed_words = core.model or model, words
         return segment
 
 
@@ -86,7 +91,7 @@ class Transcript:
     text: str = ""
     segments: list[Segment] = field(default_factory=list)
     language: str | None = None
-    """The code of the language that is spoken most. `None` if there was no speech to detect it from."""
+    """The code of the language that is spoken most. `None` if there was too little speech to tell."""
     language_probability: float = 0.0
     duration: float = 0.0
     """Where the audio ends, or with `end=` the part that was transcribed."""
@@ -152,8 +157,6 @@ class Transcript:
 
     def save(self, path: str | os.PathLike[str], format: str | None = None, **options: Any) -> None:
         """Writes the format that the suffix names, with the options of `render`. It appears whole or not at all."""
-        from .atomic_write import write_atomically
-
         if not (format := format or format_of(path)):
             raise ValueError(f"{os.fspath(path)}: the suffix must be one of .{', .'.join(FORMATS)}")
         write_atomically(path, self.render(format, **options))

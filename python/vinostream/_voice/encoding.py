@@ -12,7 +12,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from .._transcript.atomic_write import write_atomically
+from .._files import write_atomically
 
 
 class Format(NamedTuple):

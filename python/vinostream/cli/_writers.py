@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import tempfile
 from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -48,6 +49,8 @@ class FileWriter:
 
     def unfinished(self, recordings: list[Recording]) -> list[Recording]:
         left = [recording for recording in recordings if self._missing(recording)]
+        for folder in {path.parent for recording in left for path in self._missing(recording) if not _is_device(path)}:
+            _require_writable(folder)
         if skipped := len(recordings) - len(left):
             place = self._folder if len(recordings) > 1 else ", ".join(map(str, self._paths(recordings[0])))
             print(f"Skipping {skipped} already in {place} (--overwrite redoes them).", file=sys.stderr)
@@ -65,6 +68,20 @@ class FileWriter:
         paths = self._paths(recording)
         # What comes from standard input is new every time.
         return [path for path in paths if self._overwrite or recording.source == STDIN or not path.is_file()]
+
+
+def _is_device(path: Path) -> bool:
+    return path.exists() and not path.is_file()
+
+
+def _require_writable(folder: Path) -> None:
+    """Fails before the work, as the first save would after it."""
+    while not folder.exists():
+        folder = folder.parent
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(folder)) from None
 
 
 class Printer:

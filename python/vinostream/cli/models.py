@@ -39,7 +39,7 @@ def remove(model: Annotated[str, typer.Argument(help="A name from the list.", sh
 
 @app.command()
 def prune(days: Annotated[float, typer.Option(help="What was used within this time stays.", min=0)] = 30) -> None:
-    """Remove packed weights that are unused, over the budget, half written, or whose model is gone."""
+    """Remove half-written files, and packed weights that are unused, over the budget, or whose model is gone."""
     from .._hub import inventory
 
     removed, freed = inventory.prune(days)

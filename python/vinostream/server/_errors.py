@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
-from .._core import AudioError
+from .._core import AudioError, ModelError
 
 log = logging.getLogger("vinostream.server")
 
@@ -31,6 +31,9 @@ class ApiError(Exception):
             return error
         if isinstance(error, AudioError):  # never a 500, which clients retry
             return cls(400, str(error), param="file", code="invalid_audio")
+        if isinstance(error, ModelError):  # one that is loaded on demand
+            log.error("%s", error)
+            return cls(503, str(error), code="model_unavailable")
         if isinstance(error, HTTPException):
             converted = cls(error.status_code, error.detail)
             converted.headers.update(error.headers or {})

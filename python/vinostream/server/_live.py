@@ -12,7 +12,7 @@ from .. import LiveTranscriber
 from ._errors import ApiError, checking_input
 from ._service import Service, TheService
 from ._sockets import run_together, serve_socket
-from ._speech import SpeechOptions
+from ._speech import SpeechOptions, read_fields
 
 router = APIRouter()
 
@@ -35,7 +35,7 @@ async def live(socket: WebSocket, service: TheService) -> None:
 
 
 def _open(socket: WebSocket, service: Service) -> LiveTranscriber:
-    asked = _LiveOptions.model_validate(dict(socket.query_params))
+    asked = _LiveOptions.model_validate(read_fields(socket.query_params.multi_items()))
     own = asked.model_dump(include={"sample_rate", "task", "end_of_turn_pause"}, exclude_none=True)
     with checking_input(asked.field_names()):
         return service.speech_model(asked.model).pipeline.live(**own, **asked.keywords(service))

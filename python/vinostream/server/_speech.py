@@ -27,8 +27,8 @@ _UNSUPPORTED = {
     "known_speaker_references": "speakers are not told apart by their voices",
     "chunking_strategy[prefix_padding_ms]": "audio is cut at pauses, which cannot be tuned",
     "chunking_strategy[silence_duration_ms]": "audio is cut at pauses, which cannot be tuned",
-    "chunking_strategy[threshold]": "audio is cut at pauses, which cannot be tuned",
 }
+_OTHER_NAMES = {"chunking_strategy[type]": "chunking_strategy", "chunking_strategy[threshold]": "vad_threshold"}
 
 
 class SpeechOptions(BaseModel):
@@ -38,17 +38,22 @@ class SpeechOptions(BaseModel):
 
     model: str | None = None
     language: str | None = None
+    languages: list[str] = []
     prompt: str | None = None
     hotwords: str | None = None
+    vad_threshold: Annotated[float, Field(ge=0, le=1)] | None = None
 
     def keywords(self, service: Service) -> dict[str, Any]:
         service.check_prompt_size(len(self.prompt or "") + len(self.hotwords or ""), "prompt")
-        given = {"language": self.language, "initial_prompt": self.prompt, "hotwords": self.hotwords}
-        return {name: value for name, value in given.items() if value}
+        languages = list(filter(None, [self.language, *self.languages]))
+        given = {"language": languages, "initial_prompt": self.prompt, "hotwords": self.hotwords}
+        threshold = self.model_dump(include={"vad_threshold"}, exclude_none=True)
+        return {name: value for name, value in given.items() if value} | threshold
 
     def field_names(self) -> dict[str, str]:
         """For `checking_input`."""
-        return {name: name for name in self.model_fields_set} | {"initial_prompt": "prompt"}
+        renamed = {"initial_prompt": "prompt"} | ({"language": "languages"} if self.languages else {})
+        return {name: name for name in self.model_fields_set} | renamed
 
 
 class _FileOptions(SpeechOptions):
@@ -59,7 +64,6 @@ class _FileOptions(SpeechOptions):
     temperature: Annotated[float, Field(ge=0)] = 0
     num_beams: Annotated[int, Field(ge=1)] = 1
     chunking_strategy: Literal["auto", "server_vad"] = "auto"  # both cut at pauses, as we always do
-    languages: list[str] = []
     terms: Annotated[list[str], Field(alias="keywords")] = []
     user: str | None = None
 
@@ -83,9 +87,6 @@ class _FileOptions(SpeechOptions):
 
     def keywords(self, service: Service) -> dict[str, Any]:
         service.check_choices(self.num_beams, "num_beams")
-        if len(languages := {self.language, *self.languages} - {None}) > 1:
-            raise unsupported("languages", "give one language, or none to have it detected")
-        self.language = next(iter(languages), None)
         self.hotwords = ", ".join(filter(None, [self.hotwords, *self.terms]))
         keywords = super().keywords(service) | self.model_dump(
             include={"num_beams", "start", "end", "track", "channels"}
@@ -105,8 +106,7 @@ class _FileOptions(SpeechOptions):
         return transcript.duration - (self.start or 0)
 
     def field_names(self) -> dict[str, str]:
-        renamed = {"language": "languages"} if self.languages else {}
-        return super().field_names() | renamed | ({"hotwords": "keywords"} if self.terms else {})
+        return super().field_names() | ({"hotwords": "keywords"} if self.terms else {})
 
 
 class _NamedFile:
@@ -137,7 +137,7 @@ async def _respond(task: str, request: Request, service: Service, cleanup: conte
         form = await cleanup.enter_async_context(request.form(max_files=1, max_fields=256))  # spills to disk at 1 MB
     if not isinstance(upload := form.get("file"), UploadFile):
         raise no_file
-    asked = _FileOptions.model_validate(_fields(form.multi_items()))
+    asked = _FileOptions.model_validate(read_fields(form.multi_items()))
     pipeline, keywords = service.speech_model(asked.model).pipeline, asked.keywords(service)
     with checking_input(asked.field_names()):
         CueLimits(**asked.cue_limits())  # refused now, and not after the work
@@ -169,10 +169,10 @@ def _response(transcript: Transcript, task: str, asked: _FileOptions) -> Respons
     return Response(body, media_type=_RAW_TYPES[asked.response_format])
 
 
-def _fields(items: Iterable[tuple[str, Any]]) -> Json:
+def read_fields(items: Iterable[tuple[str, Any]]) -> Json:
     fields: Json = {}
     for written, value in items:
-        name = "chunking_strategy" if written == "chunking_strategy[type]" else written.removesuffix("[]")
+        name = _OTHER_NAMES.get(written, written.removesuffix("[]"))
         if name == "file" or value == "":
             continue
         if name in _UNSUPPORTED:
@@ -227,7 +227,7 @@ def _json(transcript: Transcript, task: str, asked: _FileOptions) -> Json:
 
 def _segment(number: int, segment: Segment) -> Json:
     names = ("start", "end", "text", "tokens", "temperature", "avg_logprob", "compression_ratio", "no_speech_prob")
-    fields = {name: getattr(segment, name) for name in names}
+    fields = {name: getattr(segment, name) for name in (*names, "model")}
     return {"id": number, "seek": round(segment.start * 100), **fields, **_speaker(segment)}
 
 

@@ -5,30 +5,11 @@
 #include <fstream>
 
 #include "media/log_mel.hpp"
-#include "media/pauses.hpp"
 #include "media/signals.hpp"
-#include "media/window_cutter.hpp"
 #include "vinostream/errors.hpp"
 
 namespace vinostream::testing {
 namespace {
-
-/// Four syllables a second, with no pause between them that is long enough to cut at.
-Samples babble(double seconds, float amplitude = 0.3F) {
-    return repeated(tone(0.16, 500, amplitude) + silence(0.09), static_cast<std::size_t>(seconds * 4));
-}
-
-std::vector<Window> windows_of(Samples samples) {
-    WindowCutter cutter(make_audio_source(std::move(samples)));
-    std::vector<Window> windows;
-    while (!cutter.exhausted())
-        if (std::optional<Window> window = cutter.advance()) windows.push_back(std::move(*window));
-    return windows;
-}
-
-double end_of(const Window& window) {
-    return window.clip.end_of(window.clip.size() - 1);
-}
 
 TEST(LogMel, PaddingEqualsRealSilence) {
     const LogMel log_mel(80);
@@ -38,51 +19,6 @@ TEST(LogMel, PaddingEqualsRealSilence) {
         ASSERT_EQ(padded.size(), 100U * 80);
         for (std::size_t i = 0; i < padded.size(); ++i) ASSERT_NEAR(padded[i], real[i], 1e-5) << seconds;
     }
-}
-
-TEST(WindowCutter, SteadySoundsGiveNoWindow) {
-    for (const double seconds : {0.0, 0.02, 5.0, 35.0}) {
-        EXPECT_TRUE(windows_of(silence(seconds)).empty());
-        EXPECT_TRUE(windows_of(noise(seconds, 0.2F)).empty());
-        EXPECT_TRUE(windows_of(tone(seconds, 440)).empty());
-    }
-}
-
-TEST(WindowCutter, ARecordingThatFitsOneWindowIsUntouched) {
-    const Samples audio = silence(10) + babble(2) + silence(18);
-    const std::vector<Window> windows = windows_of(audio);
-    ASSERT_EQ(windows.size(), 1U);
-    EXPECT_TRUE(windows[0].clip.samples == audio);
-}
-
-TEST(WindowCutter, CutsInTheLastGoodPauseAtAnyLevel) {
-    for (const float amplitude : {0.3F, 0.003F}) {
-        const auto speech = [&](double seconds) { return babble(seconds, amplitude); };
-        const auto windows = windows_of(speech(21) + silence(0.5) + speech(6.5) + silence(0.5) + speech(10));
-        ASSERT_EQ(windows.size(), 2U);
-        EXPECT_NEAR(end_of(windows[0]), 28.2, 0.2);
-        EXPECT_DOUBLE_EQ(windows[1].clip.start_of(0), end_of(windows[0]));
-        EXPECT_DOUBLE_EQ(end_of(windows[1]), 38.5);
-    }
-}
-
-TEST(WindowCutter, WindowsOverlapWhereThereIsNoPause) {
-    const std::vector<Window> windows = windows_of(babble(40));
-    ASSERT_EQ(windows.size(), 2U);
-    EXPECT_LE(windows[0].clip.size(), WindowCutter::kMaxFrames);
-    EXPECT_GT(end_of(windows[0]), windows[0].hand_over + 1);
-    EXPECT_LT(windows[1].clip.start_of(0), windows[0].hand_over - 1);
-}
-
-TEST(WindowCutter, LongSilencesAreLeftOutAndTimesStayTrue) {
-    const std::vector<Window> windows = windows_of(silence(40) + babble(3) + silence(60) + babble(3) + silence(20));
-    ASSERT_EQ(windows.size(), 1U);
-    const Clip& clip = windows[0].clip;
-    EXPECT_LT(clip.size(), 1300U);
-    const std::vector<FrameRange> phrases = find_phrases(clip.frames);
-    ASSERT_EQ(phrases.size(), 2U);
-    EXPECT_NEAR(clip.start_of(phrases[0].begin), 40, 0.02);
-    EXPECT_NEAR(clip.start_of(phrases[1].begin), 103, 0.02);
 }
 
 class WavFile : public ::testing::Test {

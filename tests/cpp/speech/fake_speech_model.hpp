@@ -9,6 +9,7 @@
 #include "media/log_mel.hpp"
 #include "media/signals.hpp"
 #include "models/speech/whisper/recognizer.hpp"
+#include "speech/fake_vad.hpp"
 #include "speech/transcriber.hpp"
 
 namespace vinostream::testing {
@@ -90,7 +91,7 @@ public:
         file << "}}}" << std::flush;
         auto recognizer = make_whisper_recognizer(model, folder, {.num_kv_blocks = 256});
         std::filesystem::remove_all(folder);
-        return std::make_shared<Transcriber>(std::move(recognizer));
+        return std::make_shared<Transcriber>(std::make_shared<Router>(std::move(recognizer)), make_fake_vad);
     }
 
 private:

@@ -26,7 +26,7 @@ class Speech : public ::testing::Test {
 protected:
     void TearDown() override {
         transcriber_->requests.cancel();
-        transcriber_->recognizer->close();
+        transcriber_->router->close();
     }
 
     std::shared_ptr<Transcription> start(std::shared_ptr<AudioSource> source, Pace pace = Pace::kWhole) {

@@ -4,6 +4,7 @@ import io
 import os
 import threading
 import tracemalloc
+import wave
 
 import av
 import numpy as np
@@ -11,10 +12,10 @@ import pytest
 import vinostream as vs
 from recordings import RATE, Pipe, encode, encode_tracks, noise, silence, tone, weather
 from vinostream._audio import open_audio
-from vinostream._audio.shared_file import share
 
 SPEECH = weather()
 STEREO = np.stack([SPEECH[: 2 * RATE], tone(2)])
+SPLIT = vs.WhisperGenerationConfig(channels="split")
 
 
 def read(source, **selection):
@@ -130,30 +131,47 @@ def test_a_bad_value_is_named(selection):
 @pytest.mark.parametrize("kind", [io.BytesIO, Pipe])
 def test_channels_are_read_at_their_own_pace_in_little_memory(kind):
     stereo = np.stack([noise(120), tone(120)])
-    another = share(kind(encode_tracks("wav", "pcm_f32le", stereo)))
-    audios = [open_audio(another(), selection=vs.WhisperGenerationConfig(channels=channel)) for channel in (0, 1)]
+    channels = open_audio(kind(encode_tracks("wav", "pcm_f32le", stereo)), selection=SPLIT).split()
     tracemalloc.start()
     try:
-        for audio, expected in zip(audios, stereo, strict=True):
-            assert all(map(np.array_equal, audio.blocks, expected.reshape(-1, RATE)))
+        for blocks, expected in zip(channels, stereo, strict=True):
+            assert all(map(np.array_equal, blocks, expected.reshape(-1, RATE)))
         assert tracemalloc.get_traced_memory()[1] < stereo.nbytes / 10
     finally:
         tracemalloc.stop()
 
 
-def test_a_named_pipe_is_shared_and_its_failure_reaches_every_reader(tmp_path):
+def test_a_named_pipe_is_split_and_its_failure_reaches_the_reader(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     data = encode_tracks("mp4", "alac", STEREO)
     threading.Thread(target=(tmp_path / "pipe").write_bytes, args=[data], daemon=True).start()
-    another = share(tmp_path / "pipe")
-    for channel in (0, 1):
-        np.testing.assert_allclose(read(another(), channels=channel)[0][: 2 * RATE], STEREO[channel], atol=1e-4)
+    for blocks, expected in zip(open_audio(tmp_path / "pipe", selection=SPLIT).split(), STEREO, strict=True):
+        np.testing.assert_allclose(np.concatenate(list(blocks))[: 2 * RATE], expected, atol=1e-4)
 
     class Failing:
         def read(self, size):
             return b"RIFF\0\0\0\0" if size == 8 else os.read(-1, size)
 
-    another = share(Failing())
-    for channel in (0, 1):
-        with pytest.raises(vs.AudioError, match="Bad file descriptor"):
-            read(another(), channels=channel)
+    with pytest.raises(vs.AudioError, match="Bad file descriptor"):
+        open_audio(Failing(), selection=SPLIT).split()
+
+
+def test_a_file_is_read_once_however_many_channels_are_split():
+    class Counting(io.BytesIO):
+        taken = 0
+
+        def read(self, size):
+            data = super().read(size)
+            self.taken += len(data)
+            return data
+
+    samples = np.random.default_rng(0).integers(-9999, 9999, (8 * RATE, 32), np.int16)
+    with wave.open(file := Counting(), "wb") as writer:
+        writer.setparams((32, 2, RATE, 0, "NONE", ""))
+        writer.writeframes(samples.tobytes())
+    file.seek(0)
+    audio = open_audio(file, selection=SPLIT)
+    file.taken = 0
+    for blocks, expected in zip(audio.split(), samples.T, strict=True):
+        np.testing.assert_array_equal(np.concatenate(list(blocks)) * 32768, expected)
+    assert file.taken < 2 * samples.nbytes

@@ -163,3 +163,15 @@ def test_times_are_seconds_or_a_clock():
     for time in ("", "-1", "1:75", "1:2:3:4", "1m", "nan"):
         with pytest.raises(ValueError, match="--end"):
             PartOptions(end=time).keywords()
+
+
+def test_a_folder_that_cannot_be_written_fails_before_any_work():
+    status, _, errors = run(sys.executable, "-m", "vinostream", "transcribe", WEATHER, "-m", "no-model", "-o", "/proc")
+    assert status == 1 and errors.startswith("vinostream: error: /proc: ")
+
+
+def test_languages_and_the_vads_threshold_are_flags(command):
+    status, out, _ = run(*command("transcribe", WEATHER, "-l", "de", "-l", "English", "-f", "json"))
+    assert (status, json.loads(out)["language"]) == (0, "en")
+    status, out, errors = run(*command("transcribe", WEATHER, "--vad-threshold", "1"))
+    assert (status, out) == (0, "") and "no speech was found" in errors

@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 import vinostream as vs
@@ -118,3 +119,17 @@ def test_a_load_removes_a_partial_file_once_its_writer_is_gone(babbler_folder, c
         assert partial.exists()
     vs.LLMPipeline(babbler_folder).close()
     assert not partial.exists()
+
+
+def test_prune_removes_a_broken_off_download_but_none_in_progress_or_of_another_program(babbler_folder, tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "resnet"}')
+    ours, theirs = (
+        Path(put_in_hub_cache(name, [folder / "config.json"]), "blobs")
+        for name, folder in [("owner/ours", babbler_folder), ("owner/theirs", tmp_path)]
+    )
+    broken, running, foreign = ours / "a.incomplete", ours / "b.incomplete", theirs / "c.incomplete"
+    for path in broken, foreign:
+        path.write_bytes(bytes(1_000_000))
+    with running.open("wb"):
+        assert "Freed 1.0 MB" in models("prune").output
+    assert [path.exists() for path in (broken, running, foreign)] == [False, True, True]

@@ -15,7 +15,13 @@ from vinostream import _core
 from vinostream._text.config import core_options
 
 UNGUARDED = dict.fromkeys(
-    ["no_speech_threshold", "logprob_threshold", "compression_ratio_threshold", "missed_speech_threshold"]
+    [
+        "vad_threshold",
+        "no_speech_threshold",
+        "logprob_threshold",
+        "compression_ratio_threshold",
+        "missed_speech_threshold",
+    ]
 )
 SHAPES = {
     "tdt": {"head": "tdt", "attention_bias": False, "convolution_bias": False, "scale_input": False},

@@ -78,10 +78,15 @@ def test_languages_keywords_and_chunking(server):
     assert theirs == transcribe(language="en", extra_body={"hotwords": "Coast, Morning"})
     assert theirs.segments != transcribe(language="en").segments
     assert theirs.warnings[0].startswith("clip.wav: the file is cut short")
+    assert theirs.segments[0].model == server.client.models.list().data[1].id
+    assert transcribe(languages=["en", "de"]).language == "english"
+    assert transcribe(languages=["nl", "de"]).language in ("dutch", "german")
+    assert transcribe(chunking_strategy={"type": "server_vad", "threshold": 1}).text == ""
+    assert transcribe(extra_body={"vad_threshold": 1}).text == ""
     for fields, param in [
-        ({"languages": ["en", "de"]}, "languages"),
         ({"languages": ["klingon"]}, "languages"),
-        ({"chunking_strategy": {"type": "server_vad", "threshold": 0.9}}, "chunking_strategy[threshold]"),
+        ({"extra_body": {"vad_threshold": 2}}, "vad_threshold"),
+        ({"chunking_strategy": {"type": "server_vad", "prefix_padding_ms": 9}}, "chunking_strategy[prefix_padding_ms]"),
     ]:
         with pytest.raises(openai.BadRequestError) as caught:
             transcribe(**fields)

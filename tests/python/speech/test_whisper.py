@@ -161,9 +161,11 @@ def test_a4_a_long_recording_is_in_order(asr, long):
 @pytest.mark.parametrize("gain", [1, 0.01])
 def test_a5_no_word_is_lost_or_doubled_where_there_is_no_pause(asr, short, gain):
     spoken = [word for segment in short.segments for word in segment.words]
-    breathless = np.concatenate([SPEECH[round(word.start * RATE) : round(word.end * RATE)] for word in spoken])
-    transcript = asr.generate(gain * np.concatenate([silence(12), breathless, breathless]), word_timestamps=True)
-    assert words_of(transcript.text) == 2 * WORDS
+    starts = [max(word.start - 0.06, before.end) for before, word in itertools.pairwise([vs.Word(0, 0, ""), *spoken])]
+    spans = zip(starts, (word.end for word in spoken), strict=True)
+    breathless = np.concatenate([SPEECH[round(start * RATE) : round(end * RATE)] for start, end in spans])
+    transcript = asr.generate(gain * np.tile(breathless, 4), word_timestamps=True)
+    assert transcript.duration > 40 and words_of(transcript.text) == 4 * WORDS
     assert_well_formed(transcript)
 
 
@@ -252,6 +254,24 @@ def test_translation_and_the_spellings_of_a_language(asr, speech):
     assert others == [first, first]
 
 
+def test_detection_chooses_among_the_languages_that_are_listed(asr, speech):
+    german = speech / "multilingual" / "fleurs-de-003.ogg"
+    assert [each.language for each in asr.generate([german, WEATHER], language=["en", "German"])] == ["de", "en"]
+    assert asr.generate(german, language=["nl", "ja"]).language == "nl"
+
+
+def test_the_vads_threshold_decides_what_reaches_the_model(asr):
+    assert asr.generate(WEATHER, vad_threshold=1).text == ""
+    for threshold in None, 0:
+        assert asr.generate(noise(2), vad_threshold=threshold).perf_metrics.num_input_tokens > 0
+        assert words_of(asr.generate(WEATHER, vad_threshold=threshold).text) == WORDS
+
+
+def test_a_segment_names_its_model_also_once_it_is_saved(short, whisper_folder):
+    loaded = vs.Transcript.load(io.BytesIO(short.render("json").encode()))
+    assert {segment.model for segment in loaded.segments} == {short.model} == {str(whisper_folder)}
+
+
 def test_hints_apply_to_every_window(asr, long):
     hinted = asr.generate(LONG, initial_prompt="and so on " * 200, hotwords=["Northe", "Isle"])
     assert hinted.perf_metrics.num_input_tokens == 2 * (1 + 223 + 4)
@@ -274,6 +294,10 @@ def test_max_new_tokens_ends_a_window(asr, short):
         {"temperature": -1},
         {"temperature": 0.5, "num_beams": 2},
         {"num_beams": 0},
+        {"language": []},
+        {"language": ["en", "Klingon"]},
+        {"language": ["en", 3]},
+        {"vad_threshold": 1.5},
         {"no_speech_threshold": 2},
         {"logprob_threshold": "low"},
         {"initial_prompt": "\ud800"},

@@ -3,6 +3,8 @@ import json
 import os
 import pickle
 import re
+import subprocess
+import sys
 from unittest.mock import ANY
 
 import av
@@ -89,6 +91,14 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatc
     with pytest.raises(OSError, match=r"No space.*a\.srt"):
         spoken("new").save(tmp_path / "a.srt")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_next_save_removes_what_a_killed_one_left(tmp_path):
+    program = "import os, sys, vinostream; os.fsync = os._exit; vinostream.Transcript().save(sys.argv[1])"
+    subprocess.run([sys.executable, "-c", program, tmp_path / "a.srt"])
+    assert [path.suffix for path in tmp_path.iterdir()] == [".tmp"]
+    spoken("new").save(tmp_path / "a.srt")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.srt"]
 
 
 CALL = transcript_of((0, 2, " Hello, who is it?", "1"), (1.5, 3, " It's me.", "2"), (3.5, 5, " Come in.", "Dr. <X> --"))

@@ -73,12 +73,12 @@ class AudioInput(Strict):
 
     def recognition_options(self, service: Service) -> dict[str, Any]:
         asked = self.transcription or Transcription()
-        if len(languages := {asked.language, *(asked.languages or ())} - {None, ""}) > 1:
-            raise unsupported("languages", "give one language, or none to have it detected")
+        languages = list(filter(None, [asked.language, *(asked.languages or ())]))
         hotwords = ", ".join(asked.keywords or ())
         service.check_prompt_size(len(asked.prompt or "") + len(hotwords), "prompt")
-        given = {"language": next(iter(languages), None), "initial_prompt": asked.prompt, "hotwords": hotwords}
-        return {name: value for name, value in given.items() if value}
+        given = {"language": languages, "initial_prompt": asked.prompt, "hotwords": hotwords}
+        threshold = {"vad_threshold": self.turn_detection.threshold} if self.turn_detection else {}
+        return {name: value for name, value in given.items() if value} | threshold
 
 
 class _VoiceId(Strict):
@@ -154,7 +154,6 @@ class Settings(Strict):
         heard = self.audio.input
         hints = {
             "noise_reduction": heard.noise_reduction,
-            "threshold": heard.turn_detection and heard.turn_detection.threshold != TurnDetection().threshold,
             "delay": heard.transcription and heard.transcription.delay,
         }
         return [name for name, is_given in hints.items() if is_given]

@@ -32,12 +32,12 @@ bool continues_word(std::string_view text) {
 }
 
 Hotwords::Hotwords(std::string_view list) {
-    const std::vector<std::string_view> entries = split_at(list, ",;\r\n");
-    for (const std::string_view entry : entries) {
+    constexpr std::size_t kShortestName = 4;  // unlike the "of" in "Bank of Ireland"
+    for (const std::string_view entry : split_at(list, ",;\r\n")) {
         std::string phrase;
         for (const std::string_view word : split_at(entry, " \t")) {
             phrase += ' ' + fold(word);
-            if (entries.size() == 1) phrases_.push_back(' ' + fold(word));
+            if (word.size() >= kShortestName) phrases_.push_back(' ' + fold(word));
         }
         if (!phrase.empty()) phrases_.push_back(phrase);
     }

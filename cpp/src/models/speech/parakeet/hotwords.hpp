@@ -9,7 +9,7 @@ namespace vinostream::parakeet {
 /// Phrases to expect. Texts are compared as `fold` gives them, with the space before their first word.
 class Hotwords {
 public:
-    /// Commas or line breaks part the phrases. Where there are none, each word is a phrase too.
+    /// Commas or line breaks part the phrases. Each longer word is one too, since half of a name is better than none.
     explicit Hotwords(std::string_view list);
 
     bool empty() const { return phrases_.empty(); }

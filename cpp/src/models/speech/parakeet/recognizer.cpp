@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
+#include "models/speech/parakeet/alphabet.hpp"
+#include "models/speech/parakeet/padding.hpp"
 #include "models/speech/parakeet/splice.hpp"
 #include "platform/event_loop.hpp"
+#include "speech/alignment.hpp"
 #include "speech/languages.hpp"
-#include "speech/routing.hpp"
+#include "speech/router.hpp"
+#include "speech/segments.hpp"
 #include "stream/handle.hpp"
 
 namespace vinostream::parakeet {
@@ -14,7 +18,7 @@ namespace {
 /// No config names them, but the vocabulary tells the published ones apart. A model with another is taken on trust.
 std::vector<std::string> languages_of(const Tokenizer& tokenizer) {
     if (tokenizer.find_token("<|predict_lang|>") && tokenizer.find_token("ж") && tokenizer.find_token("λ"))
-        return {kParakeetLanguages.begin(), kParakeetLanguages.end()};
+        return trained_languages();
     bool ascii = true;
     for (Token token = 0; std::cmp_less(token, tokenizer.get_vocab_size()); ++token)
         for (const unsigned char byte : tokenizer.token_bytes(token)) ascii &= byte < 0x80;
@@ -24,26 +28,32 @@ std::vector<std::string> languages_of(const Tokenizer& tokenizer) {
     return all;
 }
 
-/// The model has no words at all for a third of the short clips that begin or end in mid-sentence. It finds most of
-/// them once they fade in and out of this much silence.
-constexpr std::size_t kSilenceFrames = 192, kFadeSamples = 10 * kFrameSamples;
-
-std::vector<float> set_in_silence(std::span<const float> samples, std::size_t margin) {
-    std::vector<float> padded(samples.size() + 2 * margin);
-    for (std::size_t i = 0; i < samples.size(); ++i) {
-        const float gain = static_cast<float>(std::min({i, samples.size() - 1 - i, kFadeSamples})) / kFadeSamples;
-        padded[margin + i] = samples[i] * gain * gain;
+/// It passes over the words before a pause, and places those near the end of the audio too early. So of two times for a
+/// word the later is the better, but for the last word's, which is stretched to the end of its segment.
+void keep_later_times(std::span<TimedWord> words, std::span<const TimedWord> prefix) {
+    for (std::size_t i = 0; i < std::min(words.size(), prefix.size()); ++i) {
+        if (words[i].end > prefix[i].end && i + 1 < words.size()) continue;
+        words[i].start = prefix[i].start;
+        words[i].end = prefix[i].end;
     }
-    return padded;
+}
+
+/// Where a clip ends in mid-sentence, the model may go on with a word or two that would fit. Unlike words that it heard
+/// badly, those have little speech left to them, and follow a likely one.
+std::size_t count_spoken(std::span<const TimedWord> words) {
+    constexpr double kLeastEvidence = 0.95;  // a word's probability, and the seconds from its start to the text's end
+    const auto is_guess = [&](const TimedWord& word) {
+        return word.probability() + words.back().end - word.start < kLeastEvidence;
+    };
+    std::size_t count = words.size();
+    while (count > 0 && is_guess(words[count - 1])) --count;
+    return count > 0 && words[count - 1].probability() > 0.5F ? count : words.size();
 }
 
 class ParakeetRecognizer final : public Recognizer {
 public:
-    ParakeetRecognizer(std::unique_ptr<Model> model, const Tokenizer& own, const std::optional<Tokenizer>& spelling,
-                       const std::vector<std::string>& languages, const SchedulerConfig& config)
-        : Recognizer(spelling.value_or(own), languages, languages.size() > 1),
-          own_(own),
-          respells_(spelling.has_value()),
+    ParakeetRecognizer(std::unique_ptr<Model> model, const Tokenizer& tokenizer, const SchedulerConfig& config)
+        : Recognizer(tokenizer, languages_of(tokenizer)),
           topology_(model->topology()),
           front_end_(model->front_end()),
           description_(model->describe()),
@@ -53,15 +63,7 @@ public:
     }
 
     Async<std::unique_ptr<EncodedClip>> encode(Clip clip, ClipContext context) override {
-        const std::size_t room = (Conformer::kMaxMelFrames - std::min(clip.size(), Conformer::kMaxMelFrames)) / 2;
-        const std::size_t lead = context.second_look ? std::min(kSilenceFrames, room) / front_end_.factor : 0;
-        const std::size_t margin = lead * front_end_.factor * kFrameSamples;
-        Utterance utterance = lead ? front_end_(set_in_silence(clip.samples, margin)) : front_end_(clip.samples);
-        auto encoded = std::make_unique<Encoded>(*this, std::make_shared<Utterance>(std::move(utterance)), lead);
-        encoded->clip = std::move(clip);
-        encoded->context = std::move(context);
-        co_await encoded->encode();
-        co_return encoded;
+        co_return std::make_unique<Encoded>(std::move(clip), std::move(context), *this);
     }
 
     void validate(const WhisperGenerationConfig& config) const override {
@@ -70,61 +72,93 @@ public:
                                         ": use a Whisper model, such as openai/whisper-small");
     }
 
+    /// It places the last words early, and may write them before they are spoken.
+    double right_context() const override { return 0.6; }
     PipelineMetrics metrics() const override { return engine_.metrics(); }
     void require_open() const override { engine_.require_open(); }
     void close() override { engine_.close(); }
     Description describe() const override { return description_; }
 
 private:
+    /// The encoder runs only when words are asked for, since it tells nothing else.
     class Encoded final : public EncodedClip {
     public:
-        Encoded(ParakeetRecognizer& owner, std::shared_ptr<Utterance> utterance, std::size_t lead)
-            : owner_(owner), utterance_(std::move(utterance)), lead_(lead) {}
+        Encoded(Clip audio, ClipContext request, ParakeetRecognizer& owner)
+            : EncodedClip(std::move(audio), std::move(request)), owner_(owner) {}
 
-        Async<> encode() {
-            if (utterance_->frames == 0) co_return;
-            const auto channel = std::make_shared<Channel<Emission>>();
-            Async<> encoding = run(channel, std::make_unique<Encoding>(channel, context.priority, utterance_));
-            co_await encoding;
-        }
-
-        Async<Attempt> decode(DecodeOptions options) override {
-            const auto channel = std::make_shared<Channel<Emission>>();
-            GreedySearch search(owner_.topology_, owner_.own_, Hotwords(options.config.hotwords), utterance_->values,
-                                utterance_->frames);
-            Async<> decoding =
-                run(channel, std::make_unique<Decoding>(channel, context.priority, utterance_, std::move(search)));
-            co_await decoding;
-            heard_.clear();
-            for (const Emission& emission : channel->read()) add(emission);
-
-            Attempt attempt{options.prefix.tokens, options.prefix.log_probs};
-            const std::size_t forced = attempt.tokens.size(), most = options.config.max_new_tokens.value_or(SIZE_MAX);
-            const std::size_t prefix_end = options.prefix_end / owner_.front_end_.factor;
-            if (forced > 0) heard_ = splice(owner_.tokenizer, attempt.tokens, prefix_end, heard_);
-            const std::span<const Emission> fresh = std::span(heard_).subspan(forced);
-            attempt.capped = fresh.size() > most;
-            for (const Emission& emission : fresh.first(std::min(fresh.size(), most))) {
-                attempt.tokens.push_back(emission.token);
-                attempt.log_probs.push_back(emission.log_prob);
+        Async<Hypothesis> recognize(RecognizeOptions options) override {
+            const std::size_t known = tokens_of(options.prefix).size();
+            const FrameRange rest{known > 0 ? clip.frame_at(options.prefix.back().end) : 0, clip.size()};
+            Padded audio = context.config.vad_threshold ? with_margins(clip) : Padded{clip.samples};
+            std::vector<Emission> heard = co_await search(audio, options);
+            const bool is_blank = heard.size() == known && context.config.missed_speech_threshold &&
+                                  seconds_of_speech(clip, rest) > (known > 0 ? owner_.right_context() : 0);
+            if (is_blank) {
+                audio = set_in_room(clip);
+                heard = co_await search(audio, options);
             }
-            co_return attempt;
-        }
 
-        /// The search has no randomness, so every attempt is a start of the last.
-        Async<std::vector<TokenTime>> align(const DecodeOptions&, const Attempt& attempt) override {
-            const std::size_t factor = owner_.front_end_.factor;
-            std::vector<TokenTime> times;
-            for (std::size_t i = 0; i < attempt.tokens.size(); ++i) {
-                const Emission emission = i < heard_.size() ? heard_[i] : Emission{.frames = 1};
-                const std::size_t begin = std::min(emission.frame * factor, clip.size() - 1);
-                const std::size_t end = std::min(begin + emission.frames * factor, clip.size());
-                times.push_back({{begin, end}, (begin + end) / 2});
-            }
-            co_return times;
+            const std::size_t most = std::min(heard.size() - known, context.config.max_new_tokens.value_or(SIZE_MAX));
+            Hypothesis result{words_of(std::span(heard).first(known + most), options.prefix)};
+            result.capped = known + most < heard.size();
+            co_return result;
         }
 
     private:
+        Async<std::vector<Emission>> search(const Padded& audio, const RecognizeOptions& options) {
+            const auto utterance = std::make_shared<Utterance>(owner_.front_end_(audio.samples));
+            const auto found = std::make_shared<Channel<Emission>>();
+            if (utterance->frames > 0) {
+                const auto encoded = std::make_shared<Channel<Emission>>();
+                Async<> encoding = run(encoded, std::make_unique<Encoding>(encoded, context.priority, utterance));
+                co_await encoding;
+                GreedySearch greedy(owner_.topology_, owner_.tokenizer,
+                                    Hotwords(options.hints ? context.config.hotwords : ""),
+                                    owner_.biases_for(options.languages), utterance->values, utterance->frames);
+                Async<> decoding =
+                    run(found, std::make_unique<Decoding>(found, context.priority, utterance, std::move(greedy)));
+                co_await decoding;
+            }
+            std::vector<Emission> heard = found->read();
+            const std::ptrdiff_t lead = audio.lead / static_cast<std::ptrdiff_t>(factor_);
+            for (Emission& emission : heard)
+                emission.frame -= std::min(static_cast<std::ptrdiff_t>(emission.frame), lead);
+            spell_unknown_letters(heard);
+            if (options.prefix.empty()) co_return heard;
+            const std::size_t prefix_end = clip.frame_at(options.prefix.back().end) / factor_;
+            co_return splice(owner_.tokenizer, tokens_of(options.prefix), prefix_end, heard);
+        }
+
+        void spell_unknown_letters(std::span<Emission> heard) const {
+            std::string text;
+            for (const Emission& emission : heard)
+                if (!owner_.tokenizer.is_special(emission.token)) text += owner_.tokenizer.token_bytes(emission.token);
+            const auto unknown = owner_.tokenizer.find_token("<unk>"), letter = spare_letter(owner_.tokenizer, text);
+            for (Emission& emission : heard)
+                if (emission.token == unknown && letter) emission.token = *letter;
+        }
+
+        std::vector<TimedWord> words_of(std::span<const Emission> heard, std::span<const TimedWord> prefix) const {
+            std::vector<Token> tokens;
+            std::vector<float> log_probs = log_probs_of(prefix);
+            std::vector<TokenTime> times;
+            for (const Emission& emission : heard) {
+                tokens.push_back(emission.token);
+                if (log_probs.size() < tokens.size()) log_probs.push_back(emission.log_prob);
+                const std::size_t begin = std::min(emission.frame * factor_, clip.size() - 1);
+                const std::size_t end = std::min(begin + emission.frames * factor_, clip.size());
+                times.push_back({{begin, end}, (begin + end) / 2});
+            }
+            std::vector<TimedWord> words = split_words(owner_.tokenizer, tokens, log_probs);
+            time_words(words, times, clip);
+            if (context.config.vad_threshold) {
+                words.resize(std::clamp(prefix.size(), count_spoken(words), words.size()));
+                time_words(words, times, clip);  // the last word now reaches the end of its segment
+            }
+            keep_later_times(words, prefix);
+            return words;
+        }
+
         /// Throws unless the task is completed.
         Async<> run(std::shared_ptr<Channel<Emission>> channel, std::unique_ptr<Task> task) {
             if (context.stop.stop_requested()) throw Interrupted{};
@@ -139,23 +173,19 @@ private:
             handle.result();
         }
 
-        void add(Emission emission) {
-            emission.frame -= std::min(emission.frame, lead_);
-            if (!owner_.respells_) return heard_.push_back(emission);
-            for (const Token token : owner_.tokenizer.encode(owner_.own_.decode({&emission.token, 1}), false))
-                heard_.push_back({token, emission.log_prob, emission.frame, emission.frames});
-        }
-
         ParakeetRecognizer& owner_;
-        const std::shared_ptr<Utterance> utterance_;
-        /// The encoder's frames of silence before the clip.
-        const std::size_t lead_;
+        const std::size_t factor_ = owner_.front_end_.factor;
         const Event news_;
-        std::vector<Emission> heard_;
     };
 
-    const Tokenizer own_;
-    const bool respells_;
+    /// Those of single languages are kept. There are too many lists for that.
+    std::vector<float> biases_for(const std::vector<std::string>& codes) {
+        if (codes.size() != 1) return letter_biases(tokenizer, codes);
+        if (!biases_.contains(codes.front())) biases_[codes.front()] = letter_biases(tokenizer, codes);
+        return biases_[codes.front()];
+    }
+
+    std::map<std::string, std::vector<float>> biases_;
     const Topology topology_;
     const FrontEnd front_end_;
     const Description description_;
@@ -165,9 +195,8 @@ private:
 }  // namespace
 
 std::unique_ptr<Recognizer> make_recognizer(std::unique_ptr<Model> model, const Tokenizer& tokenizer,
-                                            const std::optional<Tokenizer>& spelling, const SchedulerConfig& config) {
-    return std::make_unique<ParakeetRecognizer>(std::move(model), tokenizer.keeping_leading_space(), spelling,
-                                                languages_of(tokenizer), config);
+                                            const SchedulerConfig& config) {
+    return std::make_unique<ParakeetRecognizer>(std::move(model), tokenizer.keeping_leading_space(), config);
 }
 
 }  // namespace vinostream::parakeet

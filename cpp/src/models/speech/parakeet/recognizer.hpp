@@ -8,9 +8,8 @@
 
 namespace vinostream::parakeet {
 
-/// Parakeet behind the recogniser's interface. With `spelling`, a tokenizer that can encode any text, it gives that
-/// one's tokens in place of its own.
+/// Parakeet behind the recogniser's interface.
 std::unique_ptr<Recognizer> make_recognizer(std::unique_ptr<Model> model, const Tokenizer& tokenizer,
-                                            const std::optional<Tokenizer>& spelling, const SchedulerConfig& config);
+                                            const SchedulerConfig& config);
 
 }  // namespace vinostream::parakeet

@@ -9,17 +9,18 @@ namespace vinostream::parakeet {
 namespace {
 
 /// The log-probability that a hotword may cost. A short one gets less, since it is near to many other words.
-constexpr float kCostPerByte = 1, kMostCost = 10;
+constexpr float kCostPerByte = 1.5F, kMostCost = 15;
 /// It bounds the time that a long list of hotwords takes.
 constexpr std::size_t kMostTrialsAtOnePlace = 4;
 
 }  // namespace
 
-GreedySearch::GreedySearch(Topology topology, Tokenizer tokenizer, Hotwords hotwords, std::span<const float> encoded,
-                           std::size_t frames)
+GreedySearch::GreedySearch(Topology topology, Tokenizer tokenizer, Hotwords hotwords, std::vector<float> biases,
+                           std::span<const float> encoded, std::size_t frames)
     : topology_(std::move(topology)),
       tokenizer_(std::move(tokenizer)),
       hotwords_(std::move(hotwords)),
+      biases_(std::move(biases)),
       encoded_(encoded),
       frames_(frames),
       place_{.previous = topology_.blank, .predictor = {topology_.blank}} {}
@@ -34,7 +35,8 @@ void GreedySearch::step(std::span<const float> logits) {
     const auto best = static_cast<Token>(kernels::argmax(of_tokens));
     const bool repeats = topology_.ctc && best == place_.previous, emits = best != topology_.blank && !repeats;
     if (emits) {
-        const std::optional<Token> token = hotwords_.empty() ? best : steer(of_tokens, best);
+        const Token own = likeliest_with_biases(of_tokens, best);
+        const std::optional<Token> token = hotwords_.empty() ? own : steer(of_tokens, own);
         if (!token) return backtrack();
         emitted_.push_back({*token, of_tokens[*token] - kernels::log_sum_exp(of_tokens), place_.frame, 1});
         place_.predictor.unread = token;
@@ -52,6 +54,13 @@ void GreedySearch::move_on(std::span<const float> logits, bool emits) {
     if (emits) emitted_.back().frames = duration;
     place_.frame += duration;
     place_.symbols = 0;
+}
+
+Token GreedySearch::likeliest_with_biases(std::span<const float> logits, Token best) const {
+    if (std::cmp_greater_equal(best, biases_.size()) || biases_[best] == 0) return best;
+    for (Token token = 0; std::cmp_less(token, std::min(logits.size(), biases_.size())); ++token)
+        if (token != topology_.blank && logits[token] + biases_[token] > logits[best] + biases_[best]) best = token;
+    return best;
 }
 
 std::optional<Token> GreedySearch::steer(std::span<const float> logits, Token best) {

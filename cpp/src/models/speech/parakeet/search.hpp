@@ -46,9 +46,10 @@ struct Predictor {
 /// one. The model alone decides where there is a token at all.
 class GreedySearch {
 public:
-    /// `encoded` is `[frames, any width]`, and outlives the search.
-    GreedySearch(Topology topology, Tokenizer tokenizer, Hotwords hotwords, std::span<const float> encoded,
-                 std::size_t frames);
+    /// `biases` are added to the logits of the first so many tokens. `encoded` is `[frames, any width]`, and outlives
+    /// the search.
+    GreedySearch(Topology topology, Tokenizer tokenizer, Hotwords hotwords, std::vector<float> biases,
+                 std::span<const float> encoded, std::size_t frames);
 
     bool done() const { return place_.frame >= frames_; }
     /// What the next step's logits depend on.
@@ -76,6 +77,7 @@ private:
         float cost = 0;
     };
 
+    Token likeliest_with_biases(std::span<const float> logits, Token best) const;
     /// The token to take where the model would take `best`, or none if the trial has failed.
     std::optional<Token> steer(std::span<const float> logits, Token best);
     std::optional<Token> likeliest_after(const std::string& text, std::span<const float> logits, float least) const;
@@ -86,6 +88,7 @@ private:
     const Topology topology_;
     const Tokenizer tokenizer_;
     const Hotwords hotwords_;
+    const std::vector<float> biases_;
     const std::span<const float> encoded_;
     const std::size_t frames_;
 

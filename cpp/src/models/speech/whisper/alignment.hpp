@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "speech/words.hpp"
+#include "speech/alignment.hpp"
 
 // When each token was spoken, from the decoder's cross-attention.
 namespace vinostream {

@@ -70,20 +70,21 @@ WhisperVocabulary::WhisperVocabulary(const std::filesystem::path& folder, Tokeni
     }
 }
 
-std::vector<Token> WhisperVocabulary::prompt(const WhisperGenerationConfig& config, std::size_t language) const {
+std::vector<Token> WhisperVocabulary::prompt(const WhisperGenerationConfig& config, const std::string& language,
+                                             bool hints) const {
     // The model was trained with at most half of its context before the transcript.
     const std::size_t room = std::max<std::size_t>(context / 2, 1) - 1;
-    std::vector<Token> tokens = hint_tokens(*this, config.hotwords);
+    std::vector<Token> tokens = hint_tokens(*this, hints ? config.hotwords : "");
     if (tokens.size() > room)
         throw std::invalid_argument("hotwords take " + std::to_string(tokens.size()) + " tokens, and only " +
                                     std::to_string(room) + " fit");
-    const std::vector<Token> before = hint_tokens(*this, config.initial_prompt);
+    const std::vector<Token> before = hint_tokens(*this, hints ? config.initial_prompt : "");
     tokens.insert(tokens.end(), before.end() - std::min(before.size(), room - tokens.size()), before.end());
     if (!tokens.empty()) tokens.insert(tokens.begin(), start_of_previous);
 
     tokens.push_back(start_of_transcript);
     if (multilingual) {
-        tokens.push_back(language_tokens[language]);
+        tokens.push_back(language_tokens.at(std::ranges::find(languages, language) - languages.begin()));
         tokens.push_back(config.task == "translate" ? translate : transcribe);
     }
     tokens.push_back(no_timestamps);
@@ -92,17 +93,11 @@ std::vector<Token> WhisperVocabulary::prompt(const WhisperGenerationConfig& conf
 
 Detection WhisperVocabulary::detection(std::span<const float> logits) const {
     Detection result{std::exp(logits[no_speech] - kernels::log_sum_exp(logits))};
-    for (const Token token : language_tokens) result.languages.push_back(logits[token]);
-    const float total = kernels::log_sum_exp(result.languages);
-    for (float& value : result.languages) value = std::exp(value - total);
+    std::vector<float> scores;
+    for (const Token token : language_tokens) scores.push_back(logits[token]);
+    const float total = kernels::log_sum_exp(scores);
+    for (std::size_t i = 0; i < scores.size(); ++i) result.languages[languages[i]] = std::exp(scores[i] - total);
     return result;
-}
-
-float WhisperVocabulary::no_text(std::span<const float> logits) const {
-    const float total = kernels::log_sum_exp(logits);
-    float probability = std::exp(logits[end_of_text] - total);
-    for (const Token token : suppressed) probability += std::exp(logits[token] - total);
-    return probability;
 }
 
 }  // namespace vinostream

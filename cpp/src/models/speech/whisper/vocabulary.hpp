@@ -10,16 +10,20 @@
 
 namespace vinostream {
 
+/// What Whisper makes of audio before it writes anything.
+struct Detection {
+    float no_speech = 0;
+    LanguageScores languages;
+};
+
 /// Whisper's special tokens, and the prompts that are built from them. Text tokens all come before `end_of_text`.
 struct WhisperVocabulary {
     WhisperVocabulary(const std::filesystem::path& folder, Tokenizer tokenizer, const ModelInfo& model);
 
-    std::vector<Token> prompt(const WhisperGenerationConfig& config, std::size_t language) const;
+    std::vector<Token> prompt(const WhisperGenerationConfig& config, const std::string& language,
+                              bool hints = true) const;
     /// Reads the logits that follow `start_of_transcript`.
     Detection detection(std::span<const float> logits) const;
-    /// Reads those that follow a prompt: the probability of the end, or of a symbol that opens a caption like
-    /// "[Music]".
-    float no_text(std::span<const float> logits) const;
 
     Tokenizer tokenizer;
     std::size_t context = 0;

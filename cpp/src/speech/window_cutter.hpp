@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "media/clip.hpp"
+#include "speech/vad.hpp"
 
 namespace vinostream {
 
@@ -15,30 +15,31 @@ struct Window {
     double hand_over = std::numeric_limits<double>::infinity();
 };
 
-/// Cuts a recording into windows at its pauses and leaves out its long silences. It holds under 40 s at a time.
-/// A recording that fits one window stays exactly as it is.
+/// Packs a recording's speech into windows, and leaves out what lies in its long pauses. It holds under 40 s at a time.
 class WindowCutter {
 public:
     static constexpr std::size_t kMaxFrames = 30 * kFramesPerSecond;
 
-    explicit WindowCutter(std::shared_ptr<AudioSource> source) : source_(std::move(source)) {}
+    WindowCutter(std::shared_ptr<AudioSource> source, std::unique_ptr<VadModel> vad, const ASRGenerationConfig& config)
+        : source_(std::move(source)), vad_(std::move(vad), config), threshold_(config.vad_threshold) {}
 
     /// Reads a few seconds, and gives a window if one is complete. So the caller can give up in a long silence too.
     std::optional<Window> advance();
     bool exhausted() const { return source_ended_ && buffer_.size() == 0; }
 
     /// How much has been read.
-    double seconds() const { return meter_.seconds(); }
+    double seconds() const { return vad_.seconds(); }
     bool fits_one_window() const { return source_ended_ && seconds() * kFramesPerSecond <= kMaxFrames; }
 
 private:
     void read();
-    void shorten_silences();
+    void shorten_pauses();
     Window cut();
 
     std::shared_ptr<AudioSource> source_;
     bool source_ended_ = false;
-    Meter meter_;
+    Vad vad_;
+    const std::optional<double> threshold_;
     Clip buffer_;
 };
 

@@ -1,0 +1,112 @@
+"""The reference recordings as corpora, each split once into a part to tune on and a part to report on."""
+
+import csv
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from recordings import RATE, load
+
+PARTS = ("tune", "report")
+DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+NOISE_DECIBELS = 5
+
+
+@dataclass
+class Case:
+    name: str
+    samples: np.ndarray
+    text: str = ""
+    language: str = "en"
+
+
+def _share(paths: Iterator[Path], part: str, source: Callable[[str], str] = str) -> list[Path]:
+    """Every other source, so that no speaker or field recording is in both parts."""
+    files = sorted(paths)
+    sources = sorted({source(path.stem) for path in files})[PARTS.index(part) :: 2]
+    return [path for path in files if source(path.stem) in sources]
+
+
+def _manifest(folder: Path) -> dict[str, dict[str, str]]:
+    with open(folder / "manifest.tsv", encoding="utf-8") as file:
+        return {row["file"]: row for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)}
+
+
+def _beside_text(pattern: str) -> Callable[[Path, str], list[Case]]:
+    return lambda speech, part: [
+        Case(path.stem, load(path), path.with_suffix(".txt").read_text()) for path in _share(speech.glob(pattern), part)
+    ]
+
+
+def short(speech: Path, part: str) -> list[Case]:
+    rows = _manifest(speech / "short")
+    paths = _share(speech.glob("short/*.flac"), part, lambda name: name.split("-")[0])
+    return [Case(path.stem, load(path), rows[path.name]["reference"]) for path in paths]
+
+
+def multilingual(speech: Path, part: str) -> list[Case]:
+    """Those written with spaces, which have words to count."""
+    rows = _manifest(speech / "multilingual")
+    paths = _share(speech.glob("multilingual/*.ogg"), part)
+    return [Case(path.stem, load(path), rows[path.name]["reference"], rows[path.name]["language"]) for path in paths]
+
+
+def meeting(speech: Path, part: str) -> list[Case]:
+    """One half, in pieces of over a minute that end between turns."""
+    path = next(speech.glob("meeting/*.flac"))
+    samples, turns = load(path), json.loads(path.with_suffix(".json").read_text())
+    cases, said, start, reached = [], [], 0.0, 0.0
+    for turn in [*turns, {"start": len(samples) / RATE + 1, "end": 0, "text": ""}]:
+        if turn["start"] > reached + 0.3 and (reached > start + 60 or not turn["text"]):
+            end = (reached + turn["start"]) / 2
+            cases.append(Case(f"meeting_{start:.0f}", samples[round(start * RATE) : round(end * RATE)], " ".join(said)))
+            said, start = [], end
+        said.append(turn["text"])
+        reached = max(reached, turn["end"])
+    return cases[: len(cases) // 2] if part == "tune" else cases[len(cases) // 2 :]
+
+
+def digits(speech: Path, part: str) -> list[Case]:
+    paths = _share(speech.glob("sounds/digits/*.wav"), part, lambda name: name[2:])
+    return [Case(path.stem, load(path), DIGITS[int(path.name[0])]) for path in paths]
+
+
+def noise(speech: Path, part: str) -> list[Case]:
+    return [Case(path.stem, load(path)) for path in _share(speech.glob("noise/*.ogg"), part, lambda name: name[:-2])]
+
+
+def music(speech: Path, part: str) -> list[Case]:
+    """One half of each piece: whole, and in bars of 5 s."""
+    cases = []
+    for path in sorted(speech.glob("sounds/*.ogg")):
+        half = np.array_split(load(path), 2)[PARTS.index(part)]
+        bars = range(0, len(half) - 5 * RATE, 5 * RATE)
+        cases += [Case(path.stem, half), *(Case(f"{path.stem}_{at // RATE}", half[at:][: 5 * RATE]) for at in bars)]
+    return cases
+
+
+def noisy(speech: Path, part: str) -> list[Case]:
+    """Each utterance under a noise."""
+    cases, noises = short(speech, part), noise(speech, part)
+    for case, index in zip(cases, np.linspace(0, len(noises) - 1, len(cases)).astype(int), strict=True):
+        sound = np.resize(noises[index].samples, len(case.samples))
+        gain = case.samples.std() / max(sound.std(), 1e-6) * 10 ** (-NOISE_DECIBELS / 20)
+        case.samples = (case.samples + gain * sound).clip(-1, 1).astype(np.float32)
+    return cases
+
+
+CORPORA: dict[str, Callable[[Path, str], list[Case]]] = {
+    "long": _beside_text("long/*.flac"),
+    "short": short,
+    "calls": _beside_text("talk/hvb_*.flac"),
+    "overlaps": _beside_text("talk/ami_*.flac"),
+    "accents": _beside_text("talk/cv_*.mp3"),
+    "meeting": meeting,
+    "multilingual": multilingual,
+    "noisy": noisy,
+    "digits": digits,
+    "noise": noise,
+    "music": music,
+}

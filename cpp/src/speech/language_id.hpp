@@ -1,0 +1,48 @@
+#pragma once
+
+#include "speech/router.hpp"
+
+namespace vinostream {
+
+/// What a model makes of the language of a part of a clip.
+struct LanguageEvidence {
+    FrameRange frames;
+    /// Of clear speech.
+    double seconds = 0;
+    /// Among the languages that the request allows.
+    LanguageScores scores;
+};
+
+struct IdentifiedClip {
+    /// That of the whole clip. Where its utterances follow, it has no frames, and only gives the language to start
+    /// from.
+    std::vector<LanguageEvidence> parts;
+    /// The model that listened, if one had to, and its encoding, which serves again if that model is to write.
+    const Recognizer* detector = nullptr;
+    std::unique_ptr<EncodedClip> encoded;
+};
+
+/// The third stage. With `divide` unset, the clip is taken to be in one language.
+Async<IdentifiedClip> identify_languages(Router& router, const Clip& clip, ClipContext context, bool divide = true);
+
+/// A part of a clip that is in one language.
+struct LanguageRun {
+    FrameRange frames;
+    /// Its code, or empty if there has been too little speech to tell.
+    std::string language;
+    float probability = 0;
+};
+
+/// Follows the language of a recording or a conversation. It holds until speech is clearly in another.
+class LanguageTracker {
+public:
+    /// Takes the clips in their order.
+    std::vector<LanguageRun> assign(std::span<const LanguageEvidence> parts);
+
+private:
+    std::string language_;
+    /// Each with the probability that it last had.
+    LanguageScores spoken_;
+};
+
+}  // namespace vinostream

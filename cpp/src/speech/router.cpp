@@ -1,0 +1,156 @@
+#include "speech/router.hpp"
+
+#include <algorithm>
+
+#include "platform/blocking_call.hpp"
+#include "speech/languages.hpp"
+#include "vinostream/errors.hpp"
+
+namespace vinostream {
+namespace {
+
+constexpr const char* kToDetect = "telling languages apart";
+
+void add(PipelineMetrics& sum, const PipelineMetrics& part) {
+    for (const auto count :
+         {&PipelineMetrics::scheduled_requests, &PipelineMetrics::used_blocks, &PipelineMetrics::steps,
+          &PipelineMetrics::computed_tokens, &PipelineMetrics::recycled_requests})
+        sum.*count += part.*count;
+    sum.cache_usage = std::max(sum.cache_usage, part.cache_usage);
+    sum.max_cache_usage = std::max(sum.max_cache_usage, part.max_cache_usage);
+}
+
+}  // namespace
+
+std::optional<std::string> whisper_only_option(const ASRGenerationConfig& config) {
+    if (config.task != "transcribe") return "task=\"" + config.task + "\"";
+    if (!config.initial_prompt.empty()) return "initial_prompt";
+    if (config.num_beams > 1) return "num_beams above 1";
+    if (config.temperature > 0) return "a temperature above 0";
+    return std::nullopt;
+}
+
+Router::Router(std::unique_ptr<Recognizer> only)
+    : first_{"", std::move(only)}, tokenizer_(first_.recognizer->tokenizer), languages_(first_.recognizer->languages) {
+    by_folder_[{}] = first_.recognizer;
+}
+
+Router::Router(ASRModelProvider provider, Loader loader, std::vector<std::string> parakeet_languages)
+    : provider_(std::move(provider)),
+      loader_(std::move(loader)),
+      parakeet_languages_(std::move(parakeet_languages)),
+      first_(provide_first()),
+      tokenizer_(first_.recognizer->tokenizer.extensible()) {
+    if (const auto detector = find(ASRRole::detector)) {
+        languages_ = detector->recognizer->languages;
+    } else {
+        for (const LanguageName& language : whisper_languages()) languages_.emplace_back(language.code);
+    }
+}
+
+Route Router::provide_first() {
+    try {
+        return by_role_[ASRRole::detector] = provide({ASRRole::detector, kToDetect});
+    } catch (const ModelError&) {
+        if (parakeet_languages_.empty()) throw;
+    }
+    return by_role_[ASRRole::parakeet] = provide(need_for({}, {}, false));
+}
+
+Route Router::provide(const Need& need) {
+    Route route;
+    route.name = provider_(need.role, need.purpose, [&](const std::filesystem::path& folder) {
+        route.recognizer = by_folder_.contains(folder) ? by_folder_.at(folder) : loader_(folder);
+        const std::lock_guard lock(mutex_);
+        by_folder_[folder] = route.recognizer;
+        if (closed_) route.recognizer->close();
+    });
+    if (!route.recognizer) throw std::invalid_argument("the provider loaded no model for " + need.purpose);
+    return route;
+}
+
+Route Router::load(const Need& need) {
+    if (const auto route = find(need.role)) return *route;
+    const std::lock_guard loading(load_mutex_);
+    if (const auto route = find(need.role)) return *route;
+    Route route = provide(need);
+    route.first_token = tokenizer_.extend(route.recognizer->tokenizer);
+    const std::lock_guard lock(mutex_);
+    return by_role_[need.role] = route;
+}
+
+std::optional<Route> Router::find(ASRRole role) const {
+    if (!provider_) return first_;
+    const std::lock_guard lock(mutex_);
+    return by_role_.contains(role) ? std::optional(by_role_.at(role)) : std::nullopt;
+}
+
+Async<Route> Router::get(Need need, std::stop_token stop) {
+    if (const auto route = find(need.role)) co_return *route;
+    std::function<Route()> loader = [self = shared_from_this(), need] { return self->load(need); };
+    BlockingCall<Route> loading(std::move(loader));
+    co_await loading.wait(stop);
+    co_return loading.take();
+}
+
+Router::Need Router::need_for(const ASRGenerationConfig& config, std::span<const std::string> languages,
+                              bool live) const {
+    const ASRRole whisper = live ? ASRRole::live_whisper : ASRRole::whisper;
+    if (const auto option = whisper_only_option(config)) return {whisper, *option};
+    if (parakeet_languages_.empty()) return {whisper, "speech on this device"};
+    if (!languages.empty() && std::ranges::find_first_of(languages, parakeet_languages_) == languages.end())
+        return {whisper, "speech in the language \"" + languages.front() + "\""};
+    return {ASRRole::parakeet,
+            "English and " + std::to_string(parakeet_languages_.size() - 1) + " other European languages"};
+}
+
+Async<Route> Router::writer(std::vector<std::string> languages, ClipContext context) {
+    return get(need_for(context.config, languages, context.live), context.stop);
+}
+
+Async<Route> Router::detector(std::vector<std::string> languages, ClipContext context) {
+    const Need need = need_for(context.config, languages, context.live);
+    return get(need.role == ASRRole::parakeet ? Need{ASRRole::detector, kToDetect} : need, context.stop);
+}
+
+void Router::preload(const ASRGenerationConfig& config, bool live) {
+    const std::vector<std::string> named = named_languages(config);
+    const Need need = need_for(config, named, live);
+    if (need.role == ASRRole::parakeet && named.size() != 1) load({ASRRole::detector, kToDetect});
+    load(need);
+}
+
+void Router::validate(const ASRGenerationConfig& config) const {
+    const std::vector<std::string> named = named_languages(config);
+    for (const std::string& code : named)
+        if (std::ranges::count(languages_, code) == 0)
+            throw std::invalid_argument("language \"" + code + "\" is not one that this model knows" +
+                                        (languages_.size() == 1 ? ": it is for English only" : "") +
+                                        ". openai/whisper-large-v3 knows it");
+    // The detector has the limits of the Whisper that may not be loaded yet.
+    const bool may_be_whisper = !provider_ || need_for(config, named, false).role != ASRRole::parakeet;
+    if (const auto route = find(ASRRole::detector); route && may_be_whisper) route->recognizer->validate(config);
+}
+
+Description Router::describe() const {
+    for (const ASRRole role : {ASRRole::parakeet, ASRRole::whisper, ASRRole::live_whisper})
+        if (const auto route = find(role)) return route->recognizer->describe();
+    return first_.recognizer->describe();
+}
+
+PipelineMetrics Router::metrics() const {
+    const std::lock_guard lock(mutex_);
+    PipelineMetrics sum;
+    for (const auto& [folder, recognizer] : by_folder_) add(sum, recognizer->metrics());
+    return sum;
+}
+
+void Router::close() {
+    std::unique_lock lock(mutex_);
+    closed_ = true;
+    const auto loaded = by_folder_;
+    lock.unlock();
+    for (const auto& [folder, recognizer] : loaded) recognizer->close();
+}
+
+}  // namespace vinostream
