@@ -30,7 +30,7 @@ class LiveEvent:
     end_of_turn: bool
     language: str | None
     speech_started: bool = False
-    """The first event of a turn. It comes with the first vowel and does not wait for text."""
+    """The first event of a turn. It comes with the first syllable and does not wait for text."""
     speech_stopped: bool = False
     """The last event of a turn. It comes without `end_of_turn` if the sound had no words."""
     paused: bool = False

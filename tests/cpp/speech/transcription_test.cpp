@@ -57,6 +57,22 @@ TEST_F(Speech, AnUnlikelyWindowIsDecodedAgainButEncodedOnce) {
     EXPECT_EQ(model_->encodings, 1U);
 }
 
+TEST_F(Speech, OnlyALongClipOfShortTurnsIsReadTwiceAndItIsEncodedOnce) {
+    const auto readings = [&](const std::string& script, Pace pace = Pace::kWhole) {
+        model_->attempts = model_->encodings = 0;
+        EXPECT_EQ(text_of(script, pace), without_spaces(script));
+        EXPECT_EQ(model_->encodings, 1U);
+        return model_->attempts.load();
+    };
+    const std::string turns = "abc  def  ghi  cab  fed  ihg  bad  ace  gif";
+    EXPECT_EQ(readings(turns), 2U);
+    EXPECT_EQ(readings(turns.substr(0, 15)), 1U);
+    EXPECT_EQ(readings(random_letters(60, 13, 1)), 1U);
+    EXPECT_EQ(readings(turns, Pace::kTokens), 1U);
+    config_.missed_speech_threshold.reset();
+    EXPECT_EQ(readings(turns), 1U);
+}
+
 TEST_F(Speech, TrueRepeatsAreKept) {
     EXPECT_EQ(text_of(std::string(30, 'a')), std::string(30, 'a'));
     EXPECT_EQ(model_->attempts, 1U);

@@ -132,7 +132,8 @@ def test_whisper_with_a_short_decoder(tmp_path, whisper_folder, download, kind, 
     with wave.open(str(Path(__file__).parents[3] / "samples" / "audio" / "weather.wav")) as clip:
         audio = np.frombuffer(clip.readframes(clip.getnframes()), np.int16) / np.float32(32768)
 
-    no_guards = {f"{name}_threshold": None for name in ("no_speech", "logprob", "compression_ratio", "missed_speech")}
+    guards = "vad", "no_speech", "logprob", "compression_ratio", "missed_speech"
+    no_guards = {f"{name}_threshold": None for name in guards}
     with vs.WhisperPipeline(tmp_path, weights="f32") as asr:
         tokens = asr.generate(audio, language=language, max_new_tokens=6, **no_guards).tokens
 

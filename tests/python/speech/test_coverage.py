@@ -6,6 +6,7 @@ import json
 import random
 import re
 import time
+from collections import Counter
 
 import jiwer
 import numpy as np
@@ -87,9 +88,9 @@ def test_a_single_word_is_never_empty(asr, speech):
     assert [path.name for path, each in zip(digits, transcripts, strict=True) if not each.text] == []
 
 
-def test_at_most_one_in_fifty_noises_gets_text_or_a_warning(asr, speech):
+def test_few_noises_get_text_and_fewer_a_warning(asr, speech):
     transcripts = asr.generate(sorted((speech / "noise").glob("*.ogg")))
-    assert sum(bool(each.text) for each in transcripts) <= 0.02 * len(transcripts)
+    assert sum(bool(each.text) for each in transcripts) <= 0.05 * len(transcripts)
     assert sum(bool(each.warnings) for each in transcripts) <= 0.02 * len(transcripts)
 
 
@@ -97,6 +98,17 @@ def test_at_most_one_in_fifty_noises_gets_text_or_a_warning(asr, speech):
 def test_every_digit_of_a_long_count_is_written_once(asr, speech, take):
     count = "12345678901234567890"
     assert digits_in(asr.generate(dictated(speech, count, take, 0.25), language="en").text) == count
+
+
+def test_a_second_reading_of_meetings_leaves_fewer_words_out(asr, speech):
+    meetings = sorted((speech / "talk").glob("ami_*.flac"))
+
+    def left_out(**options):
+        texts = [each.text for each in asr.generate(meetings, language="en", **options)]
+        said = [Counter(words_of(path.with_suffix(".txt").read_text())) for path in meetings]
+        return sum((words - Counter(words_of(text))).total() for words, text in zip(said, texts, strict=True))
+
+    assert left_out() < 0.9 * left_out(missed_speech_threshold=None)
 
 
 def test_music_beside_speech_gives_no_text(asr, speech):

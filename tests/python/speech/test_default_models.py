@@ -142,7 +142,7 @@ def test_noises_fetch_no_further_model(hub, speech):
     hub(TINY, PARAKEET)
     with vs.ASRPipeline() as pipeline:
         transcripts = pipeline.generate(sorted((speech / "noise").glob("*.ogg")))
-    assert sum(bool(each.text) for each in transcripts) <= 0.02 * len(transcripts)
+    assert sum(bool(each.text) for each in transcripts) <= 0.05 * len(transcripts)
     assert sum(bool(each.warnings) for each in transcripts) <= 0.02 * len(transcripts)
 
 

@@ -4,7 +4,9 @@
 
 #include "media/log_mel.hpp"
 #include "models/speech/whisper/decoding.hpp"
+#include "models/speech/whisper/second_reading.hpp"
 #include "platform/event_loop.hpp"
+#include "speech/coverage.hpp"
 
 namespace vinostream {
 namespace {
@@ -14,6 +16,8 @@ constexpr float kUnlikelyText = -1;
 /// Nobody says so many words in a row, each in so few seconds.
 constexpr std::ptrdiff_t kRushedWords = 4;
 constexpr double kRushedWord = 0.045;
+/// A shorter clip is mostly one utterance, for which someone may be waiting.
+constexpr std::size_t kShortestTalk = 15 * kFramesPerSecond;
 
 /// Drops text that Whisper wrote from memory, with no audio for it. The first `fixed` words stay.
 void drop_rushed(std::vector<TimedWord>& words, std::size_t fixed) {
@@ -25,7 +29,8 @@ void drop_rushed(std::vector<TimedWord>& words, std::size_t fixed) {
     }
 }
 
-/// Whisper's own guards: the no-speech probability, the fallback to sampling, and the check for loops.
+/// Whisper's own guards: the no-speech probability, the fallback to sampling, the check for loops, and the second
+/// reading of talk.
 class WhisperClip final : public EncodedClip {
 public:
     WhisperClip(Clip audio, ClipContext request, TokenEngine& engine, const WhisperVocabulary& vocabulary,
@@ -62,16 +67,50 @@ public:
         Hypothesis result{.capped = attempt.capped, .prompt_tokens = prompt_.size()};
         if (attempt.tokens.empty() || is_silence(attempt)) co_return result;
 
-        result.words = split_words(vocabulary_.tokenizer, attempt.tokens, attempt.log_probs);
-        for (TimedWord& word : result.words)
-            word.origin = {.no_speech_prob = detection_.no_speech, .temperature = attempt.temperature};
-        const std::vector<TokenTime> times = co_await decoding_.align(prompt_, attempt);
-        time_words(result.words, times, clip);
+        result.words = co_await words_of(attempt);
         if (!streams && config_.compression_ratio_threshold) drop_rushed(result.words, options.prefix.size());
+        if (!streams && !attempt.capped && options.hints && language == "en" && needs_second_reading(result.words))
+            result.words = co_await read_again(result.words);
         co_return result;
     }
 
 private:
+    Async<std::vector<TimedWord>> words_of(const Attempt& attempt) {
+        std::vector<TimedWord> words = split_words(vocabulary_.tokenizer, attempt.tokens, attempt.log_probs);
+        for (TimedWord& word : words)
+            word.origin = {.no_speech_prob = detection_.no_speech, .temperature = attempt.temperature};
+        const std::vector<TokenTime> times = co_await decoding_.align(prompt_, attempt);
+        time_words(words, times, clip);
+        co_return words;
+    }
+
+    bool needs_second_reading(std::span<const TimedWord> words) const {
+        // A caller's own prompt or temperature has already chosen a style.
+        const bool is_free = config_.initial_prompt.empty() && config_.temperature == 0 && config_.task == "transcribe";
+        if (!config_.missed_speech_threshold || !is_free || context.live || clip.size() < kShortestTalk) return false;
+        // In talk, even a fluent reading leaves out what others put in. Speech after the last word tells only of a
+        // loop.
+        const std::vector<Gap> gaps = find_gaps(words, 0, clip, *config_.missed_speech_threshold);
+        return sounds_like_talk(words) || (!gaps.empty() && gaps.front().next < words.size());
+    }
+
+    Async<std::vector<TimedWord>> read_again(const std::vector<TimedWord>& first) {
+        WhisperGenerationConfig as_talk = config_;
+        as_talk.initial_prompt = kSpontaneousTalk;
+        const std::vector<Token> plain = std::exchange(prompt_, vocabulary_.prompt(as_talk, "en"));
+        const Attempt attempt = co_await attempt_at(0);
+        if (attempt.capped || attempt.tokens.empty()) co_return first;
+        std::vector<TimedWord> second = co_await words_of(attempt);
+        drop_rushed(second, 0);
+
+        std::vector<TimedWord> words = merge_readings(first, second);
+        const Attempt merged{tokens_of(words), log_probs_of(words)};
+        if (merged.tokens == tokens_of(first)) co_return first;
+        const std::vector<TokenTime> times = co_await decoding_.align(plain, merged);
+        time_words(words, times, clip);
+        co_return words;
+    }
+
     bool doubts_speech() const {
         return prefix_.tokens.empty() && config_.no_speech_threshold &&
                detection_.no_speech > *config_.no_speech_threshold;
