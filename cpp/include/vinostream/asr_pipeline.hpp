@@ -18,7 +18,7 @@
 
 namespace vinostream {
 
-class Router;
+class ModelRouter;
 class Transcriber;
 class Transcription;
 
@@ -91,10 +91,10 @@ public:
     void close();
 
 protected:
-    explicit ASRPipeline(std::shared_ptr<Router> router);
+    explicit ASRPipeline(std::shared_ptr<ModelRouter> router);
 
 private:
-    Router& router() const;
+    ModelRouter& router() const;
     WhisperGenerationConfig resolve(const Config& config) const;
 
     std::shared_ptr<Transcriber> transcriber_;

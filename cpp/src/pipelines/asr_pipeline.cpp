@@ -58,21 +58,21 @@ Transcript TranscriptionHandle::transcript_of(const GenerationResult& reply) con
 
 ASRPipeline::ASRPipeline(const std::filesystem::path& folder, const ModelOptions& options,
                          const SchedulerConfig& scheduler_config)
-    : ASRPipeline(std::make_shared<Router>(load_recognizer(folder, options, scheduler_config))) {}
+    : ASRPipeline(std::make_shared<ModelRouter>(load_recognizer(folder, options, scheduler_config))) {}
 
 ASRPipeline::ASRPipeline(const ASRModelProvider& provider, const ModelOptions& options,
                          const SchedulerConfig& scheduler_config)
-    : ASRPipeline(std::make_shared<Router>(
+    : ASRPipeline(std::make_shared<ModelRouter>(
           provider,
           [=](const std::filesystem::path& folder) { return load_recognizer(folder, options, scheduler_config); },
           options.device == "CPU" ? parakeet::spelled_languages() : std::vector<std::string>())) {}
 
-ASRPipeline::ASRPipeline(std::shared_ptr<Router> router)
+ASRPipeline::ASRPipeline(std::shared_ptr<ModelRouter> router)
     : transcriber_(std::make_shared<Transcriber>(std::move(router), make_silero_vad)) {}
 
 WhisperPipeline::WhisperPipeline(const std::filesystem::path& folder, const ModelOptions& options,
                                  const SchedulerConfig& scheduler_config)
-    : ASRPipeline(std::make_shared<Router>(load_whisper(folder, options, scheduler_config))) {}
+    : ASRPipeline(std::make_shared<ModelRouter>(load_whisper(folder, options, scheduler_config))) {}
 
 ASRPipeline::~ASRPipeline() {
     close();
@@ -164,7 +164,7 @@ std::vector<std::string> ASRPipeline::get_languages() const {
     return router().languages();
 }
 
-Router& ASRPipeline::router() const {
+ModelRouter& ASRPipeline::router() const {
     return *transcriber_->router;
 }
 

@@ -27,8 +27,8 @@ double seconds_in(const Clip& clip) {
 
 }  // namespace
 
-Captioner::Captioner(Router& router, std::unique_ptr<VadModel> vad, ASRGenerationConfig config, LiveOptions options,
-                     std::stop_token stop, std::function<void(LiveEvent)> emit)
+Captioner::Captioner(ModelRouter& router, std::unique_ptr<VadModel> vad, ASRGenerationConfig config,
+                     LiveOptions options, std::stop_token stop, std::function<void(LiveEvent)> emit)
     : router_(router),
       config_(std::move(config)),
       options_(options),

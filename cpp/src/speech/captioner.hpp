@@ -11,7 +11,7 @@ namespace vinostream {
 /// again, each time going on from the text that is committed.
 class Captioner {
 public:
-    Captioner(Router& router, std::unique_ptr<VadModel> vad, ASRGenerationConfig config, LiveOptions options,
+    Captioner(ModelRouter& router, std::unique_ptr<VadModel> vad, ASRGenerationConfig config, LiveOptions options,
               std::stop_token stop, std::function<void(LiveEvent)> emit);
 
     /// It decodes only to end a turn or to make room.
@@ -40,7 +40,7 @@ private:
     void drop_until(double time);
     void announce(LiveEvent event);
 
-    Router& router_;
+    ModelRouter& router_;
     const ASRGenerationConfig config_;
     const LiveOptions options_;
     const std::stop_token stop_;

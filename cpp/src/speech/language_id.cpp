@@ -40,7 +40,7 @@ Async<LanguageEvidence> listen(EncodedClip& encoded, FrameRange frames) {
 
 }  // namespace
 
-Async<IdentifiedClip> identify_languages(Router& router, const Clip& clip, ClipContext context, bool divide) {
+Async<IdentifiedClip> identify_languages(ModelRouter& router, const Clip& clip, ClipContext context, bool divide) {
     const FrameRange all{0, clip.size()};
     std::vector<std::string> expected =
         router.languages().size() == 1 ? router.languages() : named_languages(context.config);

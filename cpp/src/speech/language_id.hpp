@@ -23,7 +23,8 @@ struct IdentifiedClip {
 };
 
 /// The third stage. With `divide` unset, the clip is taken to be in one language.
-Async<IdentifiedClip> identify_languages(Router& router, const Clip& clip, ClipContext context, bool divide = true);
+Async<IdentifiedClip> identify_languages(ModelRouter& router, const Clip& clip, ClipContext context,
+                                         bool divide = true);
 
 /// A part of a clip that is in one language.
 struct LanguageRun {

@@ -34,7 +34,8 @@ public:
         });
     }
 
-    Async<> run(Router& router, std::unique_ptr<VadModel> vad, WhisperGenerationConfig config, LiveOptions options) {
+    Async<> run(ModelRouter& router, std::unique_ptr<VadModel> vad, WhisperGenerationConfig config,
+                LiveOptions options) {
         Captioner captioner(router, std::move(vad), config, options, stop_token(),
                             [this](LiveEvent event) { push(std::move(event)); });
         set_request_status(RequestStatus::RUNNING);

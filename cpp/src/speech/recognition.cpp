@@ -123,11 +123,11 @@ Async<Hypothesis> run_stages(Recognition recognition, std::vector<TimedWord> pre
 
 }  // namespace
 
-Async<Route> route_of(Router& router, const LanguageRun& run, const ClipContext& context) {
+Async<Route> route_of(ModelRouter& router, const LanguageRun& run, const ClipContext& context) {
     return router.writer(candidates(run, context.config), context);
 }
 
-Async<Hypothesis> recognize_clip(Router& router, const Clip& clip, ClipContext context, IdentifiedClip identified,
+Async<Hypothesis> recognize_clip(ModelRouter& router, const Clip& clip, ClipContext context, IdentifiedClip identified,
                                  std::vector<LanguageRun> runs, std::vector<TimedWord> prefix, TokenSink sink) {
     Hypothesis whole;
     for (const LanguageRun& run : runs) {

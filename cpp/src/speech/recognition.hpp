@@ -9,10 +9,10 @@ namespace vinostream {
 ///
 /// Tokens are those of the router's tokenizer. The result begins with `prefix`, which must come from the model of the
 /// first run. The sink gets every new token, as early as nothing can take it back.
-Async<Hypothesis> recognize_clip(Router& router, const Clip& clip, ClipContext context, IdentifiedClip identified,
+Async<Hypothesis> recognize_clip(ModelRouter& router, const Clip& clip, ClipContext context, IdentifiedClip identified,
                                  std::vector<LanguageRun> runs, std::vector<TimedWord> prefix, TokenSink sink);
 
 /// The model that takes a run.
-Async<Route> route_of(Router& router, const LanguageRun& run, const ClipContext& context);
+Async<Route> route_of(ModelRouter& router, const LanguageRun& run, const ClipContext& context);
 
 }  // namespace vinostream

@@ -30,12 +30,12 @@ std::optional<std::string> whisper_only_option(const ASRGenerationConfig& config
     return std::nullopt;
 }
 
-Router::Router(std::unique_ptr<Recognizer> only)
+ModelRouter::ModelRouter(std::unique_ptr<Recognizer> only)
     : first_{"", std::move(only)}, tokenizer_(first_.recognizer->tokenizer), languages_(first_.recognizer->languages) {
     by_folder_[{}] = first_.recognizer;
 }
 
-Router::Router(ASRModelProvider provider, Loader loader, std::vector<std::string> parakeet_languages)
+ModelRouter::ModelRouter(ASRModelProvider provider, Loader loader, std::vector<std::string> parakeet_languages)
     : provider_(std::move(provider)),
       loader_(std::move(loader)),
       parakeet_languages_(std::move(parakeet_languages)),
@@ -48,7 +48,7 @@ Router::Router(ASRModelProvider provider, Loader loader, std::vector<std::string
     }
 }
 
-Route Router::provide_first() {
+Route ModelRouter::provide_first() {
     try {
         return by_role_[ASRRole::detector] = provide({ASRRole::detector, kToDetect});
     } catch (const ModelError&) {
@@ -57,7 +57,7 @@ Route Router::provide_first() {
     return by_role_[ASRRole::parakeet] = provide(need_for({}, {}, false));
 }
 
-Route Router::provide(const Need& need) {
+Route ModelRouter::provide(const Need& need) {
     Route route;
     route.name = provider_(need.role, need.purpose, [&](const std::filesystem::path& folder) {
         route.recognizer = by_folder_.contains(folder) ? by_folder_.at(folder) : loader_(folder);
@@ -69,7 +69,7 @@ Route Router::provide(const Need& need) {
     return route;
 }
 
-Route Router::load(const Need& need) {
+Route ModelRouter::load(const Need& need) {
     if (const auto route = find(need.role)) return *route;
     const std::lock_guard loading(load_mutex_);
     if (const auto route = find(need.role)) return *route;
@@ -79,13 +79,13 @@ Route Router::load(const Need& need) {
     return by_role_[need.role] = route;
 }
 
-std::optional<Route> Router::find(ASRRole role) const {
+std::optional<Route> ModelRouter::find(ASRRole role) const {
     if (!provider_) return first_;
     const std::lock_guard lock(mutex_);
     return by_role_.contains(role) ? std::optional(by_role_.at(role)) : std::nullopt;
 }
 
-Async<Route> Router::get(Need need, std::stop_token stop) {
+Async<Route> ModelRouter::get(Need need, std::stop_token stop) {
     if (const auto route = find(need.role)) co_return *route;
     std::function<Route()> loader = [self = shared_from_this(), need] { return self->load(need); };
     BlockingCall<Route> loading(std::move(loader));
@@ -93,8 +93,8 @@ Async<Route> Router::get(Need need, std::stop_token stop) {
     co_return loading.take();
 }
 
-Router::Need Router::need_for(const ASRGenerationConfig& config, std::span<const std::string> languages,
-                              bool live) const {
+ModelRouter::Need ModelRouter::need_for(const ASRGenerationConfig& config, std::span<const std::string> languages,
+                                        bool live) const {
     const ASRRole whisper = live ? ASRRole::live_whisper : ASRRole::whisper;
     if (const auto option = whisper_only_option(config)) return {whisper, *option};
     if (parakeet_languages_.empty()) return {whisper, "speech on this device"};
@@ -104,23 +104,23 @@ Router::Need Router::need_for(const ASRGenerationConfig& config, std::span<const
             "English and " + std::to_string(parakeet_languages_.size() - 1) + " other European languages"};
 }
 
-Async<Route> Router::writer(std::vector<std::string> languages, ClipContext context) {
+Async<Route> ModelRouter::writer(std::vector<std::string> languages, ClipContext context) {
     return get(need_for(context.config, languages, context.live), context.stop);
 }
 
-Async<Route> Router::detector(std::vector<std::string> languages, ClipContext context) {
+Async<Route> ModelRouter::detector(std::vector<std::string> languages, ClipContext context) {
     const Need need = need_for(context.config, languages, context.live);
     return get(need.role == ASRRole::parakeet ? Need{ASRRole::detector, kToDetect} : need, context.stop);
 }
 
-void Router::preload(const ASRGenerationConfig& config, bool live) {
+void ModelRouter::preload(const ASRGenerationConfig& config, bool live) {
     const std::vector<std::string> named = named_languages(config);
     const Need need = need_for(config, named, live);
     if (need.role == ASRRole::parakeet && named.size() != 1) load({ASRRole::detector, kToDetect});
     load(need);
 }
 
-void Router::validate(const ASRGenerationConfig& config) const {
+void ModelRouter::validate(const ASRGenerationConfig& config) const {
     const std::vector<std::string> named = named_languages(config);
     for (const std::string& code : named)
         if (std::ranges::count(languages_, code) == 0)
@@ -132,20 +132,20 @@ void Router::validate(const ASRGenerationConfig& config) const {
     if (const auto route = find(ASRRole::detector); route && may_be_whisper) route->recognizer->validate(config);
 }
 
-Description Router::describe() const {
+Description ModelRouter::describe() const {
     for (const ASRRole role : {ASRRole::parakeet, ASRRole::whisper, ASRRole::live_whisper})
         if (const auto route = find(role)) return route->recognizer->describe();
     return first_.recognizer->describe();
 }
 
-PipelineMetrics Router::metrics() const {
+PipelineMetrics ModelRouter::metrics() const {
     const std::lock_guard lock(mutex_);
     PipelineMetrics sum;
     for (const auto& [folder, recognizer] : by_folder_) add(sum, recognizer->metrics());
     return sum;
 }
 
-void Router::close() {
+void ModelRouter::close() {
     std::unique_lock lock(mutex_);
     closed_ = true;
     const auto loaded = by_folder_;

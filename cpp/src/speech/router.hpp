@@ -21,15 +21,15 @@ struct Route {
 };
 
 /// Knows which model takes which speech, and loads it when it is first needed. Any thread may use it.
-class Router : public std::enable_shared_from_this<Router> {
+class ModelRouter : public std::enable_shared_from_this<ModelRouter> {
 public:
     using Loader = std::function<std::unique_ptr<Recognizer>(const std::filesystem::path& folder)>;
 
     /// Everything goes to this model.
-    explicit Router(std::unique_ptr<Recognizer> only);
+    explicit ModelRouter(std::unique_ptr<Recognizer> only);
     /// Parakeet takes `parakeet_languages`, and Whisper the rest. The detector is loaded at once, or if that fails
     /// Parakeet, which can do without it where the language is named.
-    Router(ASRModelProvider provider, Loader loader, std::vector<std::string> parakeet_languages);
+    ModelRouter(ASRModelProvider provider, Loader loader, std::vector<std::string> parakeet_languages);
 
     /// The model that writes speech in one of `languages`, or with none in an unknown one.
     Async<Route> writer(std::vector<std::string> languages, ClipContext context);

@@ -27,7 +27,7 @@ public:
     /// Recordings that are open at once, not counting those whose source has stalled. Each takes a few megabytes.
     static constexpr std::size_t kMaxRecordings = 32;
 
-    Transcriber(std::shared_ptr<Router> router, VadFactory make_vad)
+    Transcriber(std::shared_ptr<ModelRouter> router, VadFactory make_vad)
         : router(std::move(router)), make_vad_(std::move(make_vad)) {}
 
     /// Queues a recording. It is cut into windows, of which a few are in the engine at a time. It is bulk work if
@@ -37,7 +37,7 @@ public:
                                               Priority priority = Priority::interactive);
     LiveTranscriber listen(const WhisperGenerationConfig& config, const LiveOptions& options);
 
-    const std::shared_ptr<Router> router;
+    const std::shared_ptr<ModelRouter> router;
     RequestGroup requests;
 
 private:

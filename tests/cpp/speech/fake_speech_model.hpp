@@ -91,7 +91,7 @@ public:
         file << "}}}" << std::flush;
         auto recognizer = make_whisper_recognizer(model, folder, {.num_kv_blocks = 256});
         std::filesystem::remove_all(folder);
-        return std::make_shared<Transcriber>(std::make_shared<Router>(std::move(recognizer)), make_fake_vad);
+        return std::make_shared<Transcriber>(std::make_shared<ModelRouter>(std::move(recognizer)), make_fake_vad);
     }
 
 private:
