@@ -66,7 +66,7 @@ public:
 private:
     struct Job {
         std::size_t index;
-        Window window;
+        SpeechWindow window;
         bool token_by_token;
         Priority priority;
         /// Held between the clip's requests too, or bulk work would slip in there.
@@ -84,7 +84,7 @@ private:
         Event assigned;
         assigned.notify();
         for (std::size_t index = 0; !cutter->exhausted();) {
-            std::optional<Window> window = co_await reader.advance(cutter);
+            std::optional<SpeechWindow> window = co_await reader.advance(cutter);
             transcription_.extend_to(cutter->seconds());
             if (priority_ != Priority::bulk && is_long(cutter->seconds())) {
                 priority_ = Priority::bulk;

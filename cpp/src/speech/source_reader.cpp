@@ -36,8 +36,8 @@ Async<std::vector<std::shared_ptr<AudioSource>>> SourceReader::open_channels() {
     return call<std::vector<std::shared_ptr<AudioSource>>>([source = source_] { return source->open_channels(); });
 }
 
-Async<std::optional<Window>> SourceReader::advance(std::shared_ptr<WindowCutter> cutter) {
-    return call<std::optional<Window>>([cutter = std::move(cutter)] { return cutter->advance(); });
+Async<std::optional<SpeechWindow>> SourceReader::advance(std::shared_ptr<WindowCutter> cutter) {
+    return call<std::optional<SpeechWindow>>([cutter = std::move(cutter)] { return cutter->advance(); });
 }
 
 }  // namespace vinostream

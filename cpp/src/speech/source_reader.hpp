@@ -20,7 +20,7 @@ public:
     Async<> wait_for_turn(Semaphore& turns, bool jump_queue = false);
     Async<std::vector<std::shared_ptr<AudioSource>>> open_channels();
     /// Advances a cutter that reads this source.
-    Async<std::optional<Window>> advance(std::shared_ptr<WindowCutter> cutter);
+    Async<std::optional<SpeechWindow>> advance(std::shared_ptr<WindowCutter> cutter);
 
 private:
     template <class Result>

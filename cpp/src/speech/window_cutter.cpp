@@ -37,14 +37,14 @@ std::size_t best_cut(const Clip& clip, FrameRange range) {
 
 }  // namespace
 
-std::optional<Window> WindowCutter::advance() {
+std::optional<SpeechWindow> WindowCutter::advance() {
     const auto needs_more = [&] { return !source_ended_ && buffer_.size() < kMaxFrames + kBlock; };
     if (needs_more()) {
         read();
         if (threshold_) shorten_pauses();
         if (needs_more()) return std::nullopt;
     }
-    Window window = buffer_.size() > kMaxFrames ? cut() : Window{std::exchange(buffer_, {})};
+    SpeechWindow window = buffer_.size() > kMaxFrames ? cut() : SpeechWindow{std::exchange(buffer_, {})};
     if (threshold_ ? find_candidates(window.clip, *threshold_).empty() : window.clip.size() == 0) return std::nullopt;
     return window;
 }
@@ -81,12 +81,12 @@ void WindowCutter::shorten_pauses() {
     shorten(0, end);
 }
 
-Window WindowCutter::cut() {
+SpeechWindow WindowCutter::cut() {
     std::size_t at = best_cut(buffer_, {kEarliestCut, std::min(kMaxFrames, buffer_.size() - kBlock)});
     const std::size_t overlap = buffer_.frames[at].speech ? kOverlap : 0;
     if (at + overlap > kMaxFrames) at = best_cut(buffer_, {kEarliestCut, kMaxFrames - overlap});
 
-    Window window{buffer_.slice({0, at + overlap})};
+    SpeechWindow window{buffer_.slice({0, at + overlap})};
     if (overlap > 0) window.hand_over = buffer_.start_of(at);
     buffer_.erase({0, at - overlap});
     return window;

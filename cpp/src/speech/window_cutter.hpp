@@ -9,7 +9,7 @@
 namespace vinostream {
 
 /// Up to 30 s of a recording that can be transcribed without its neighbours.
-struct Window {
+struct SpeechWindow {
     Clip clip;
     /// Where no pause could be found, a window runs on into the next. Words after this time are the next one's.
     double hand_over = std::numeric_limits<double>::infinity();
@@ -24,7 +24,7 @@ public:
         : source_(std::move(source)), vad_(std::move(vad), config), threshold_(config.vad_threshold) {}
 
     /// Reads a few seconds, and gives a window if one is complete. So the caller can give up in a long silence too.
-    std::optional<Window> advance();
+    std::optional<SpeechWindow> advance();
     bool exhausted() const { return source_ended_ && buffer_.size() == 0; }
 
     /// How much has been read.
@@ -34,7 +34,7 @@ public:
 private:
     void read();
     void shorten_pauses();
-    Window cut();
+    SpeechWindow cut();
 
     std::shared_ptr<AudioSource> source_;
     bool source_ended_ = false;

@@ -41,15 +41,15 @@ Samples babble(double seconds) {
     return repeated(tone(0.2, 500) + silence(0.05), static_cast<std::size_t>(seconds * 4));
 }
 
-std::vector<Window> windows_of(Samples samples, const ASRGenerationConfig& config = {}) {
+std::vector<SpeechWindow> windows_of(Samples samples, const ASRGenerationConfig& config = {}) {
     WindowCutter cutter(make_audio_source(std::move(samples)), make_fake_vad(), config);
-    std::vector<Window> windows;
+    std::vector<SpeechWindow> windows;
     while (!cutter.exhausted())
-        if (std::optional<Window> window = cutter.advance()) windows.push_back(std::move(*window));
+        if (std::optional<SpeechWindow> window = cutter.advance()) windows.push_back(std::move(*window));
     return windows;
 }
 
-double end_of(const Window& window) {
+double end_of(const SpeechWindow& window) {
     return window.clip.end_of(window.clip.size() - 1);
 }
 
@@ -97,7 +97,7 @@ TEST(Segments, DoubtIsSettledByLengthByNeighboursOrByTheCallersCut) {
 
 TEST(WindowCutter, SoundsWithoutSpeechGiveNoWindowUnlessTheThresholdIsUnset) {
     for (const double seconds : {0.0, 0.02, 5.0, 35.0}) EXPECT_TRUE(windows_of(noise(seconds, 0.005F)).empty());
-    const std::vector<Window> windows = windows_of(noise(35, 0.005F), {.vad_threshold = std::nullopt});
+    const std::vector<SpeechWindow> windows = windows_of(noise(35, 0.005F), {.vad_threshold = std::nullopt});
     ASSERT_EQ(windows.size(), 2U);
     EXPECT_EQ(windows[0].clip.size() + windows[1].clip.size(), 3500U);
 }
@@ -109,7 +109,7 @@ TEST(WindowCutter, TheThresholdDecidesWhatIsSpeech) {
 
 TEST(WindowCutter, ARecordingWithoutALongPauseIsUntouched) {
     const Samples audio = silence(1.2) + babble(2) + silence(1.2) + babble(20) + silence(1);
-    const std::vector<Window> windows = windows_of(audio);
+    const std::vector<SpeechWindow> windows = windows_of(audio);
     ASSERT_EQ(windows.size(), 1U);
     EXPECT_TRUE(windows[0].clip.samples == audio);
 }
@@ -123,7 +123,7 @@ TEST(WindowCutter, CutsInTheLastGoodPause) {
 }
 
 TEST(WindowCutter, WindowsOverlapWhereThereIsNoPause) {
-    const std::vector<Window> windows = windows_of(babble(40));
+    const std::vector<SpeechWindow> windows = windows_of(babble(40));
     ASSERT_EQ(windows.size(), 2U);
     EXPECT_LE(windows[0].clip.size(), WindowCutter::kMaxFrames);
     EXPECT_GT(end_of(windows[0]), windows[0].hand_over + 1);
@@ -140,7 +140,7 @@ TEST(WindowCutter, AnyPausesLeaveAllSpeechWithItsMarginsAndItsTime) {
             starts.push_back(static_cast<double>(audio.size()) / kSampleRate);
             audio = audio + babble(1);
         }
-        const std::vector<Window> windows = windows_of(audio + silence(20));
+        const std::vector<SpeechWindow> windows = windows_of(audio + silence(20));
         ASSERT_EQ(windows.size(), 1U);
         const Clip& clip = windows[0].clip;
         const std::vector<SpeechSegment> segments = find_segments(clip);
