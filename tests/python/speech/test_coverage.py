@@ -191,6 +191,13 @@ def test_a_number_that_ends_with_the_audio_gets_no_further_digit(default, speech
 
 
 @pytest.mark.large
+@pytest.mark.parametrize("channels", ["mix", 0])
+def test_a_digit_that_is_said_twice_is_written_twice(default, speech, channels):
+    text = default.generate(speech / "talk/hvb_0851d5916008439f.flac", channels=channels).text
+    assert "5887572298" in digits_in(text)
+
+
+@pytest.mark.large
 def test_single_words_stay_in_the_script_of_the_language_that_is_named(default, speech):
     transcripts = default.generate(sorted((speech / "sounds/digits").glob("*.wav")), language="en")
     assert all(each.text.isascii() and (each.text or each.warnings) for each in transcripts)

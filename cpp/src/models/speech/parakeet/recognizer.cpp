@@ -50,6 +50,16 @@ std::size_t count_spoken(std::span<const TimedWord> words) {
     return count > 0 && words[count - 1].probability() > 0.5F ? count : words.size();
 }
 
+/// A transducer may get stuck on a frame and repeat itself, until the limit of tokens for one frame moves it on. No
+/// speech has so many, so they all go.
+void drop_loops(std::vector<Emission>& heard, std::size_t limit) {
+    for (auto first = heard.begin(); limit > 1 && first != heard.end();) {
+        const auto last =
+            std::find_if(first, heard.end(), [&](const Emission& each) { return each.frame != first->frame; });
+        first = std::cmp_less(last - first, limit) ? last : heard.erase(first, last);
+    }
+}
+
 class ParakeetRecognizer final : public Recognizer {
 public:
     ParakeetRecognizer(std::unique_ptr<Model> model, const Tokenizer& tokenizer, const SchedulerConfig& config)
@@ -120,6 +130,7 @@ private:
                 co_await decoding;
             }
             std::vector<Emission> heard = found->read();
+            if (context.config.compression_ratio_threshold) drop_loops(heard, owner_.topology_.max_symbols);
             const std::ptrdiff_t lead = audio.lead / static_cast<std::ptrdiff_t>(factor_);
             for (Emission& emission : heard)
                 emission.frame -= std::min(static_cast<std::ptrdiff_t>(emission.frame), lead);
