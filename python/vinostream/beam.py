@@ -207,10 +207,9 @@ class WhisperModelHandler(_Handler):
         config = self._settings(self._inference_args)
         with _opened(element) as source:
             audio = open_audio(source, self._inference_args.get("sample_rate"), config)
-            channels = audio.split() if config.channels == "split" else [audio.blocks]
             # A recorder may leave no length.
-            seconds = audio.seconds - audio.start if audio.seconds else sum(map(len, channels[0])) / SAMPLE_RATE
-            return seconds * len(channels)
+            seconds = audio.seconds - audio.start if audio.seconds else sum(map(len, audio.blocks)) / SAMPLE_RATE
+            return seconds * (len(audio.split()) if config.channels == "split" else 1)
 
     def _count_work(self, result: Transcript, inference_args: Mapping[str, Any]) -> None:
         seconds = result.duration - (self._settings(inference_args).start or 0)

@@ -28,8 +28,9 @@ std::vector<std::string> languages_of(const Tokenizer& tokenizer) {
     return all;
 }
 
-/// It passes over the words before a pause, and places those near the end of the audio too early. So of two times for a
-/// word the later is the better, but for the last word's, which is stretched to the end of its segment.
+/// The model is not forced through a prefix. It places those of its words too early that it passes over, and those near
+/// the end of the audio. So of two times the later is the better, but for the last word's, which is stretched to the
+/// end of its segment.
 void keep_later_times(std::span<TimedWord> words, std::span<const TimedWord> prefix) {
     for (std::size_t i = 0; i < std::min(words.size(), prefix.size()); ++i) {
         if (words[i].end > prefix[i].end && i + 1 < words.size()) continue;
@@ -162,8 +163,9 @@ private:
             }
             std::vector<TimedWord> words = split_words(owner_.tokenizer, tokens, log_probs);
             time_words(words, times, clip);
-            if (context.config.vad_threshold) {
-                words.resize(std::clamp(prefix.size(), count_spoken(words), words.size()));
+            const std::size_t spoken = std::max(prefix.size(), count_spoken(words));
+            if (context.config.vad_threshold && spoken < words.size()) {
+                words.resize(spoken);
                 time_words(words, times, clip);  // the last word now reaches the end of its segment
             }
             keep_later_times(words, prefix);
