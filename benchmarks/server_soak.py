@@ -1,7 +1,8 @@
 """Starts `vinostream serve` on the loopback interface and holds it under well and badly behaved clients.
 
 It fails if /health ever takes a second, if a reply is a 500, or if the server ends with more descriptors, threads or
-memory than it had after a warm-up, in which its pools and caches fill.
+memory than it had after a warm-up, in which its pools and caches fill. In between, only the clients that cause
+slow work come, and a chat of one token beside them must take under a second.
 """
 
 import argparse
@@ -19,6 +20,8 @@ import threading
 import time
 import urllib.request
 from pathlib import Path
+
+from slow_hub import slow_hub
 
 WAVE = (Path(__file__).resolve().parents[1] / "samples" / "audio" / "weather.wav").read_bytes()[:64_044]
 READ_TIMEOUT = 2
@@ -59,6 +62,20 @@ HANDSHAKE = (
 )
 SPEECH, FINISH = frame(2, WAVE[44:]), frame(1, b'{"type": "finish"}')
 
+# Japanese needs a model that the server has to download, and each of these numbers a grammar of its own.
+WAIT_FOR_MODEL = {"type": "session.update", "session": {"audio": {"input": {"transcription": {"language": "ja"}}}}}
+NUMBERS = {f"n{n}": {"type": "number", "multipleOf": n + 0.007, "minimum": 1e10, "maximum": 1e15} for n in range(1000)}
+SLOW_TOOLS = [{"type": "function", "function": {"name": "f", "parameters": {"type": "object", "properties": NUMBERS}}}]
+SLOW_CLIENTS: dict[str, tuple[int, list[bytes], bool]] = {
+    "captions, downloading": (1, [HANDSHAKE.replace(b"live", b"live?language=ja"), *[b""] * 12], True),
+    "Realtime, downloading": (
+        1,
+        [HANDSHAKE.replace(b"audio/live", b"realtime"), frame(1, json.dumps(WAIT_FOR_MODEL).encode()), *[b""] * 12],
+        True,
+    ),
+    "vanishing slow schema": (2, [post(CHAT, QUESTION | {"tools": SLOW_TOOLS}), *[b""] * 6], True),
+}
+
 # Each kind of client: how common it is, what it sends with pauses between, and whether it vanishes.
 CLIENTS: dict[str, tuple[int, list[bytes], bool]] = {
     "chat": (20, [post(CHAT, QUESTION)], False),
@@ -84,6 +101,7 @@ CLIENTS: dict[str, tuple[int, list[bytes], bool]] = {
     "messages to render": (1, [empty_messages(8_000)], False),  # few enough for the default model's context
     "upload at the limit": (1, [upload(bytes(UPLOAD_LIMIT - 100))], False),
     "over the limit": (1, [post(CHAT, bytes(JSON_LIMIT + 1))], False),
+    **SLOW_CLIENTS,
 }
 
 
@@ -106,9 +124,11 @@ async def visit(port: int, pieces: list[bytes], vanishes: bool, chance: random.R
     return answer[9:12].decode() or ("left" if vanishes else "closed")
 
 
-async def crowd(port: int, clients: int, seconds: float, seed: int) -> collections.Counter[tuple[str, str]]:
+async def crowd(
+    port: int, kinds: list[str], clients: int, seconds: float, seed: int
+) -> collections.Counter[tuple[str, str]]:
     outcomes: collections.Counter[tuple[str, str]] = collections.Counter()
-    end, kinds, weights = time.monotonic() + seconds, list(CLIENTS), [client[0] for client in CLIENTS.values()]
+    end, weights = time.monotonic() + seconds, [CLIENTS[kind][0] for kind in kinds]
 
     async def client(number: int) -> None:
         chance = random.Random(f"{seed} {number}")
@@ -125,12 +145,12 @@ async def crowd(port: int, clients: int, seconds: float, seed: int) -> collectio
     return outcomes
 
 
-def watch_health(port: int, delays: list[float], stop: threading.Event) -> None:
+def watch(port: int, path: str, body: dict | None, delays: list[float], stop: threading.Event) -> None:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     while not stop.wait(0.1):
         start = time.monotonic()
         try:
-            opener.open(f"http://127.0.0.1:{port}/health", timeout=30).close()
+            opener.open(f"http://127.0.0.1:{port}{path}", body and json.dumps(body).encode(), timeout=30).close()
             delays.append(time.monotonic() - start)
         except OSError:
             delays.append(float("inf"))
@@ -156,23 +176,36 @@ def soak(server: subprocess.Popen[bytes], log: Path, arguments: argparse.Namespa
         time.sleep(0.1)
     port, delays, readings = int(address[1]), [], {"at the start": resources_at_rest(server.pid)}
     outcomes: collections.Counter[tuple[str, str]] = collections.Counter()
-    for seed, (phase, seconds) in enumerate({"warmed up": arguments.warm_up, "at the end": arguments.seconds}.items()):
+    chats: list[float] = []
+    everybody = list(CLIENTS), arguments.clients
+    phases = {
+        "warmed up": (*everybody, arguments.warm_up),
+        "after slow work": (list(SLOW_CLIENTS), 24, arguments.seconds / 10),
+        "at the end": (*everybody, arguments.seconds),
+    }
+    for seed, (phase, visitors) in enumerate(phases.items()):
         stop = threading.Event()
-        watcher = threading.Thread(target=watch_health, args=(port, delays, stop), daemon=True)
-        watcher.start()
-        outcomes += asyncio.run(crowd(port, arguments.clients, seconds, seed))
+        probes = [("/health", None, delays), *[(CHAT, QUESTION | {"max_tokens": 1}, chats)] * (seed == 1)]
+        watchers = [threading.Thread(target=watch, args=(port, *probe, stop), daemon=True) for probe in probes]
+        for watcher in watchers:
+            watcher.start()
+        outcomes += asyncio.run(crowd(port, *visitors, seed))
         stop.set()
-        watcher.join()
+        for watcher in watchers:
+            watcher.join()
         readings[phase] = resources_at_rest(server.pid)
 
     for kind in CLIENTS:
         print(f"{kind:24}", ", ".join(f"{status}: {n}" for (each, status), n in outcomes.items() if each == kind))
     print(f"/health: {len(delays)} answers, the slowest in {max(delays) * 1000:.0f} ms")
+    print(f"beside slow work: {len(chats)} chats of one token, the slowest in {max(chats) * 1000:.0f} ms")
     for phase, reading in readings.items():
         print(f"{phase}:", ", ".join(f"{amount} {name}" for name, amount in reading.items()))
     before, after = readings["warmed up"], readings["at the end"]
     failed = {
         "/health took a second": max(delays) >= 1,
+        "a chat beside slow work took a second": max(chats) >= 1,
+        "nothing was downloaded": "downloading" not in log.read_text(),
         "a reply was a 500": any(status == "500" for _, status in outcomes),
         "a good request was not served": any(kind in ("chat", "stream") and got != "200" for kind, got in outcomes),
         f"the log has a traceback: {log.read_text().partition('Traceback')[2][:3000]}": "Traceback" in log.read_text(),
@@ -190,13 +223,21 @@ def main() -> None:
     parser.add_argument("--memory-slack", type=float, default=0.1, help="the share by which memory may grow")
     parser.add_argument("--clients", type=int, default=200)
     parser.add_argument("--llm", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--whisper", default="openai/whisper-tiny")
+    parser.add_argument("--asr", default="openai/whisper-tiny", help="it stands in for the default models")
     arguments = parser.parse_args()
-    command = [sys.executable, "-m", "vinostream", "serve", "--port", "0", "--llm", arguments.llm]
-    command += ["--whisper", arguments.whisper, "--read-timeout", str(READ_TIMEOUT), "--cache-size", "0.2"]
+    program = [sys.executable, "-m", "vinostream"]
+    llm, asr = (
+        subprocess.check_output([*program, "pull", name], text=True).strip() for name in (arguments.llm, arguments.asr)
+    )
+    command = [*program, "serve", "--port", "0", "--llm", llm, "--asr", "auto"]
+    command += ["--read-timeout", str(READ_TIMEOUT), "--cache-size", "0.2"]
     command += ["--max-json-mb", str(JSON_LIMIT / 1e6), "--max-upload-mb", str(UPLOAD_LIMIT / 1e6)]
     environment = {name: value for name, value in os.environ.items() if name != "VINOSTREAM_API_KEY"}
-    with tempfile.NamedTemporaryFile() as log, subprocess.Popen(command, stderr=log, env=environment) as server:
+    with (
+        slow_hub(dict.fromkeys(["openai/whisper-tiny", "nvidia/parakeet-tdt-0.6b-v3"], Path(asr))) as with_hub,
+        tempfile.NamedTemporaryFile() as log,
+        subprocess.Popen(command, stderr=log, env=environment | with_hub) as server,
+    ):
         try:
             problems = soak(server, Path(log.name), arguments)
         finally:

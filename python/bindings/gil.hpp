@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -111,7 +112,8 @@ class Blocking {
         if (PyErr_CheckSignals() != 0) throw_python_error();
     }
 
-    Interruptible interruptible_{gettid() == getpid() ? check_signals : nullptr};
+    std::optional<Interruptible> on_main_thread_ =
+        gettid() == getpid() ? std::make_optional<Interruptible>(check_signals) : std::nullopt;
     WithoutGil released_;
 };
 using Blocks = py::call_guard<Blocking>;

@@ -1,4 +1,4 @@
-#include "bindings.hpp"
+#include "gil.hpp"
 #include "platform/limits.hpp"
 
 PYBIND11_MODULE(_core, module) {
@@ -10,5 +10,13 @@ PYBIND11_MODULE(_core, module) {
     bind_speech(module);
     bind_voice(module);
     bind_image(module);
+    module.def("call_interruptibly", [](const pybind11::object& function, const pybind11::object& check) {
+        const vinostream::Interruptible interruptible([&] {
+            const WithGil gil;
+            call_python(check);
+        });
+        return call_python(function);
+    });
+    module.def("check_interrupt", &vinostream::Interruptible::check);
     module.def("usable_cores", [] { return vinostream::usable_cores(); });
 }

@@ -102,14 +102,23 @@ ChatTemplate template_of(py::object render) {
         };
 }
 
+/// Python's logging says each thing once.
+SchemaLog log_of(py::object log) {
+    return [log = PythonRef(std::move(log))](const std::string& message) {
+        const WithGil gil;
+        call_python(log, message);
+    };
+}
+
 using Path = std::filesystem::path;
 using Tokens = std::vector<Token>;
 using OptionalConfig = std::optional<GenerationConfig>;
 
 template <class Pipeline>
-Pipeline* load(const Path& folder, py::object render, const ModelOptions& model, const SchedulerConfig& scheduler,
-               const std::optional<Path>& draft) {
-    return new_without_gil<Pipeline>(folder, LLMOptions{model, scheduler, draft, {}, template_of(std::move(render))});
+Pipeline* load(const Path& folder, py::object render, py::object log, const ModelOptions& model,
+               const SchedulerConfig& scheduler, const std::optional<Path>& draft) {
+    return new_without_gil<Pipeline>(
+        folder, LLMOptions{model, scheduler, draft, {}, template_of(std::move(render)), log_of(std::move(log))});
 }
 
 void bind_prompts(py::module_& module) {
@@ -122,7 +131,7 @@ void bind_prompts(py::module_& module) {
         .def("__repr__",
              [](const Picture& self) { return "<picture of " + std::to_string(self.embeddings.size()) + " tiles>"; });
     py::class_<Tool>(module, "Tool")
-        .def(py::init<std::string, std::string, std::string>())
+        .def(py::init<std::string, std::string, std::string, bool>())
         .def_readonly("name", &Tool::name)
         .def_readonly("description", &Tool::description)
         .def_readonly("parameters", &Tool::parameters);
@@ -138,11 +147,17 @@ void bind_prompts(py::module_& module) {
         .def_readwrite("reasoning", &Message::reasoning)
         .def_readwrite("tool_call_id", &Message::tool_call_id)
         .def_readwrite("name", &Message::name);
-    module.def("encode_prompt", [](const Tokenizer& tokenizer, py::object render, const Prompt& prompt,
-                                   const GenerationConfig& config) {
-        return encode_prompt(tokenizer, tokenizer.has_chat_template() ? template_of(std::move(render)) : nullptr,
-                             prompt, config);
-    });
+    py::class_<PromptEncoder>(module, "PromptEncoder")
+        .def(py::init([](const Tokenizer& tokenizer, py::object render) {
+            return new PromptEncoder(tokenizer,
+                                     tokenizer.has_chat_template() ? template_of(std::move(render)) : nullptr);
+        }))
+        .def(
+            "encode",
+            [](const PromptEncoder& self, const Prompt& prompt, const GenerationConfig& config) {
+                return self.encode(prompt, config);
+            },
+            Blocks());
 }
 
 void bind_pipelines(py::module_& module) {
@@ -184,10 +199,11 @@ void bind_pipelines(py::module_& module) {
         .def("start_chat", &LLM::start_chat, Blocks())
         .def("finish_chat", &LLM::finish_chat, Blocks());
     py::class_<VLMPipeline, LLM, Holder<VLMPipeline>>(module, "VLMPipeline")
-        .def(py::init([](const Path& folder, py::object render, const ModelOptions& model,
+        .def(py::init([](const Path& folder, py::object render, py::object log, const ModelOptions& model,
                          const SchedulerConfig& scheduler, std::optional<std::size_t> longest_edge) {
             return new_without_gil<VLMPipeline>(
-                folder, VLMOptions{model, scheduler, longest_edge, {}, template_of(std::move(render))});
+                folder,
+                VLMOptions{model, scheduler, longest_edge, {}, template_of(std::move(render)), log_of(std::move(log))});
         }))
         .def(
             "prepare",

@@ -30,7 +30,8 @@ from ._text.config import GenerationConfig, SchedulerConfig, StopCriteria, Struc
 from ._text.llm import ContinuousBatchingPipeline, LLMPipeline, draft_model
 from ._text.tokenizer import Tokenizer
 from ._text.vlm import VLMPipeline
-from ._transcript.transcript import Segment, Transcript, Word
+from ._transcript.segment import Segment, Word
+from ._transcript.transcript import Transcript
 from ._voice.pipeline import SpeechGenerationConfig, Text2SpeechPipeline
 from ._voice.speech import Speech, SpokenWord
 from ._voice.text_feed import TextFeed

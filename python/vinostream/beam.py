@@ -26,7 +26,7 @@ from ._extras import needs_extra
 from ._hub import ModelName
 from ._options import check_option_names
 from ._text.config import core_options
-from ._text.prompts import prompt_tokens
+from ._text.prompts import PromptEncoder
 
 with needs_extra("beam", "vinostream.beam"):
     import apache_beam as beam
@@ -163,19 +163,20 @@ class LLMModelHandler(_Handler):
     _pipeline_options = (*_Handler._pipeline_options, "draft_model")
 
     def __init__(self, model: ModelName, generation_config: GenerationConfig | None = None, **batching: Any) -> None:
-        self._tokenizer: Tokenizer | None = None
+        self._prompts: PromptEncoder | None = None
         super().__init__(model, generation_config, batching)
 
     def _size(self, element: Any) -> float:
-        self._tokenizer = self._tokenizer or Tokenizer(self._model, revision=self._load_options.get("revision"))
-        return len(prompt_tokens(self._tokenizer, element, self._settings(self._inference_args)))
+        if self._prompts is None:
+            self._prompts = PromptEncoder(Tokenizer(self._model, revision=self._load_options.get("revision")))
+        return len(self._prompts.encode(element, self._settings(self._inference_args)))
 
     def _count_work(self, result: GenerationResult, inference_args: Mapping[str, Any]) -> None:
         _count("prompt_tokens", result.perf_metrics.num_input_tokens)
         _count("generated_tokens", sum(len(sequence.tokens) for sequence in result.sequences))
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_tokenizer": None}  # it names a folder of this machine
+        return self.__dict__ | {"_prompts": None}  # it names a folder of this machine
 
 
 class WhisperModelHandler(_Handler):

@@ -82,7 +82,7 @@ def server(smollm_folder, whisper_folder):
     """A running `vinostream serve` with both models and the default limits."""
     from serving import serving
 
-    with serving("--llm", smollm_folder, "--whisper", whisper_folder) as running:
+    with serving("--llm", smollm_folder, "--asr", whisper_folder) as running:
         yield running
         assert "Traceback" not in running.log()
         assert running.metric("http_requests_total", status="500") == 0

@@ -26,8 +26,8 @@ def test_public_headers_and_the_bindings_of_pipelines_stay_public():
 
 
 def imports_of(file):
-    """The package's files that this one imports as it loads."""
-    for node in ast.parse(file.read_text()).body:
+    """The package's files that this one imports, also in a function or only for its types."""
+    for node in ast.walk(ast.parse(file.read_text())):
         if isinstance(node, ast.ImportFrom) and node.level:
             base = file.parents[node.level - 1].joinpath(*(node.module or "").split("."))
             for name in node.names:

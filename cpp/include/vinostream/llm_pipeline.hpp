@@ -19,6 +19,7 @@ struct LLMOptions {
     /// For a model whose chat template C++ does not know. Give one of the two.
     ChatFormatter chat_formatter;
     ChatTemplate chat_template;
+    SchemaLog schema_log = {};
 };
 
 /// Text generation. Any thread may call it, and calls that overlap share batches. Without a config, a call takes the

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 namespace vinostream {
@@ -10,11 +11,13 @@ struct Tool {
     std::string description = {};
     /// The JSON schema of an object. Empty for a function without parameters.
     std::string parameters = {};
+    /// Refuses a schema that calls cannot be held to in full. Otherwise they are held to all of it that they can be.
+    bool strict = false;
 
     bool operator==(const Tool&) const = default;
 };
 
-/// A whole call, whose arguments fit the tool's schema.
+/// A whole call, whose arguments fit all that is enforced of the tool's schema.
 struct ToolCall {
     std::string id;
     std::string name;
@@ -23,5 +26,8 @@ struct ToolCall {
 
     bool operator==(const ToolCall&) const = default;
 };
+
+/// Hears, for each request, which parts of a schema are not enforced. It runs on the thread that makes the request.
+using SchemaLog = std::function<void(const std::string& message)>;
 
 }  // namespace vinostream

@@ -19,6 +19,7 @@ struct VLMOptions {
     /// For a model whose chat template C++ does not know. It must leave the pictures' marks in place.
     ChatFormatter chat_formatter;
     ChatTemplate chat_template;
+    SchemaLog schema_log = {};
 };
 
 /// Text generation with a model that sees, such as SmolVLM. Pictures travel in messages, so every verb and every

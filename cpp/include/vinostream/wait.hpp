@@ -11,18 +11,20 @@ namespace vinostream {
 /// How long to wait. Unset is for ever.
 using Timeout = std::optional<std::chrono::duration<double>>;
 
-/// Lets a thread leave the library's blocking calls, as Python must on Ctrl-C. While this lives, they call `check`
-/// every 50 ms on the thread that made it, and pass on what that throws.
+/// Lets a thread leave the library's slow calls, as Python must on Ctrl-C and a server when its client has gone. While
+/// this lives, they call `check` about every 50 ms on the thread that made it, and pass on what that throws.
 class Interruptible {
 public:
-    explicit Interruptible(void (*check)());
+    explicit Interruptible(std::function<void()> check);
     Interruptible(const Interruptible&) = delete;
     ~Interruptible();
 
+    /// Calls the thread's newest check, or from within a check the one before it.
     static void check();
 
 private:
-    void (*outer_)();
+    const std::function<void()> check_;
+    const Interruptible* const outer_;
 };
 
 /// Every wait of a caller is this one. It says whether `done` came to hold in time.

@@ -1,283 +1,365 @@
 #include "constraints/argument_grammar.hpp"
 
 #include <algorithm>
-#include <set>
+#include <stdexcept>
 
 #include "constraints/lark.hpp"
+#include "constraints/string_grammar.hpp"
 #include "text/markup.hpp"
 
 namespace vinostream {
 namespace {
 
-constexpr std::size_t kMostChoices = 256, kDeepestValue = 64, kLongestRules = std::size_t{4} << 20;
+using Node = Schema::Node;
 
-std::string joined(const std::vector<std::string>& parts, const std::string& separator = " | ") {
-    std::string text;
-    for (const std::string& part : parts) text += (&part == parts.data() ? "" : separator) + part;
-    return text;
+constexpr std::size_t kLongestRules = std::size_t{4} << 20, kLongestPointer = 16'384;
+/// A parametric rule of llguidance has so many bits.
+constexpr std::size_t kMostUnordered = 64;
+
+bool is_string(const Node& choice) {
+    return choice["type"] == "string";
 }
 
-bool has_type(const Schema::Node& value, const std::string& type) {
-    return type == "integer" ? value.is_number_integer() : type == value.type_name();
+bool is_null(const Node& choice) {
+    return choice["type"] == "null";
 }
 
-std::optional<std::string> pattern_of_format(const std::string& format) {
-    const std::string leap_year = R"((\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00))";
-    const std::string date =
-        R"((\d{4}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)|)" + leap_year +
-        "-02-29)";
-    const std::string time = R"(([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))";
-    const std::string label = "[a-zA-Z0-9]([a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?", host = label + "(\\." + label + ")*";
-    const std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))",
-                      url_part = R"(([-a-zA-Z0-9._~:/?@!$&'()*+,;=]|%[0-9a-fA-F]{2})*)";
-    const std::map<std::string, std::string> patterns{
-        {"date", date},
-        {"time", time},
-        {"date-time", date + "T" + time},
-        {"duration", R"(P(\d+W|\d+D|(\d+D)?T(\d+H(\d+M(\d+S)?)?|\d+M(\d+S)?|\d+S)))"},
-        {"hostname", host},
-        {"email", R"([-a-zA-Z0-9_+]+(\.[-a-zA-Z0-9_+]+)*@)" + label + "\\." + host},
-        {"ipv4", octet + "(\\." + octet + "){3}"},
-        {"uri", "[a-z][-a-z0-9+.]*:" + url_part + "(#" + url_part + ")?"},
-        {"uuid", "[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"}};
-    return patterns.contains(format) ? std::optional(patterns.at(format)) : std::nullopt;
+/// Those that are only required come last.
+std::vector<std::string> listed_keys(const Node& object) {
+    const Node properties = object.value("properties", Node::object());
+    std::vector<std::string> keys;
+    for (const auto& [key, node] : properties.items()) keys.push_back(key);
+    for (const std::string& key : object.value("required", std::set<std::string>()))
+        if (!properties.contains(key)) keys.push_back(key);
+    return keys;
+}
+
+std::string repeats(std::size_t fewest, std::size_t most) {
+    return "{" + std::to_string(std::min(fewest, most)) + "," + (most > INT32_MAX ? "" : std::to_string(most)) + "}";
+}
+
+/// For null and the booleans.
+std::string words_for(const Node& choice, bool with_python) {
+    std::vector<std::string> words;
+    for (const Node& value : is_null(choice) ? Node::array({nullptr}) : choice.value("enum", Node{true, false})) {
+        words.push_back(lark_literal(value.dump()));
+        if (with_python) words.push_back(lark_literal(value.is_null() ? "None" : value == true ? "True" : "False"));
+    }
+    return lark_join(words);
 }
 
 }  // namespace
 
-std::string ArgumentGrammar::add(const std::string& tool, const Schema& schema) {
+/// Goes down into a part of the schema, for a scope.
+class ArgumentGrammar::Step {
+public:
+    Step(ArgumentGrammar& grammar, const std::string& step) : pointer_(grammar.pointer_), size_(pointer_.size()) {
+        if (size_ > kLongestPointer)
+            grammar.schema_->fail("", "a path in it is longer than the limit of " + std::to_string(kLongestPointer));
+        pointer_ += step;
+    }
+    Step(const Step&) = delete;
+    ~Step() { pointer_.resize(size_); }
+
+private:
+    std::string& pointer_;
+    const std::size_t size_;
+};
+
+ArgumentGrammar::Arguments ArgumentGrammar::add(const std::string& tool, const Schema& schema) {
     tool_ = tool;
     schema_ = &schema;
-    gemma_rules_.clear();
-    if (format_.style == ArgumentStyle::json) return define(schema.json_rule(schema.root()));
-    std::vector<std::string> choices;
-    for (const Node& object : simple_choices(schema.root())) choices.push_back(members(object, true));
-    return define(joined(choices));
+    choices_.emplace(schema, [this](const std::string& keyword) { loosen(keyword); });
+    value_rules_.clear();
+    unenforced_.clear();
+
+    Nodes objects = possible_choices(schema.root());
+    if (objects.empty()) schema.fail("", "no value can match it");
+    if (is_style(ArgumentStyle::xml)) find_bare_strings(objects);
+    const bool is_json = is_style(ArgumentStyle::json);
+    std::vector<std::string> ways;
+    for (const Node& object : objects) {
+        if (object.contains("enum")) loosen("enum");
+        ways.push_back(is_json ? R"("{" )" + members(object, true) + R"( "}")" : members(object, true));
+    }
+    if (!schema.is_strict || unenforced_.empty()) return {define(lark_join(ways)), unenforced_};
+
+    schema.require_compiles();
+    if (!is_json) schema.fail(*unenforced_.begin(), "this model's format of calls cannot be held to it");
+    return {define(schema.json_rule(schema.root())), {}};  // llguidance knows a few more keywords, in a fixed order
 }
 
 /// A name in capitals makes a terminal.
 std::string ArgumentGrammar::define(const std::string& body, std::string name) {
-    if (name.size() < 2) name = (name.empty() ? "a" : name) + std::to_string(count_++);
+    if (name.empty()) name = new_name();
     rules += name + ": " + (body.empty() ? R"("")" : body) + "\n";
-    if (rules.size() > kLongestRules) schema_->fail("", "the grammar of the tools is too large");
+    if (rules.size() > kLongestRules)
+        schema_->fail("", "the grammar of the tools is over the limit of " + std::to_string(kLongestRules) + " bytes");
     return name;
 }
 
-void ArgumentGrammar::refuse(const std::string& what) const {
-    schema_->fail(parameter_.empty() ? "" : "/properties/" + parameter_,
-                  "this model's format of calls cannot be held to " + what);
+std::string ArgumentGrammar::comma(bool is_top) const {
+    if (is_top && is_style(ArgumentStyle::xml)) return " ";
+    return is_style(ArgumentStyle::gemma) ? R"( "," )" : R"( ", " )";
 }
 
-/// The node as a union of schemas that each have one type, and no reference or union of their own.
-ArgumentGrammar::Nodes ArgumentGrammar::simple_choices(const Node& node, std::size_t depth) const {
-    if (depth > kDeepestValue) refuse("references so deep");
-    if (node == false) return {};
-    Node own = node.is_object() ? node : Node::object();
-    for (const char* keyword :
-         {"$ref", "allOf", "anyOf", "oneOf", "$defs", "definitions", "title", "description", "default", "examples"})
-        own.erase(keyword);
-    if (own.contains("const")) own["enum"] = Node::array({Node(own["const"])});
-
-    Nodes choices;
-    for (const Node& type :
-         own.value("type", Node{"string", "number", "integer", "boolean", "null", "array", "object"})) {
-        Node choice = own;
-        choice["type"] = type;
-        if (own.contains("enum")) {
-            choice["enum"].clear();
-            for (const Node& value : own["enum"])
-                if (has_type(value, type)) choice["enum"].push_back(value);
-        }
-        if (!own.contains("enum") || !choice["enum"].empty()) choices.push_back(std::move(choice));
-    }
-    if (!node.is_object()) return choices;
-    if (node.contains("$ref")) choices = intersect(choices, simple_choices(schema_->target_of(node), depth + 1));
-    for (const Node& part : node.value("allOf", Node::array()))
-        choices = intersect(choices, simple_choices(part, depth + 1));
-    for (const char* keyword : {"anyOf", "oneOf"}) {
-        if (!node.contains(keyword)) continue;
-        Nodes any;
-        for (const Node& part : node[keyword])
-            std::ranges::move(simple_choices(part, depth + 1), std::back_inserter(any));
-        choices = intersect(choices, any);
-    }
-    return choices;
+/// Without the objects that require a property which nothing matches, unless there are no others.
+ArgumentGrammar::Nodes ArgumentGrammar::possible_choices(const Node& node) {
+    const Nodes all = choices_->of(node);
+    if (all.size() < 2) return all;
+    Nodes possible;
+    std::ranges::copy_if(all, std::back_inserter(possible), [&](const Node& choice) {
+        return std::ranges::none_of(choice.value("required", Node::array()), [&](const Node& key) {
+            const Step step(*this, (Node::json_pointer("/properties") / key.get<std::string>()).to_string());
+            return choices_->of(SchemaChoices::property(choice, key)).empty();
+        });
+    });
+    return possible.empty() ? all : possible;
 }
 
-ArgumentGrammar::Nodes ArgumentGrammar::intersect(const Nodes& left, const Nodes& right) const {
-    Nodes both;
-    for (const Node& first : left) {
-        for (const Node& second : right) {
-            if (first["type"] != second["type"]) continue;
-            Node& merged = both.emplace_back(first);
-            for (const auto& [keyword, value] : second.items()) {
-                if (merged.value(keyword, value) != value) refuse("two schemas at once that both have " + keyword);
-                merged[keyword] = value;
-            }
-            if (both.size() > kMostChoices) refuse("a union of so many schemas");
-        }
-    }
-    return both;
-}
-
-/// The members of an object, without anything around them.
-std::string ArgumentGrammar::members(const Node& object, bool is_top) {
-    for (const char* keyword : {"patternProperties", "minProperties", "maxProperties", "enum"})
-        if (object.contains(keyword)) refuse(keyword);
-    const Node properties = object.value("properties", Node::object()),
-               others = object.value("additionalProperties", Node(true));
-    const auto required = object.value("required", std::set<std::string>());
-    const std::string comma = format_.style == ArgumentStyle::xml     ? " "
-                              : format_.style == ArgumentStyle::gemma ? R"( "," )"
-                                                                      : R"( ", " )";
-    if (properties.empty() && required.empty() && others != false && !is_top) {
-        const std::string any = define("/[a-zA-Z0-9_][a-zA-Z0-9_ .-]*:/ " + gemma_value(others));
-        return "(" + any + " (" + comma + any + ")*)?";
-    }
-
-    std::vector<std::string> keys;
-    for (const auto& [key, node] : properties.items()) keys.push_back(key);
-    for (const std::string& key : required)
-        if (!properties.contains(key)) keys.push_back(key);
-    if (format_.style == ArgumentStyle::gemma) std::ranges::sort(keys);  // as its template shows them
-
-    // `some` matches those of the members so far that are given, if any is.
-    std::string some;
-    bool may_be_empty = true;
-    for (const std::string& key : keys) {
-        if (is_top) parameter_ = key;
-        const Node& node = properties.contains(key) ? properties[key] : others;
-        if (node == false) continue;
-        const std::string next = define(member(key, node));
-        std::vector<std::string> ways;
-        if (!some.empty()) ways.push_back(some + comma + next);
-        if (!some.empty() && !required.contains(key)) ways.push_back(some);
-        if (may_be_empty) ways.push_back(next);
-        some = define(joined(ways));
-        may_be_empty &= !required.contains(key);
-    }
-    if (is_top) parameter_.clear();
-    return some.empty() ? R"("")" : may_be_empty ? some + "?" : some;
-}
-
-std::string ArgumentGrammar::member(const std::string& key, const Node& node) {
-    if (key.empty() || key.find_first_of(":=<>,()[]{}\"\n") != key.npos)
-        refuse("a property with the name " + markup::json_string(key));
-    if (format_.style == ArgumentStyle::gemma) return lark_literal(key + ":") + gemma_value(node);
-    if (format_.style == ArgumentStyle::keywords) return lark_literal(key + "=") + python_value(node);
-
-    // Without quotes, a string could not be told from a value of another type. So a union of both is written as JSON.
-    const Nodes choices = simple_choices(node);
-    const std::string end(kParameterEnd);
-    const auto strings = std::ranges::count_if(choices, [](const Node& choice) { return choice["type"] == "string"; });
-    const auto nulls = std::ranges::count_if(choices, [](const Node& choice) { return choice["type"] == "null"; });
-    std::string value;
-    if (strings > 0 && std::cmp_equal(strings + nulls, choices.size())) {
-        std::vector<std::string> ways;
-        for (const Node& choice : choices)
-            ways.push_back(choice["type"] == "string" ? bare_string(choice, end)
-                                                      : R"(("None" | "null"))" + lark_literal(end));
-        value = define(joined(ways), "A");
-        if (bare_strings.emplace(std::pair(tool_, key), nulls > 0).first->second != (nulls > 0))
-            refuse("a property with two types");
-    } else {
-        if (bare_strings.contains({tool_, key})) refuse("a property with two types");
-        value = python_value(node) + lark_literal(end);
-    }
-    return lark_literal(std::string(kParameterStart) + key + ">\n") + value + R"( "\n")";
-}
-
-/// JSON, or Python's word for one of its three.
-std::string ArgumentGrammar::python_value(const Node& node) {
-    std::string body = define(schema_->json_rule(node));
-    for (const Node& choice : simple_choices(node)) {
-        if (choice["type"] == "null") body += R"( | "None")";
-        if (choice["type"] == "boolean")
-            for (const Node& value : choice.value("enum", Node{true, false}))
-                body += value == true ? R"( | "True")" : R"( | "False")";
-    }
-    return define(body);
-}
-
-/// The body of a terminal for a string with no escapes. If it ends in text, the terminal includes that.
-std::string ArgumentGrammar::bare_string(const Node& node, const std::string& closer) {
-    const std::string any = "/(?s:.*)/";
-    std::vector<std::string> conditions{
-        "/(?s:.{" + std::to_string(node.value("minLength", std::size_t{0})) + "," +
-        (node.contains("maxLength") ? std::to_string(node["maxLength"].get<std::size_t>()) : "") + "})/"};
-    if (node.contains("enum")) {
-        std::vector<std::string> values;
-        for (const Node& value : node["enum"]) values.push_back(markup::json_string(value.get<std::string>()));
-        conditions.push_back("(" + joined(values) + ")");
-    }
-    if (node.contains("pattern")) {
-        // A schema's pattern may match anywhere in the string, unless it is anchored.
-        const std::string pattern = node["pattern"];
-        const bool is_free = pattern.find('^') == pattern.npos && pattern.find('$') == pattern.npos;
-        const bool has_branches = pattern.find('|') != pattern.npos && !is_free;
-        conditions.push_back("(" + (pattern.starts_with('^') || has_branches ? "" : any + " ") + lark_regex(pattern) +
-                             (pattern.ends_with('$') || has_branches ? "" : " " + any) + ")");
-    }
-    if (node.contains("format")) {
-        const std::optional<std::string> pattern = pattern_of_format(node["format"]);
-        if (!pattern) refuse("the format " + node["format"].dump());
-        conditions.push_back(lark_regex(*pattern));
-    }
-    if (closer[0] == markup::kTokenStart) return joined(conditions, " & ");
-    conditions.push_back("~(" + any + lark_literal(closer) + any + ")");
-    return "(" + joined(conditions, " & ") + ")" + lark_literal(closer);
-}
-
-std::string ArgumentGrammar::gemma_value(const Node& node) {
-    const auto [known, is_new] = gemma_rules_.emplace(node.dump(), "a" + std::to_string(count_++));
+std::string ArgumentGrammar::value(const Node& node) {
+    const auto [known, is_new] = value_rules_.emplace(node.dump(), new_name());
     if (!is_new) return known->second;
-    if (++depth_ > kDeepestValue) refuse("values so deep");
-    const std::string quote = lark_literal(format_.quote);
-    std::vector<std::string> ways, strings;
-    for (const Node& choice : simple_choices(node)) {
-        if (choice["type"] == "string") {
-            strings.push_back("(" + bare_string(choice, format_.quote) + ")");
-        } else if (choice["type"] != "array" && choice["type"] != "object") {
-            ways.push_back(define(schema_->json_rule(choice)));
+    std::vector<std::string> ways;
+    for (const Node& choice : possible_choices(node)) {
+        if (choice["type"] != "array" && choice["type"] != "object") {
+            ways.push_back(scalar(choice));
         } else if (choice.contains("enum")) {
-            for (const Node& value : choice["enum"]) ways.push_back(gemma_constant(value));
+            for (const Node& each : choice["enum"]) ways.push_back(constant(each));
         } else {
-            ways.push_back(choice["type"] == "array" ? gemma_array(choice)
-                                                     : R"("{" )" + members(choice, false) + R"( "}")");
+            ways.push_back(choice["type"] == "array" ? array(choice) : R"("{" )" + members(choice, false) + R"( "}")");
         }
     }
-    if (!strings.empty())
-        ways.push_back(quote + define(joined(strings), "A") + (format_.quote[0] == markup::kTokenStart ? quote : ""));
-    if (ways.empty()) refuse("a schema that no value matches");
-    --depth_;
-    return define(joined(ways), known->second);
+    if (ways.empty()) {  // the call needs a value, and the schema admits none
+        unenforced_.insert(pointer_);
+        const bool has_type = node.size() > 1 && node.contains("type") && !node["type"].empty();
+        ways.push_back(value(has_type ? Node{{"type", node["type"]}} : Node(true)));
+    }
+    return define(lark_join(ways), known->second);
 }
 
-std::string ArgumentGrammar::gemma_constant(const Node& value) {
+std::string ArgumentGrammar::scalar(const Node& choice) {
+    const bool is_python = is_style(ArgumentStyle::keywords);
+    if (is_null(choice) || choice["type"] == "boolean") return words_for(choice, is_python);
+    if (is_string(choice) && is_style(ArgumentStyle::gemma)) {
+        const Terminal bare = [&](const Node& each) { return bare_string(each, format_.quote); };
+        const std::string quote = lark_literal(format_.quote);
+        return quote + define(bare(enforceable(choice, bare)), new_name('A')) +
+               (format_.quote[0] == markup::kTokenStart ? quote : "");
+    }
+    const Node kept = enforceable(choice, nullptr);
+    std::string json = define(schema_->json_rule(kept));
+    if (!is_python || !is_string(kept) || !compiles(kept, single_quoted_string)) return json;
+    return json + " | " + define(single_quoted_string(kept), new_name('A'));
+}
+
+/// Without a terminal, the choice is written as JSON.
+bool ArgumentGrammar::compiles(const Node& choice, const Terminal& terminal) const {
+    if (choice.size() == 1 + choice.count("enum") && is_string(choice)) return true;
+    std::string grammar;
+    try {
+        grammar = terminal ? "start: T \"!\"\nT: " + terminal(choice) : "start: " + schema_->json_rule(choice);
+    } catch (const std::invalid_argument&) {
+        return false;
+    }
+    return !schema_->trial(grammar);
+}
+
+/// The choice with as many of its keywords as compile together.
+Node ArgumentGrammar::enforceable(const Node& choice, const Terminal& terminal) {
+    if (compiles(choice, terminal)) return choice;
+    Node kept{{"type", choice["type"]}};
+    for (const auto& [keyword, limit] : choice.items()) {
+        if (keyword == "type") continue;
+        kept[keyword] = limit;
+        if (compiles(kept, terminal)) continue;
+        kept.erase(keyword);
+        loosen(keyword);
+    }
+    return kept;
+}
+
+std::string ArgumentGrammar::constant(const Node& value) {
     std::vector<std::string> parts;
-    for (const auto& [key, child] : value.items())
-        parts.push_back(value.is_array() ? gemma_value({{"const", child}}) : member(key, {{"const", child}}));
-    return (value.is_array() ? R"("[" )" : R"("{" )") + joined(parts, R"( "," )") +
+    for (const auto& [key, child] : value.items()) {
+        const Node exactly{{"const", child}};
+        if (const auto part = value.is_array() ? this->value(exactly) : member(key, exactly, false))
+            parts.push_back(*part);
+    }
+    return (value.is_array() ? R"("[" )" : R"("{" )") + lark_join(parts, comma(false)) +
            (value.is_array() ? R"( "]")" : R"( "}")");
 }
 
-std::string ArgumentGrammar::gemma_array(const Node& node) {
-    Node first = node.value("prefixItems", Node::array()), others = node.value("items", Node(true));
-    if (others.is_array()) first = std::exchange(others, node.value("additionalItems", Node(true)));
-    const std::size_t fewest = node.value("minItems", std::size_t{0});
-    const std::size_t most = std::min(node.value("maxItems", SIZE_MAX), others == false ? first.size() : SIZE_MAX);
+std::string ArgumentGrammar::array(const Node& choice) {
+    const Step step(*this, "/items");
+    Node first = choice.value("prefixItems", Node::array());
+    const Node others = choice.value("items", Node(true));
+    const std::size_t fewest = choice.value("minItems", std::size_t{0});
+    const std::size_t most =
+        std::min(choice.value("maxItems", SIZE_MAX), choices_->of(others).empty() ? first.size() : SIZE_MAX);
+    if (fewest > most) unenforced_.insert(pointer_.substr(0, pointer_.rfind('/')) + "/minItems");
     if (first.empty()) first.push_back(others);
 
     // From the back: what may follow the first `count` items.
     std::size_t count = std::min(first.size(), most);
     std::string rest;
     if (count < most)
-        rest = R"(("," )" + gemma_value(others) + "){" + std::to_string(std::max(fewest, count) - count) + "," +
-               (most == SIZE_MAX ? "" : std::to_string(most - count)) + "}";
+        rest = "(" + comma(false) + value(others) + ")" + repeats(std::max(fewest, count) - count, most - count);
     while (count-- > 0)
-        rest =
-            define((count > 0 ? R"("," )" : "") + gemma_value(first[count]) + " " + rest) + (count < fewest ? "" : "?");
+        rest = define((count > 0 ? comma(false) : "") + value(first[count]) + " " + rest) + (count < fewest ? "" : "?");
     return R"("[" )" + rest + R"( "]")";
+}
+
+/// The members of an object, without anything around them.
+std::string ArgumentGrammar::members(const Node& object, bool is_top) {
+    std::vector<Group> groups = listed_members(object, is_top);
+    const std::size_t listed = listed_keys(object).size(), required = object.value("required", Node::array()).size();
+    const std::size_t fewest = object.value("minProperties", std::size_t{0});
+    const std::size_t most = object.value("maxProperties", SIZE_MAX);
+    if (listed > most) loosen("maxProperties");
+    if (listed > 0)
+        for (const char* keyword : {"patternProperties", "propertyNames"})
+            if (object.contains(keyword)) loosen(keyword);
+    if (const auto other = listed < most ? other_member(object, is_top) : std::nullopt)
+        groups.push_back(
+            {*other + (most - listed > 1 ? " (" + comma(is_top) + *other + ")" + repeats(0, most - listed - 1) : "")});
+    if (fewest > std::max<std::size_t>(required, !groups.empty())) loosen("minProperties");
+
+    // `some` matches those of the groups so far that are given, if any is.
+    std::string some;
+    bool may_be_empty = true;
+    for (const Group& group : groups) {
+        std::vector<std::string> ways;
+        if (!some.empty()) ways.push_back(some + comma(is_top) + group.rule);
+        if (!some.empty() && !group.is_required) ways.push_back(some);
+        if (may_be_empty) ways.push_back(group.rule);
+        some = define(lark_join(ways));
+        may_be_empty &= !group.is_required;
+    }
+    return some.empty() ? R"("")" : may_be_empty && fewest == 0 ? some + "?" : some;
+}
+
+/// If all are required they keep their order, which forces their keys. Otherwise a model that passed one by could not
+/// come back to it.
+std::vector<ArgumentGrammar::Group> ArgumentGrammar::listed_members(const Node& object, bool is_top) {
+    std::vector<std::string> keys = listed_keys(object);
+    if (is_style(ArgumentStyle::gemma)) std::ranges::sort(keys);  // as its template shows them
+    const auto required = object.value("required", std::set<std::string>());
+    std::vector<Group> each;
+    for (const std::string& key : keys) {
+        const Step step(*this, (Node::json_pointer("/properties") / key).to_string());
+        const Node node = SchemaChoices::property(object, key);
+        if (!required.contains(key) && choices_->of(node).empty()) continue;
+        if (const auto rule = member(key, node, is_top)) each.push_back({define(*rule), required.contains(key)});
+    }
+    if (each.size() < 2 || std::ranges::all_of(each, &Group::is_required)) return each;
+    std::ranges::stable_partition(each, &Group::is_required);
+    std::vector<Group> groups;
+    for (std::size_t first = 0; first < each.size(); first += kMostUnordered) {
+        const auto part = std::span(each).subspan(first, std::min(kMostUnordered, each.size() - first));
+        groups.push_back(any_order({part.begin(), part.end()}, is_top));
+    }
+    return groups;
+}
+
+/// The rule's parameter has a bit for each member that has been written. The required ones come first.
+ArgumentGrammar::Group ArgumentGrammar::any_order(std::vector<Group> members, bool is_top) {
+    const std::string next = new_name(), after = new_name();
+    std::vector<std::string> ways;
+    for (const Group& member : members) {
+        const std::string bit = "(" + std::to_string(ways.size()) + ")";
+        ways.push_back(member.rule + " " + after + "::set_bit" + bit + " %if bit_clear" + bit);
+    }
+    const auto all_of_first = [](std::size_t count) { return "is_ones([0:" + std::to_string(count) + "])"; };
+    const std::size_t required = std::ranges::count_if(members, &Group::is_required);
+    define(lark_join(ways), next + "::_ ");
+    define(comma(is_top) + next + "::_ %if not(" + all_of_first(members.size()) + R"() | "")" +
+               (required > 0 ? " %if " + all_of_first(required) : ""),
+           after + "::_ ");
+    return {define(next + "::0x0"), required > 0};
+}
+
+/// One whose key is not listed. An object that lists some gets others only if it asks for them: a small model would
+/// invent keys.
+std::optional<std::string> ArgumentGrammar::other_member(const Node& object, bool is_top) {
+    if (is_top && !is_style(ArgumentStyle::json) && !is_style(ArgumentStyle::gemma)) return std::nullopt;
+    std::vector<std::string> listed = listed_keys(object);
+    const Node names = SchemaChoices::both({{"type", "string"}}, object.value("propertyNames", Node(true)));
+    std::vector<std::pair<Node, Node>> kinds;  // of keys, with their values
+    const Node patterns = object.value("patternProperties", Node::object());
+    for (const auto& [pattern, node] : patterns.items())
+        kinds.emplace_back(SchemaChoices::both(names, {{"pattern", pattern}}), node);
+    if (kinds.size() > 1) loosen("patternProperties");
+    if (kinds.empty()) kinds.emplace_back(names, object.value("additionalProperties", Node(listed.empty() && !is_top)));
+
+    for (std::string& key : listed) key = markup::json_string(key);
+    const std::string unlisted = listed.empty() ? "" : " & ~(" + lark_join(listed) + ")";
+    const Terminal key_of = [&](const Node& choice) {
+        const std::string text = "(" + bare_string(choice) + unlisted;
+        if (is_style(ArgumentStyle::gemma)) return text + R"( & /[\w][\w .-]*/) ":")";
+        const std::string json = R"("\"" )" + text + R"( & /[^"\\\x00-\x1f]*/) "\": ")";
+        return is_style(ArgumentStyle::keywords) ? json + R"( | "'" )" + text + R"( & /[^'\\\x00-\x1f]*/) "': ")"
+                                                 : json;
+    };
+    const Step step(*this, patterns.empty() ? "/additionalProperties" : "/patternProperties");
+    std::vector<std::string> ways;
+    for (const auto& [keys, node] : kinds) {
+        if (choices_->of(node).empty()) continue;
+        for (const Node& choice : choices_->of(keys)) {
+            const Node kept = enforceable(choice, [](const Node& each) { return bare_string(each); });
+            if (kept.size() == 1 || !schema_->trial("start: T\nT: " + key_of(kept)))  // or no key is left
+                ways.push_back(define(key_of(kept), new_name('A')) + " " + value(node));
+        }
+    }
+    return ways.empty() ? std::nullopt : std::optional(define(lark_join(ways)));
+}
+
+/// Nothing if the style cannot spell the key.
+std::optional<std::string> ArgumentGrammar::member(const std::string& key, const Node& node, bool is_top) {
+    const bool is_gemma = is_style(ArgumentStyle::gemma), is_python = is_style(ArgumentStyle::keywords);
+    if (!is_gemma && (!is_top || is_style(ArgumentStyle::json))) {
+        std::string spelled = lark_literal(markup::json_string(key) + ": ");
+        if (is_python) spelled += R"(| ()" + single_quoted_string({{"type", "string"}, {"enum", {key}}}) + R"() ": ")";
+        return define(spelled, new_name('A')) + " " + value(node);
+    }
+    if (key.empty() || key.find_first_of(is_gemma ? ":,[]{}" : is_python ? "=)" : ">\n") != key.npos) {
+        unenforced_.insert(pointer_);
+        return std::nullopt;
+    }
+    if (!is_style(ArgumentStyle::xml)) return lark_literal(key + (is_gemma ? ":" : "=")) + value(node);
+    return lark_literal(std::string(kParameterStart) + key + ">\n") + xml_value(key, node) + R"( "\n")";
+}
+
+/// Without quotes, a string could not be told from a value of another type. So a union of both is written as JSON.
+void ArgumentGrammar::find_bare_strings(const Nodes& objects) {
+    std::map<std::string, Nodes> by_key;
+    for (const Node& object : objects) {
+        for (const std::string& key : listed_keys(object)) {
+            const Step step(*this, (Node::json_pointer("/properties") / key).to_string());
+            std::ranges::move(choices_->of(SchemaChoices::property(object, key)), std::back_inserter(by_key[key]));
+        }
+    }
+    for (const auto& [key, choices] : by_key) {
+        const auto strings = std::ranges::count_if(choices, is_string), nulls = std::ranges::count_if(choices, is_null);
+        if (strings > 0 && std::cmp_equal(strings + nulls, choices.size())) bare_strings[{tool_, key}] = nulls > 0;
+    }
+}
+
+/// With the end of its parameter.
+std::string ArgumentGrammar::xml_value(const std::string& key, const Node& node) {
+    const std::string end(kParameterEnd);
+    const bool is_bare = bare_strings.contains({tool_, key});
+    const Terminal bare = [&](const Node& choice) { return bare_string(choice, end); };
+    std::vector<std::string> ways;
+    for (const Node& choice : choices_->of(node)) {
+        if (is_null(choice) || choice["type"] == "boolean")
+            ways.push_back("(" + words_for(choice, true) + ")" + lark_literal(end));
+        else if (is_bare)
+            ways.push_back(bare(enforceable(choice, bare)));
+    }
+    if (is_bare && !ways.empty()) return define(lark_join(ways), new_name('A'));
+    ways.push_back(value(node) + lark_literal(end));
+    return define(lark_join(ways));
 }
 
 }  // namespace vinostream

@@ -21,6 +21,8 @@ struct Grammars {
     /// As markup. It is also there when calls are ruled out.
     std::optional<CallFormat> call_format;
     BareStrings bare_strings;
+    /// A message for each schema that is enforced only in part.
+    std::vector<std::string> unenforced;
 };
 
 /// A logits processor with state: it follows one sequence, and rules out the tokens that cannot come next. A fork takes

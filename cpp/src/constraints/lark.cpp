@@ -120,6 +120,14 @@ std::string lark_regex(std::string_view pattern) {
     return regex.empty() ? "\"\"" : "/" + regex + "/";
 }
 
+std::string lark_search(std::string_view pattern) {
+    const bool is_free = pattern.find_first_of("^$") == pattern.npos;
+    const bool has_branches = pattern.find('|') != pattern.npos && !is_free;
+    const std::string any = kAnyText;
+    return "(" + (pattern.starts_with('^') || has_branches ? "" : any + " ") + lark_regex(pattern) +
+           (pattern.ends_with('$') || has_branches ? "" : " " + any) + ")";
+}
+
 std::string lark_literal(std::string_view bytes) {
     std::string run;
     while (!bytes.empty()) {
@@ -129,6 +137,12 @@ std::string lark_literal(std::string_view bytes) {
             text.empty() ? " <[" + std::to_string(markup::take_token(bytes)) + "]>" : " " + markup::json_string(text);
     }
     return run + " ";
+}
+
+std::string lark_join(const std::vector<std::string>& parts, const std::string& separator) {
+    std::string text;
+    for (const std::string& part : parts) text += (&part == parts.data() ? "" : separator) + part;
+    return text;
 }
 
 std::string lark_of_choices(std::span<const std::string> choices) {

@@ -29,7 +29,7 @@ struct ConstraintInit {
     const void* tokenizer;
     std::uint32_t buffer_log_level, stderr_log_level;
     bool fast_forward, backtrack;
-    std::uint64_t limits[6];
+    std::uint64_t most_items_in_row, other_limits[5];
     bool precompute_large_lexemes, verbose_errors;
     std::uint64_t room[16];
 };

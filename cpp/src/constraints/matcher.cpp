@@ -1,12 +1,9 @@
 #include "constraints/matcher.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <bit>
 #include <functional>
 #include <stdexcept>
-#include <system_error>
 
 #include "constraints/llguidance.hpp"
 #include "text/markup.hpp"
@@ -17,6 +14,8 @@ namespace vinostream {
 namespace {
 
 constexpr std::size_t kMostForcedTokens = 4096;
+/// Room for the widest object or union that a `Schema` may have. An optional property takes four.
+constexpr std::size_t kMostItemsInRow = 16'384;
 
 std::size_t tokenize_for_llguidance(const void* trie, const char* bytes, std::size_t size, std::uint32_t* out,
                                     std::size_t capacity) noexcept {
@@ -25,29 +24,15 @@ std::size_t tokenize_for_llguidance(const void* trie, const char* bytes, std::si
     return tokens.size();
 }
 
-/// The compiler recurses along references, and a chain of them that is within our limits overflows a usual stack.
-void run_on_large_stack(std::function<void()> work) {
-    constexpr std::size_t kStackBytes = std::size_t{256} << 20;  // touched only as it is used
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, kStackBytes);
-    const auto start = [](void* function) -> void* {
-        return (*static_cast<std::function<void()>*>(function))(), nullptr;
-    };
-    pthread_t thread{};
-    const int failure = pthread_create(&thread, &attributes, start, &work);
-    pthread_attr_destroy(&attributes);
-    if (failure) throw std::system_error(failure, std::generic_category(), "cannot start a thread for a grammar");
-    pthread_join(thread, nullptr);
-}
-
 /// Its messages may quote a whole grammar.
 std::string cause_of_failure(void* matcher) {
     constexpr std::size_t kLongest = 400;
     const char* error = llg::api().matcher_get_error(matcher);
     std::string_view cause = error ? error : "llguidance gave no cause";
     if (cause.starts_with("NoExtensionBias")) return "no text can match it";
-    cause = cause.substr(0, cause.find("\n<state>"));
+    if (cause.starts_with("panic") || cause.starts_with("fuel exhausted") || cause.find("items; max is") != cause.npos)
+        return "it is over llguidance's limits for the size of a grammar";
+    for (const char* detail : {"\n<state>", "\n<non-verbose/>"}) cause = cause.substr(0, cause.find(detail));
     return utf8::repair(cause.substr(0, std::min(kLongest, cause.find_last_not_of('\n') + 1)));
 }
 
@@ -123,14 +108,15 @@ Matcher::Matcher(std::shared_ptr<const TokenTrie> trie, const std::string& gramm
     api.constraint_init_set_defaults(&init, trie_->trie_.get());
     init.buffer_log_level = init.stderr_log_level = 0;
     init.verbose_errors = false;
-    void* matcher = nullptr;
-    run_on_large_stack([&] { matcher = api.new_matcher(&init, "lark", grammar.c_str()); });
+    init.most_items_in_row = kMostItemsInRow;
+    void* matcher = api.new_matcher(&init, "lark", grammar.c_str());
     matcher_.reset(matcher, api.free_matcher);
     if (api.matcher_get_error(matcher)) throw std::invalid_argument(cause_of_failure(matcher));
 }
 
 void Matcher::check(int status) const {
-    if (status < 0) throw Error("the constraint cannot be followed: " + cause_of_failure(matcher_.get()));
+    if (status < 0)
+        throw std::invalid_argument("the constraint cannot be followed: " + cause_of_failure(matcher_.get()));
 }
 
 bool Matcher::admits(std::span<const Token> tokens) const {
@@ -159,8 +145,8 @@ void Matcher::advance(std::span<const Token> tokens) {
         const int count = api.matcher_compute_ff_tokens(matcher, ids.data(), ids.size());
         check(count);
         if (std::cmp_greater(count, kMostForcedTokens))
-            throw Error("the constraint forces more tokens in a row than the limit of " +
-                        std::to_string(kMostForcedTokens));
+            throw std::invalid_argument("the constraint forces more tokens in a row than the limit of " +
+                                        std::to_string(kMostForcedTokens));
         forced_.assign(ids.begin(), ids.begin() + count);
         consume(forced_);
     }

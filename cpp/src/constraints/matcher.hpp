@@ -37,10 +37,12 @@ private:
 };
 
 /// A place in a grammar. A copy is a fork, which costs nothing until one of the two moves on. One thread at a time may
-/// use a matcher and its forks. Where a grammar is too complex to follow, its members throw an `Error`.
+/// use a matcher and its forks. Where a grammar is too complex to follow, its members throw
+/// `std::invalid_argument`.
 class Matcher {
 public:
-    /// Throws `std::invalid_argument` with the cause if the Lark grammar does not compile.
+    /// Throws `std::invalid_argument` with the cause if the Lark grammar does not compile. Make it within
+    /// `run_compiler`.
     Matcher(std::shared_ptr<const TokenTrie> trie, const std::string& grammar);
 
     /// Whether the tokens may come next, however else the text could have been tokenised.

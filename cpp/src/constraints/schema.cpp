@@ -1,10 +1,12 @@
 #include "constraints/schema.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <set>
 #include <stdexcept>
 
 #include "constraints/lark.hpp"
+#include "text/markup.hpp"
 #include "text/utf8.hpp"
 
 namespace vinostream {
@@ -12,7 +14,7 @@ namespace {
 
 using Node = Schema::Node;
 
-constexpr std::size_t kDeepest = 64, kMostReferences = 500;
+constexpr std::size_t kDeepest = 64, kMostReferences = 500, kMostOptional = 1000, kMostCombinations = 128;
 
 /// On the text, since parsing copies objects as they grow, and copying recurses.
 std::size_t depth_of(std::string_view json) {
@@ -47,13 +49,62 @@ std::size_t count_keywords(const Node& node, std::initializer_list<const char*> 
     return std::ranges::count_if(keywords, [&](const char* keyword) { return node.contains(keyword); });
 }
 
-/// Null if the reference is no plain pointer, or leads nowhere.
+/// Null if the reference is no pointer into this schema, or leads nowhere.
 const Node* look_up(const Node& root, const std::string& reference) {
+    if (!reference.starts_with('#')) return nullptr;
+    std::string pointer;
+    for (std::size_t i = 1; i < reference.size(); ++i) {
+        unsigned char byte = reference[i];
+        if (byte == '%' && i + 2 < reference.size()) {
+            std::from_chars(&reference[i + 1], &reference[i + 3], byte, 16);
+            i += 2;
+        }
+        pointer += static_cast<char>(byte);
+    }
     try {
-        return &root.at(Node::json_pointer(reference.substr(1)));
+        return &root.at(Node::json_pointer(pointer));
     } catch (const Node::exception&) {
         return nullptr;
     }
+}
+
+bool is_among(const std::string& word, std::initializer_list<std::string_view> words) {
+    return std::ranges::find(words, word) != words.end();
+}
+
+/// Whether a keyword's value is of the kind that JSON Schema gives it.
+bool is_well_formed(const std::string& keyword, const Node& value) {
+    if (is_among(keyword, {"properties", "patternProperties", "$defs", "definitions"})) return value.is_object();
+    if (is_among(keyword, {"anyOf", "oneOf", "allOf"})) return value.is_array() && !value.empty();
+    if (is_among(keyword, {"enum", "prefixItems"})) return value.is_array();
+    if (is_among(keyword, {"$ref", "pattern", "format"})) return value.is_string();
+    if (is_among(keyword, {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}))
+        return value.is_number();
+    if (is_among(keyword, {"minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"}))
+        return value.is_number() && value >= 0 && value < 1e18;
+    if (is_among(keyword, {"items", "additionalItems", "additionalProperties", "propertyNames"}))
+        return value.is_object() || value.is_boolean() || (keyword == "items" && value.is_array());
+    return keyword != "required" || (value.is_array() && std::ranges::all_of(value, &Node::is_string));
+}
+
+/// Any other format is an annotation, says the standard.
+bool is_standard_format(const std::string& format) {
+    return is_among(format, {"date-time", "date", "time", "duration", "email", "idn-email", "hostname", "idn-hostname",
+                             "ipv4", "ipv6", "uri", "uri-reference", "iri", "iri-reference", "uuid", "uri-template",
+                             "json-pointer", "relative-json-pointer", "regex"});
+}
+
+/// What generators of schemas write, in today's spelling and without what asks for nothing.
+void tidy(Node& node) {
+    for (const auto& [bound, exclusive] : {std::pair("minimum", "exclusiveMinimum"), {"maximum", "exclusiveMaximum"}}) {
+        if (!node.contains(exclusive) || !node[exclusive].is_boolean()) continue;
+        if (node[exclusive] == true && node.contains(bound))
+            node[exclusive] = Node(node[bound]);
+        else
+            node.erase(exclusive);
+    }
+    if (node.value("uniqueItems", Node()) == false) node.erase("uniqueItems");
+    if (node.value("propertyNames", Node()) == Node{{"type", "string"}}) node.erase("propertyNames");
 }
 
 /// Every such value fits the open schema too. Left open, a small model invents keys, and the closing brace is not
@@ -106,8 +157,9 @@ bool is_finite(const Node& node, const std::set<std::string>& endless) {
 
 }  // namespace
 
-Schema::Schema(std::string_view text, std::string name, bool is_parameters, const Trial& trial)
-    : name_(std::move(name)) {
+Schema::Schema(std::string_view text, std::string name, Use use, Trial trial)
+    : is_strict(use != Use::tool), trial(std::move(trial)), name_(std::move(name)) {
+    const bool is_parameters = use != Use::answer;
     if (text.size() > kLongestSchema)
         fail("",
              "it has " + std::to_string(text.size()) + " bytes, and the limit is " + std::to_string(kLongestSchema));
@@ -130,17 +182,21 @@ Schema::Schema(std::string_view text, std::string name, bool is_parameters, cons
     root_.erase("$id");
     check(root_, "");
     require_finite();
+    std::map<const Node*, double> counts;
+    require_few_combinations(root_, "", counts);
     // Closed, the choices of a "oneOf" might seem to exclude each other when they do not.
-    if (has_one_of_) require_compiles(trial);
+    if (has_one_of_ && is_strict) require_compiles();
     if (!has_intersections_) close_objects(root_, is_parameters);
 }
 
 void Schema::check(Node& node, const std::string& pointer) {
     if (node.is_boolean()) return;
     if (!node.is_object()) fail(pointer, "a schema must be an object, true or false");
+    tidy(node);
+    check_keywords(node, pointer);
     if (node.contains("$ref")) {
-        const std::string reference = node["$ref"].is_string() ? node["$ref"].get<std::string>() : "";
-        if (!reference.starts_with('#'))
+        const std::string reference = node["$ref"];
+        if (is_strict && !reference.starts_with('#'))
             fail(pointer + "/$ref", R"(a reference must start with "#": no file or address is opened)");
         references_.emplace(reference, pointer + "/$ref");
         if (references_.size() > kMostReferences)
@@ -148,9 +204,10 @@ void Schema::check(Node& node, const std::string& pointer) {
     }
     if (const auto pattern = node.find("pattern"); pattern != node.end() && pattern->dump().size() > kLongestPattern)
         fail(pointer + "/pattern", "it is longer than the limit of " + std::to_string(kLongestPattern) + " bytes");
-    // Generators of schemas write these, which ask for nothing.
-    if (node.value("uniqueItems", Node()) == false) node.erase("uniqueItems");
-    if (node.value("propertyNames", Node()) == Node{{"type", "string"}}) node.erase("propertyNames");
+    const auto size_of = [&](const char* keyword) { return node.contains(keyword) ? node[keyword].size() : 0; };
+    if (size_of("properties") > size_of("required") + kMostOptional)
+        fail(pointer, "it has more optional properties than the limit of " + std::to_string(kMostOptional));
+    if (is_strict && node.contains("properties") && node.contains("patternProperties")) fold_spent_patterns(node);
 
     const std::size_t combinators = count_keywords(node, {"$ref", "anyOf", "oneOf", "allOf"});
     has_intersections_ |=
@@ -161,6 +218,66 @@ void Schema::check(Node& node, const std::string& pointer) {
     for_each_subschema(node, [&](Node& child, const std::string& step) { check(child, pointer + step); });
 }
 
+void Schema::check_keywords(Node& node, const std::string& pointer) {
+    for (auto entry = node.begin(); entry != node.end();) {
+        const std::string& keyword = entry.key();
+        const bool is_malformed = !is_well_formed(keyword, *entry);
+        if (is_malformed && is_strict) fail(pointer + "/" + keyword, "the value is not one that this keyword takes");
+        if (is_malformed || (keyword == "format" && !is_standard_format(*entry))) {
+            ignored_.insert(pointer + "/" + keyword);
+            entry = node.erase(entry);
+        } else {
+            ++entry;
+        }
+    }
+    for (const Node& type : node.value("type", Node::array()))
+        if (!type.is_string() || !is_among(type, {"string", "number", "integer", "boolean", "null", "array", "object"}))
+            fail(pointer + "/type", "there is no type " + type.dump().substr(0, 80));
+}
+
+/// After a comma, llguidance would wait for a key of a pattern that only the listed properties match.
+void Schema::fold_spent_patterns(Node& node) const {
+    Node &properties = node["properties"], &patterns = node["patternProperties"];
+    std::string listed;
+    for (const auto& [key, child] : properties.items())
+        listed += (listed.empty() ? "" : "|") + markup::json_string(key);
+    for (auto entry = patterns.begin(); entry != patterns.end() && !listed.empty();) {
+        const std::string keys = "start: KEY \"!\"\nKEY: " + lark_search(entry.key());
+        if (trial(keys) || !trial(keys + " & ~(" + listed + ")")) {
+            ++entry;
+            continue;
+        }
+        for (auto& [key, child] : properties.items())
+            if (!trial(keys + " & " + markup::json_string(key))) child = {{"allOf", Node::array({child, *entry})}};
+        entry = patterns.erase(entry);
+    }
+    if (!patterns.empty()) return;
+    node.erase("patternProperties");
+    if (!node.contains("additionalProperties")) node["additionalProperties"] = false;
+}
+
+/// Gives the number of choices that a node has once its unions are multiplied out, as every compiler of it must.
+double Schema::require_few_combinations(const Node& node, const std::string& pointer,
+                                        std::map<const Node*, double>& counts) const {
+    if (const auto [known, is_new] = counts.emplace(&node, 1); !is_new || !node.is_object()) return known->second;
+    std::vector<double> factors;
+    if (const Node* target = node.contains("$ref") ? target_of(node) : nullptr)
+        factors.push_back(require_few_combinations(*target, node["$ref"].get<std::string>().substr(1), counts));
+    std::map<std::string, double> unions;
+    for_each_subschema(node, [&](const Node& child, const std::string& step) {
+        const double count = require_few_combinations(child, pointer + step, counts);
+        if (step.starts_with("/allOf/")) factors.push_back(count);
+        if (step.starts_with("/anyOf/") || step.starts_with("/oneOf/")) unions[step.substr(0, 6)] += count;
+    });
+    for (const auto& [keyword, count] : unions) factors.push_back(count);
+    std::erase(factors, 1);
+    double product = 1;
+    for (const double factor : factors) product *= factor;
+    if (factors.size() > 1 && product > kMostCombinations)
+        fail(pointer, "its unions combine in more ways than the limit of " + std::to_string(kMostCombinations));
+    return counts[&node] = product;
+}
+
 /// llguidance takes a definition that always holds itself, and a reply that entered it could never end.
 void Schema::require_finite() const {
     std::set<std::string> endless;
@@ -168,7 +285,7 @@ void Schema::require_finite() const {
     for (const auto& [reference, place] : references_) {
         if (const Node* target = look_up(root_, reference)) {
             targets[*endless.insert(reference).first] = target;
-        } else if (reference.starts_with("#/") && reference.find('%') == reference.npos) {
+        } else if (reference.starts_with("#/")) {
             fail(place, "there is no " + reference);
         }
     }
@@ -182,10 +299,8 @@ void Schema::require_finite() const {
              "no value can match " + *endless.begin() + ", since each must hold another");
 }
 
-const Node& Schema::target_of(const Node& node) const {
-    const Node* target = look_up(root_, node.at("$ref"));
-    if (!target) fail("", "for this model, a reference must be a plain JSON pointer, not " + node.at("$ref").dump());
-    return *target;
+const Node* Schema::target_of(const Node& node) const {
+    return look_up(root_, node.at("$ref"));
 }
 
 std::string Schema::json_rule(const Node& node) const {
@@ -200,7 +315,7 @@ std::string Schema::json_rule(const Node& node) const {
     return "%json " + schema.dump();
 }
 
-void Schema::require_compiles(const Trial& trial) const {
+void Schema::require_compiles() const {
     std::size_t budget = 16 * kLongestSchema;
     const auto fault_of = [&](const Node& node) -> std::optional<std::string> {
         if (budget == 0) return std::nullopt;
@@ -235,6 +350,13 @@ void Schema::require_compiles(const Trial& trial) const {
     }
     if (fault->starts_with("oneOf constraints")) fault = R"(the choices of "oneOf" may overlap: use "anyOf")";
     fail(pointer, *fault);
+}
+
+std::optional<std::string> Schema::report(std::set<std::string> unenforced) const {
+    unenforced.insert(ignored_.begin(), ignored_.end());
+    std::string list;
+    for (const std::string& pointer : unenforced) list += (list.empty() ? "" : ", ") + markup::json_string(pointer);
+    return list.empty() ? std::nullopt : std::optional(name_ + ": not enforced: " + list);
 }
 
 void Schema::fail(const std::string& pointer, const std::string& cause) const {

@@ -1,13 +1,14 @@
 #include "constraints/structure.hpp"
 
-#include <deque>
+#include <map>
 #include <stdexcept>
 
 #include "constraints/argument_grammar.hpp"
+#include "constraints/compiler_thread.hpp"
 #include "constraints/lark.hpp"
 #include "text/markup.hpp"
 #include "text/tool_prompt.hpp"
-#include "vinostream/errors.hpp"
+#include "vinostream/wait.hpp"
 
 namespace vinostream {
 namespace {
@@ -17,14 +18,18 @@ constexpr std::size_t kMostCalls = 32;
 
 using Trie = std::shared_ptr<const TokenTrie>;
 
+/// It goes as far as the first mask, which finds a grammar that no text matches. Tools share much, so it remembers.
 Schema::Trial trial_with(const Trie& trie) {
-    return [trie](const std::string& grammar) -> std::optional<std::string> {
+    const auto faults = std::make_shared<std::map<std::string, std::optional<std::string>>>();
+    return [trie, faults](const std::string& grammar) {
+        Interruptible::check();
+        const auto [entry, is_new] = faults->try_emplace(grammar);
         try {
-            Matcher(trie, grammar);
+            if (is_new) Matcher(trie, grammar).advance({});
         } catch (const std::invalid_argument& error) {
-            return error.what();
+            entry->second = error.what();
         }
-        return std::nullopt;
+        return entry->second;
     };
 }
 
@@ -35,17 +40,17 @@ auto blaming(const std::string& option, Work work) {
         return work();
     } catch (const std::invalid_argument& error) {
         throw std::invalid_argument(option + ": " + error.what());
-    } catch (const Error& error) {
-        throw std::invalid_argument(option + ": " + error.what());
     }
 }
 
-Matcher compile_schema(const Trie& trie, const std::string& text) {
-    const Schema schema(text, "json_schema", false, trial_with(trie));
+Matcher compile_schema(const std::string& text, Grammars& grammars) {
+    const Schema schema(text, "json_schema", Schema::Use::answer, trial_with(grammars.trie));
+    if (const auto message = schema.report({})) grammars.unenforced.push_back(*message);
     try {
-        return blaming("json_schema", [&] { return Matcher(trie, "start: " + schema.json_rule(schema.root())); });
+        return blaming("json_schema",
+                       [&] { return Matcher(grammars.trie, "start: " + schema.json_rule(schema.root())); });
     } catch (const std::invalid_argument&) {
-        schema.require_compiles(trial_with(trie));
+        schema.require_compiles();
         throw;
     }
 }
@@ -67,32 +72,21 @@ void compile_calls(const GenerationConfig& config, Grammars& grammars) {
     const bool is_named = config.tool_choice != "auto" && config.tool_choice != "required";
     const Schema::Trial trial = trial_with(grammars.trie);
     ArgumentGrammar arguments(format);
-    std::deque<Schema> schemas;
     std::string call, heads;
     for (const Tool& tool : config.tools) {
-        const Schema& schema =
-            schemas.emplace_back(tool.parameters, "tools: the parameters of " + tool.name, true, trial);
-        const bool is_offered = !is_named || tool.name == config.tool_choice;
-        if (format.style != ArgumentStyle::json || !is_offered) schema.require_compiles(trial);
-        if (!is_offered) continue;
-        try {
-            call += (call.empty() ? "" : " | ") + lark_literal(tool.name + format.before_arguments) +
-                    arguments.add(tool.name, schema);
-        } catch (const Schema::Node::exception& error) {  // a keyword that llguidance had no cause to read
-            schema.fail("", error.what());
-        }
+        const Schema schema(tool.parameters, "tools: the parameters of " + tool.name,
+                            tool.strict ? Schema::Use::strict_tool : Schema::Use::tool, trial);
+        if (is_named && tool.name != config.tool_choice) continue;
+        const ArgumentGrammar::Arguments added = arguments.add(tool.name, schema);
+        call += (call.empty() ? "" : " | ") + lark_literal(tool.name + format.before_arguments) + added.rule;
+        if (const auto message = schema.report(added.unenforced)) grammars.unenforced.push_back(*message);
     }
     for (const std::string& head : format.heads) heads += (heads.empty() ? "" : "|") + lark_literal(head);
     const bool may_repeat = config.parallel_tool_calls && !is_named && !format.between.empty();
     const std::string more = "(" + lark_literal(format.between) + "call){0," + std::to_string(kMostCalls - 1) + "}";
     const std::string grammar = "start: (" + heads + ") call " + (may_repeat ? more : "") + lark_literal(format.tail) +
                                 "\ncall: (" + call + ")" + lark_literal(format.end) + "\n" + arguments.rules;
-    try {
-        grammars.calls = blaming("tools", [&] { return Matcher(grammars.trie, grammar); });
-    } catch (const std::invalid_argument&) {
-        for (const Schema& schema : schemas) schema.require_compiles(trial);
-        throw;
-    }
+    grammars.calls = blaming("tools", [&] { return Matcher(grammars.trie, grammar); });
     grammars.calls_are_required = config.tool_choice != "auto";
     grammars.bare_strings = std::move(arguments.bare_strings);
 }
@@ -136,21 +130,25 @@ Grammars StructureCompiler::compile(const GenerationConfig& config, const std::o
     require_small_tools(config.tools);
 
     Grammars grammars{.answer_is_json = json_schema.has_value()};
-    if (json_schema || regex || grammar || config.choices || may_call) grammars.trie = trie();
-    const Trie& trie = grammars.trie;
-    if (json_schema) grammars.answer = compile_schema(trie, *json_schema);
-    if (regex) grammars.answer = blaming("regex", [&] { return compile_regex(trie, *regex); });
-    if (grammar) grammars.answer = blaming("grammar", [&] { return Matcher(trie, lark_of_grammar(*grammar)); });
-    if (config.choices)
-        grammars.answer = blaming("choices", [&] { return Matcher(trie, lark_of_choices(*config.choices)); });
-    if (grammars.answer)
-        blaming(json_schema ? "json_schema"
-                : regex     ? "regex"
-                : grammar   ? "grammar"
-                            : "choices",
-                [&] { grammars.answer->advance({}); });
     if (format) grammars.call_format = format->as_markup(tokenizer_);
-    if (may_call) compile_calls(config, grammars);
+    if (!json_schema && !regex && !grammar && !config.choices && !may_call) return grammars;
+
+    const Trie& trie = grammars.trie = this->trie();
+    const std::string option = json_schema      ? "json_schema"
+                               : regex          ? "regex"
+                               : grammar        ? "grammar"
+                               : config.choices ? "choices"
+                                                : "tools";
+    run_compiler(option, [&] {
+        if (json_schema) grammars.answer = compile_schema(*json_schema, grammars);
+        blaming(option, [&] {
+            if (regex) grammars.answer = compile_regex(trie, *regex);
+            if (grammar) grammars.answer = Matcher(trie, lark_of_grammar(*grammar));
+            if (config.choices) grammars.answer = Matcher(trie, lark_of_choices(*config.choices));
+            if (grammars.answer) grammars.answer->advance({});
+        });
+        if (may_call) compile_calls(config, grammars);
+    });
     return grammars;
 }
 

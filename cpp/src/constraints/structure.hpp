@@ -7,8 +7,8 @@
 
 namespace vinostream {
 
-/// The way from a config's constraint, tools and reasoning to what the engine needs. It works on the caller's thread,
-/// so a slow grammar holds up no other request. Any thread may use it.
+/// The way from a config's constraint, tools and reasoning to what the engine needs. Only the caller waits for it, so
+/// a slow grammar holds up no other request. Any thread may use it.
 class StructureCompiler {
 public:
     StructureCompiler(Tokenizer tokenizer, std::size_t vocabulary)

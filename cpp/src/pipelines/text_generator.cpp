@@ -4,7 +4,6 @@
 #include <stdexcept>
 
 #include "models/vision/vision_model.hpp"
-#include "text/prompt.hpp"
 
 namespace vinostream {
 namespace {
@@ -18,23 +17,26 @@ Pictures pictures_in(const Prompt& prompt) {
     return pictures;
 }
 
+ChatTemplate template_in(const LLMOptions& options, const Tokenizer& tokenizer) {
+    if (options.chat_formatter && options.chat_template)
+        throw std::invalid_argument("give chat_formatter or chat_template, not both");
+    if (const ChatFormatter& format = options.chat_formatter)
+        return [format](const std::vector<Message>& messages, const GenerationConfig&) { return format(messages); };
+    return tokenizer.has_chat_template() ? options.chat_template : nullptr;
+}
+
 }  // namespace
 
 TextGenerator::TextGenerator(std::shared_ptr<Model> model, Tokenizer tokenizer, GenerationConfig defaults,
                              const LLMOptions& options, std::shared_ptr<Model> draft_model)
     : model_(model),
       tokenizer_(std::move(tokenizer)),
-      chat_template_(tokenizer_.has_chat_template() ? options.chat_template : nullptr),
+      prompts_(tokenizer_, template_in(options, tokenizer_)),
+      schema_log_(options.schema_log),
       eos_tokens_(defaults.eos_token_id),
       engine_(model, tokenizer_, options.scheduler_config, draft_model),
       defaults_(std::move(defaults)),
       structures_(tokenizer_, engine_.model_info().vocabulary) {
-    if (options.chat_formatter && options.chat_template)
-        throw std::invalid_argument("give chat_formatter or chat_template, not both");
-    if (const ChatFormatter& format = options.chat_formatter)
-        chat_template_ = [format](const std::vector<Message>& messages, const GenerationConfig&) {
-            return format(messages);
-        };
     if (const auto eos = tokenizer_.get_eos_token_id(); eos && eos_tokens_.empty()) eos_tokens_ = {*eos};
     // Some checkpoints name an end token that their model cannot make. That is no fault of any request.
     const auto vocabulary = static_cast<Token>(engine_.model_info().vocabulary);
@@ -62,31 +64,19 @@ RequestSpec TextGenerator::prepare(const Prompt& prompt, const std::optional<Gen
     RequestSpec spec{.config = config ? *config : default_config()};
     if (spec.config.eos_token_id.empty()) spec.config.eos_token_id = eos_tokens_;
     spec.config.validate();
-    const std::optional<ToolSupport> tools =
-        involves_tools(prompt, spec.config) ? std::optional(tool_support()) : std::nullopt;
     // First, so that the template is given no schema that is malformed or too large.
-    const Grammars grammars =
-        structures_.compile(spec.config, tools ? std::optional(tools->format_or_fallback()) : std::nullopt);
+    const Grammars grammars = structures_.compile(spec.config, prompts_.call_format(prompt, spec.config));
+    if (schema_log_) std::ranges::for_each(grammars.unenforced, schema_log_);
     const Pictures pictures = pictures_in(prompt);
     const auto expand = [&](const std::string& text) { return expand_image_tokens(text, pictures); };
-    spec.prompt = encode_prompt(tokenizer_, chat_template_, prompt, spec.config, expand, tools ? &*tools : nullptr);
+    spec.prompt = prompts_.encode(prompt, spec.config, expand);
     spec.config.template_data.reset();  // the engine's thread must not be the one to run a caller's destructor
     if (!pictures.empty()) spec.conditioning = vision_model()->condition(spec.prompt, pictures);
     engine_.validate(spec);
     spec.structure = structures_.structure_of(grammars, spec.config, prompt, spec.prompt);
-    const bool is_raw_text =
-        !is_chat(tokenizer_, chat_template_, prompt, spec.config) && !tokenizer_.is_special(spec.prompt.back());
+    const bool is_raw_text = !prompts_.is_chat(prompt, spec.config) && !tokenizer_.is_special(spec.prompt.back());
     spec.continues_text = is_raw_text || spec.config.continue_final_message || grammars.answer;
     return spec;
-}
-
-ToolSupport TextGenerator::tool_support() const {
-    std::unique_lock lock(mutex_);
-    if (tool_support_) return *tool_support_;
-    lock.unlock();  // the template is the caller's code
-    ToolSupport support = probe_tool_support(tokenizer_, chat_template_);
-    lock.lock();
-    return tool_support_.emplace(std::move(support));
 }
 
 std::shared_ptr<const VisionModel> TextGenerator::vision_model() const {

@@ -6,7 +6,7 @@
 
 #include "constraints/structure.hpp"
 #include "decoding/token_engine.hpp"
-#include "text/tool_prompt.hpp"
+#include "text/prompt.hpp"
 #include "vinostream/vlm_pipeline.hpp"
 
 namespace vinostream {
@@ -37,16 +37,14 @@ public:
     std::string expand_image_tokens(std::string_view text, const Pictures& pictures) const;
 
 private:
-    ToolSupport tool_support() const;
-
     std::weak_ptr<const Model> model_;  ///< the engine owns it, and frees it on closing
     Tokenizer tokenizer_;
-    ChatTemplate chat_template_;
+    PromptEncoder prompts_;
+    SchemaLog schema_log_;
     std::vector<Token> eos_tokens_;
     TokenEngine engine_;
     mutable std::mutex mutex_;
     GenerationConfig defaults_;
-    mutable std::optional<ToolSupport> tool_support_;
     StructureCompiler structures_;
 };
 

@@ -11,7 +11,8 @@ std::shared_ptr<TextGenerator> TextGenerator::load_vision(const std::filesystem:
     std::shared_ptr<Model> model = load_vision_model(folder, options.model, options.longest_edge);
     const LLMOptions text_options{.scheduler_config = options.scheduler_config,
                                   .chat_formatter = options.chat_formatter,
-                                  .chat_template = options.chat_template};
+                                  .chat_template = options.chat_template,
+                                  .schema_log = options.schema_log};
     return std::make_shared<TextGenerator>(std::move(model), Tokenizer(folder), GenerationConfig::from_folder(folder),
                                            text_options);
 }

@@ -5,6 +5,7 @@
 #include "platform/blocking_call.hpp"
 #include "speech/languages.hpp"
 #include "vinostream/errors.hpp"
+#include "vinostream/wait.hpp"
 
 namespace vinostream {
 namespace {
@@ -19,6 +20,12 @@ void add(PipelineMetrics& sum, const PipelineMetrics& part) {
     sum.cache_usage = std::max(sum.cache_usage, part.cache_usage);
     sum.max_cache_usage = std::max(sum.max_cache_usage, part.max_cache_usage);
 }
+
+template <class Undo>
+struct AtExit {
+    Undo undo;
+    ~AtExit() { undo(); }
+};
 
 }  // namespace
 
@@ -57,10 +64,12 @@ Route ModelRouter::provide_first() {
     return by_role_[ASRRole::parakeet] = provide(need_for({}, {}, false));
 }
 
-Route ModelRouter::provide(const Need& need) {
+Route ModelRouter::provide(const Need& need, Tokenizer* shared_tokenizer) {
     Route route;
     route.name = provider_(need.role, need.purpose, [&](const std::filesystem::path& folder) {
+        const std::lock_guard reading(load_mutex_);
         route.recognizer = by_folder_.contains(folder) ? by_folder_.at(folder) : loader_(folder);
+        if (shared_tokenizer) route.first_token = shared_tokenizer->extend(route.recognizer->tokenizer);
         const std::lock_guard lock(mutex_);
         by_folder_[folder] = route.recognizer;
         if (closed_) route.recognizer->close();
@@ -71,11 +80,32 @@ Route ModelRouter::provide(const Need& need) {
 
 Route ModelRouter::load(const Need& need) {
     if (const auto route = find(need.role)) return *route;
-    const std::lock_guard loading(load_mutex_);
-    if (const auto route = find(need.role)) return *route;
-    Route route = provide(need);
-    route.first_token = tokenizer_.extend(route.recognizer->tokenizer);
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    {
+        const auto entry = awaited_.insert(need.role);
+        const AtExit leave{[&] {
+            if (!lock) lock.lock();
+            awaited_.erase(entry);
+        }};
+        wait_until(load_ended_, lock, {}, [&] { return !loading_.contains(need.role); });
+    }
+    if (by_role_.contains(need.role)) return by_role_.at(need.role);
+    loading_.insert(need.role);
+    const AtExit end{[&] {
+        if (!lock) lock.lock();
+        loading_.erase(need.role);
+        load_ended_.notify_all();
+    }};
+    lock.unlock();
+
+    const Interruptible unless_others_wait([&] {
+        std::unique_lock asking(mutex_);
+        if (awaited_.contains(need.role)) return;
+        asking.unlock();
+        Interruptible::check();
+    });
+    const Route route = provide(need, &tokenizer_);
+    lock.lock();
     return by_role_[need.role] = route;
 }
 
@@ -87,7 +117,12 @@ std::optional<Route> ModelRouter::find(ASRRole role) const {
 
 Async<Route> ModelRouter::get(Need need, std::stop_token stop) {
     if (const auto route = find(need.role)) co_return *route;
-    std::function<Route()> loader = [self = shared_from_this(), need] { return self->load(need); };
+    std::function<Route()> loader = [self = shared_from_this(), need, stop] {
+        const Interruptible with_request([&] {
+            if (stop.stop_requested()) throw Error("the request has ended");
+        });
+        return self->load(need);
+    };
     BlockingCall<Route> loading(std::move(loader));
     co_await loading.wait(stop);
     co_return loading.take();

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <condition_variable>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "speech/recognizer.hpp"
 #include "vinostream/asr_models.hpp"
@@ -21,6 +23,7 @@ struct Route {
 };
 
 /// Knows which model takes which speech, and loads it when it is first needed. Any thread may use it.
+/// A load ends early once every thread that needs it has been interrupted.
 class ModelRouter : public std::enable_shared_from_this<ModelRouter> {
 public:
     using Loader = std::function<std::unique_ptr<Recognizer>(const std::filesystem::path& folder)>;
@@ -61,15 +64,20 @@ private:
     std::optional<Route> find(ASRRole role) const;
     Async<Route> get(Need need, std::stop_token stop);
     Route load(const Need& need);
-    Route provide(const Need& need);
+    Route provide(const Need& need, Tokenizer* shared_tokenizer = nullptr);
     Route provide_first();
 
     const ASRModelProvider provider_;
     const Loader loader_;
     const std::vector<std::string> parakeet_languages_;
 
+    /// Held while weights are read, and not while a provider looks for them.
     std::mutex load_mutex_;
     mutable std::mutex mutex_;
+    /// The roles that a thread is loading, and an entry for each other thread that waits for one.
+    std::set<ASRRole> loading_;
+    std::multiset<ASRRole> awaited_;
+    std::condition_variable load_ended_;
     std::map<ASRRole, Route> by_role_;
     /// A provider may give one model several roles.
     std::map<std::filesystem::path, std::shared_ptr<Recognizer>> by_folder_;

@@ -5,7 +5,7 @@
 #include <random>
 #include <utility>
 
-#include "text/tool_prompt.hpp"
+#include "text/call_format.hpp"
 
 namespace vinostream {
 namespace {

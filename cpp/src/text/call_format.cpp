@@ -81,6 +81,8 @@ public:
         return text;
     }
 
+    std::string_view byte() { return take(rest.empty() ? rest.npos : 1); }
+
     /// A string, object or array of JSON, or a number or word.
     std::string_view value() {
         if (rest.find_first_of("\"[{") != 0) return take(rest.find_first_of(",)]} \n"));
@@ -113,11 +115,41 @@ void add_member(std::string& object, std::string_view key, std::string_view valu
     object.append(object.size() > 1 ? ", " : "").append(markup::json_string(key)).append(": ").append(value);
 }
 
+/// After its opening quote.
+std::string read_single_quoted(CallReader& reader) {
+    constexpr std::string_view kLetters = "nrt", kMeanings = "\n\r\t";
+    std::string text;
+    while (!reader.has_run_out && !reader.accept("'")) {
+        const bool is_escaped = reader.accept("\\");
+        const std::string_view byte = reader.byte();
+        const std::size_t letter = is_escaped ? kLetters.find(byte) : kLetters.npos;
+        text += letter == kLetters.npos ? byte : kMeanings.substr(letter, 1);
+    }
+    return markup::json_string(text);
+}
+
+/// A value in Python's spelling or in JSON's, as JSON.
+std::string read_python(CallReader& reader) {
+    std::string json;
+    std::size_t depth = 0;
+    do {
+        if (reader.accept("'")) {
+            json += read_single_quoted(reader);
+        } else if (reader.rest.substr(0, 1).find_first_of("[]{},: ") == 0) {
+            json += reader.byte();
+            depth += (json.back() == '[' || json.back() == '{') - (json.back() == ']' || json.back() == '}');
+        } else {
+            json += translated(reader.value(), false);
+        }
+    } while (depth > 0 && !reader.has_run_out);
+    return json;
+}
+
 std::string read_keywords(CallReader& reader) {
     std::string object = "{";
     for (; !reader.has_run_out && !reader.rest.starts_with(')'); reader.accept(", ")) {
         const std::string_view key = reader.until("=");
-        add_member(object, key, translated(reader.value(), false));
+        add_member(object, key, read_python(reader));
     }
     return object + "}";
 }
@@ -207,6 +239,13 @@ std::string CallFormat::write(std::span<const ToolCall> calls) const {
         text += (text.empty() ? heads[0] : between) + call.name + before_arguments +
                 (style == ArgumentStyle::keywords ? as_keywords(call.arguments) : call.arguments) + end;
     return text + tail;
+}
+
+std::string call_id(std::uint64_t bits) {
+    constexpr std::string_view kAlphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+    std::string id;
+    for (; id.size() < kCallIdSize; bits /= kAlphabet.size()) id += kAlphabet[bits % kAlphabet.size()];
+    return id;
 }
 
 std::optional<ToolCall> take_call(std::string_view& bytes, bool is_first, const CallFormat& format,

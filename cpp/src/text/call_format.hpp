@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
@@ -13,7 +14,7 @@ namespace vinostream {
 
 enum class ArgumentStyle {
     json,      ///< {"city": "Paris", "days": 2}
-    keywords,  ///< city="Paris", days=2
+    keywords,  ///< city='Paris', days=2, or with values in JSON
     xml,       ///< <parameter=city>\nParis\n</parameter>\n
     gemma,     ///< city:<|"|>Paris<|"|>,days:2
 };
@@ -51,6 +52,10 @@ struct CallFormat {
     /// For the first two styles only: every template with another writes calls itself.
     std::string write(std::span<const ToolCall> calls) const;
 };
+
+inline constexpr std::size_t kCallIdSize = 9;
+/// So many letters and digits, which is all that Mistral's templates take.
+std::string call_id(std::uint64_t bits);
 
 /// In the XML style, strings have no quotes. These are the parameters that are strings, by tool and name, and whether
 /// each may also be null.

@@ -1,6 +1,9 @@
 #include "text/prompt.hpp"
 
+#include <algorithm>
 #include <stdexcept>
+
+#include "text/chat_shape.hpp"
 
 namespace vinostream {
 namespace {
@@ -19,6 +22,7 @@ ChatTemplate or_known_template(const ChatTemplate& chat_template, const Tokenize
 void escape_texts(std::vector<Message>& messages, std::vector<Tool>& tools, const Tokenizer& tokenizer) {
     const auto escape = [&](std::string& text) { text = tokenizer.escape(text); };
     for (Message& message : messages) {
+        if (message.role == "developer") message.role = "system";
         if (message.role != "system") message.content = tokenizer.escape(message.content, message.role != "assistant");
         for (std::string* text : {&message.tool_call_id, &message.name, &message.reasoning}) escape(*text);
         for (ToolCall& call : message.tool_calls)
@@ -28,44 +32,33 @@ void escape_texts(std::vector<Message>& messages, std::vector<Tool>& tools, cons
         for (std::string* text : {&tool.description, &tool.parameters}) escape(*text);
 }
 
-/// The prompt up to the end of the last message's text.
-std::string render_to_continue(const ChatTemplate& chat_template, std::vector<Message>& messages,
-                               const GenerationConfig& config) {
-    messages.back().content += kEndMark;
-    messages.back().template_data.reset();
-    const std::string text = chat_template(messages, config);
-    const std::size_t end = text.rfind(kEndMark);
-    if (end == text.npos)
-        throw std::invalid_argument("continue_final_message: the chat template leaves that message out");
-    return text.substr(0, end);
+bool involves_tools(std::span<const Message> messages, const GenerationConfig& config) {
+    return !config.tools.empty() || has_calls(messages) || std::ranges::count(messages, "tool", &Message::role) > 0;
 }
 
 }  // namespace
 
-bool is_chat(const Tokenizer& tokenizer, const ChatTemplate& chat_template, const Prompt& prompt,
-             const GenerationConfig& config) {
+PromptEncoder::PromptEncoder(const Tokenizer& tokenizer, const ChatTemplate& chat_template)
+    : tokenizer_(tokenizer),
+      has_template_(chat_template || tokenizer.has_chat_template()),
+      chat_template_(or_known_template(chat_template, tokenizer)),
+      probe_(chat_template_) {}
+
+bool PromptEncoder::is_chat(const Prompt& prompt, const GenerationConfig& config) const {
     const auto* message = std::get_if<Message>(&prompt);
     if (std::holds_alternative<std::vector<Token>>(prompt) || (message && !message->tokens.empty())) return false;
-    return config.apply_chat_template && (chat_template || tokenizer.has_chat_template());
+    return config.apply_chat_template && has_template_;
 }
 
-bool involves_tools(const Prompt& prompt, const GenerationConfig& config) {
+std::optional<CallFormat> PromptEncoder::call_format(const Prompt& prompt, const GenerationConfig& config) const {
     const auto* messages = std::get_if<std::vector<Message>>(&prompt);
-    return !config.tools.empty() || (messages && has_calls(*messages));
+    if (!involves_tools(messages ? std::span(*messages) : std::span<const Message>(), config)) return std::nullopt;
+    return call_format_of(probe_, tokenizer_);
 }
 
-ToolSupport probe_tool_support(const Tokenizer& tokenizer, const ChatTemplate& chat_template) {
-    return ToolSupport::probe(or_known_template(chat_template, tokenizer), tokenizer);
-}
-
-std::vector<Token> encode_prompt(const Tokenizer& tokenizer, const ChatTemplate& chat_template, const Prompt& prompt,
-                                 const GenerationConfig& config,
-                                 const std::function<std::string(const std::string&)>& rewrite,
-                                 const ToolSupport* tool_support) {
-    const auto encode_as = [&](const Prompt& other) {
-        return encode_prompt(tokenizer, chat_template, other, config, rewrite, tool_support);
-    };
-    const bool chats = is_chat(tokenizer, chat_template, prompt, config);
+std::vector<Token> PromptEncoder::encode(const Prompt& prompt, const GenerationConfig& config,
+                                         const Rewrite& expand) const {
+    const bool chats = is_chat(prompt, config);
     if (!chats && !config.tools.empty())
         throw std::invalid_argument(
             "tools need a chat template to present them: give text or messages to a chat model");
@@ -75,23 +68,30 @@ std::vector<Token> encode_prompt(const Tokenizer& tokenizer, const ChatTemplate&
         throw std::invalid_argument("continue_final_message needs messages that end with the assistant's text");
 
     if (const auto* tokens = std::get_if<std::vector<Token>>(&prompt)) return *tokens;
-    if (const auto* text = std::get_if<std::string>(&prompt)) return encode_as(Message{"user", *text});
+    if (const auto* text = std::get_if<std::string>(&prompt)) return encode(Message{"user", *text}, config, expand);
     if (const auto* message = std::get_if<Message>(&prompt)) {
         if (!message->tokens.empty()) return message->tokens;
         if (message->content.empty()) throw std::invalid_argument("the prompt is empty");
-        return chats ? encode_as(std::vector{*message}) : tokenizer.encode(rewrite(message->content));
+        return chats ? encode(std::vector{*message}, config, expand) : tokenizer_.encode(expand(message->content));
     }
     if (given->empty()) throw std::invalid_argument("the prompt is empty");
     if (!config.apply_chat_template) throw std::invalid_argument("messages need apply_chat_template");
+    return tokenizer_.encode_escaped(expand(render(*given, config)));
+}
 
-    std::vector<Message> messages = *given;
-    GenerationConfig shown = config;
-    escape_texts(messages, shown.tools, tokenizer);
-    if (involves_tools(prompt, config))
-        present_tools(messages, shown, tool_support ? *tool_support : probe_tool_support(tokenizer, chat_template));
-    const ChatTemplate render = or_known_template(chat_template, tokenizer);
-    return tokenizer.encode_escaped(
-        rewrite(config.continue_final_message ? render_to_continue(render, messages, shown) : render(messages, shown)));
+std::string PromptEncoder::render(std::vector<Message> messages, GenerationConfig config) const {
+    const bool with_tools = involves_tools(messages, config), continues = config.continue_final_message;
+    escape_texts(messages, config.tools, tokenizer_);
+    if (continues) rewrite(messages.back(), messages.back().content + std::string(kEndMark));
+    if (with_tools) present_tools(messages, config, probe_, tokenizer_);
+    shape_chat(messages, probe_, with_tools, continues);
+
+    std::string text = chat_template_(messages, config);
+    if (!continues) return text;
+    const std::size_t end = text.rfind(kEndMark);
+    if (end == text.npos)
+        throw std::invalid_argument("continue_final_message: the chat template leaves that message out");
+    return text.substr(0, end);
 }
 
 }  // namespace vinostream

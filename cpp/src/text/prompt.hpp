@@ -5,19 +5,29 @@
 
 namespace vinostream {
 
-/// Whether the prompt is a chat, which goes through the template.
-bool is_chat(const Tokenizer& tokenizer, const ChatTemplate& chat_template, const Prompt& prompt,
-             const GenerationConfig& config);
+/// The one way from a prompt to its tokens. Any thread may use it.
+class PromptEncoder {
+public:
+    using Rewrite = std::function<std::string(const std::string&)>;
 
-/// Whether the prompt or the config has to do with tools.
-bool involves_tools(const Prompt& prompt, const GenerationConfig& config);
-ToolSupport probe_tool_support(const Tokenizer& tokenizer, const ChatTemplate& chat_template);
+    /// Without `chat_template`, C++ must know the tokenizer's.
+    PromptEncoder(const Tokenizer& tokenizer, const ChatTemplate& chat_template);
 
-/// Without `chat_template`, C++ must know the tokenizer's. `rewrite` has the last word on the text. Without
-/// `tool_support`, the template is probed if need be.
-std::vector<Token> encode_prompt(const Tokenizer& tokenizer, const ChatTemplate& chat_template, const Prompt& prompt,
-                                 const GenerationConfig& config,
-                                 const std::function<std::string(const std::string&)>& rewrite = std::identity(),
-                                 const ToolSupport* tool_support = nullptr);
+    /// Whether the prompt is a chat, which goes through the template.
+    bool is_chat(const Prompt& prompt, const GenerationConfig& config) const;
+    /// Nothing unless the prompt or the config has to do with tools.
+    std::optional<CallFormat> call_format(const Prompt& prompt, const GenerationConfig& config) const;
+    /// `expand` has the last word on the text.
+    std::vector<Token> encode(const Prompt& prompt, const GenerationConfig& config,
+                              const Rewrite& expand = std::identity()) const;
+
+private:
+    std::string render(std::vector<Message> messages, GenerationConfig config) const;
+
+    const Tokenizer tokenizer_;
+    const bool has_template_;
+    const ChatTemplate chat_template_;
+    const TemplateProbe probe_;
+};
 
 }  // namespace vinostream

@@ -1,14 +1,35 @@
 #include "text/tool_prompt.hpp"
 
 #include <algorithm>
-#include <stdexcept>
+#include <map>
 
+#include "text/chat_shape.hpp"
 #include "text/markup.hpp"
+#include "text/tool_schema.hpp"
 
 namespace vinostream {
 namespace {
 
-constexpr std::size_t kCallIdSize = 9;
+/// What a chat template does with tools. The rest is done for it, in the text of the messages.
+struct ToolSupport {
+    /// Nothing if it leaves tools out, or if we cannot read the calls that it asks for.
+    std::optional<CallFormat> format;
+    bool writes_calls = false, writes_results = false, follows_references = false;
+};
+
+ToolSupport tool_support(const TemplateProbe& probe, const Tokenizer& tokenizer) {
+    const auto has = [](const std::string& prompt, std::string_view text) { return prompt.find(text) != prompt.npos; };
+    const std::string with_tool = probe.prompt("u", true), with_call = probe.prompt("uct", true);
+    ToolSupport support;
+    if (has(with_tool, TemplateProbe::kTool)) support.format = CallFormat::detect(with_tool + with_call, tokenizer);
+    support.follows_references = has(with_tool, TemplateProbe::kDefinition);
+    support.writes_calls = has(with_call, TemplateProbe::kArgument);
+    // A template that knows no tools may write any role, but its model has never seen that one.
+    support.writes_results = has(with_call, TemplateProbe::text(2)) && (support.format || support.writes_calls);
+    const bool we_can_write = support.format && support.format->style <= ArgumentStyle::keywords;
+    if (!support.writes_calls && !we_can_write) support.format.reset();
+    return support;
+}
 
 std::string instructions_for(std::span<const Tool> tools) {
     std::string list;
@@ -22,20 +43,44 @@ std::string instructions_for(std::span<const Tool> tools) {
            "\nWhen you have their results, or need no tool, answer in plain words.";
 }
 
-/// The caller's own data for the template would bring back what the message was.
-void rewrite(Message& message, std::string content) {
-    message.content = std::move(content);
-    message.template_data.reset();
+void add_instructions(std::vector<Message>& messages, const std::string& text) {
+    if (messages[0].role == "system")
+        rewrite(messages[0], messages[0].content + "\n\n" + text);
+    else
+        messages.insert(messages.begin(), {"system", text});
 }
 
-void add_instructions(std::vector<Message>& messages, const std::string& text, bool template_writes_system) {
-    Message& first = messages[0];
-    if (first.role == "system")
-        rewrite(first, first.content + "\n\n" + text);
-    else if (template_writes_system)
-        messages.insert(messages.begin(), {"system", text});
-    else
-        rewrite(first, text + "\n\n" + first.content);
+Message as_user_turn(const Message& result) {
+    return {"user", "The tool " + result.name + (result.name.empty() ? "" : " ") + "returned: " + result.content,
+            result.pictures};
+}
+
+/// Has each call followed by its result. One that came after the chat had gone on stays where it is, since that is when
+/// the model learned of it.
+void pair_results(std::vector<Message>& messages, bool takes_stray_results) {
+    std::vector<Message> paired;
+    std::map<std::string, std::string> names;
+    for (auto next = messages.begin(); next != messages.end();) {
+        Message& message = *next++;
+        if (message.role == "tool") {
+            if (message.name.empty()) message.name = names[message.tool_call_id];
+            paired.push_back(takes_stray_results ? std::move(message) : as_user_turn(message));
+            continue;
+        }
+        paired.push_back(message);
+        const auto end = std::find_if(next, messages.end(), [](const Message& each) { return each.role != "tool"; });
+        for (const ToolCall& call : message.tool_calls) {
+            names[call.id] = call.name;
+            const auto found = std::find_if(next, end, [&](const Message& result) {
+                return result.tool_call_id.empty() || call.id.empty() || result.tool_call_id == call.id;
+            });
+            if (found != end) std::rotate(next, found, found + 1);
+            paired.push_back(found == end ? Message{"tool", "There is no result yet."} : std::move(*next++));
+            paired.back().tool_call_id = call.id;
+            if (paired.back().name.empty()) paired.back().name = call.name;
+        }
+    }
+    messages = std::move(paired);
 }
 
 void write_calls(std::vector<Message>& messages, const CallFormat& format) {
@@ -52,8 +97,7 @@ void write_results(std::vector<Message>& messages) {
     bool follows_result = false;
     for (Message& message : messages) {
         const bool is_result = message.role == "tool";
-        if (is_result)
-            message = {"user", "The tool " + message.name + " returned: " + message.content, message.pictures};
+        if (is_result) message = as_user_turn(message);
         if (std::exchange(follows_result, is_result) && message.role == "user") {
             Message& turn = turns.back();
             turn.content += "\n" + message.content;
@@ -63,14 +107,6 @@ void write_results(std::vector<Message>& messages) {
         }
     }
     messages = std::move(turns);
-}
-
-void name_results(std::vector<Message>& messages) {
-    std::map<std::string_view, std::string_view> names;
-    for (Message& message : messages) {
-        for (const ToolCall& call : message.tool_calls) names[call.id] = call.name;
-        if (message.role == "tool" && message.name.empty()) message.name = names[message.tool_call_id];
-    }
 }
 
 void shorten_ids(std::vector<Message>& messages) {
@@ -85,60 +121,31 @@ void shorten_ids(std::vector<Message>& messages) {
 
 }  // namespace
 
-ToolSupport ToolSupport::probe(const ChatTemplate& chat_template, const Tokenizer& tokenizer) {
-    const std::string id = call_id(0);
-    const Message question{"user", "Hello"};
-    GenerationConfig config;
-    const auto render = [&](const std::vector<Message>& messages) {
-        try {
-            return chat_template(messages, config);
-        } catch (const std::exception&) {  // a template refuses what it does not know
-            return std::string();
-        }
-    };
-    const auto has = [](const std::string& prompt, std::string_view text) { return prompt.find(text) != prompt.npos; };
-
-    ToolSupport support;
-    support.writes_system = has(render({{"system", "probe_system"}, question}), "probe_system");
-    config.tools = {{"probe_tool", "A test.", R"({"type": "object", "properties": {"x": {"type": "string"}}})"}};
-    const std::string with_tool = render({question});
-    const std::string with_call =
-        render({question,
-                {.role = "assistant", .tool_calls = {{id, "probe_tool", R"({"x": "probe_argument"})"}}},
-                {.role = "tool", .content = "probe_result", .tool_call_id = id, .name = "probe_tool"}});
-    if (has(with_tool, "probe_tool")) support.format = CallFormat::detect(with_tool + with_call, tokenizer);
-    support.writes_calls = has(with_call, "probe_argument");
-    // A template that knows no tools may write any role, but its model has never seen that one.
-    support.writes_results = has(with_call, "probe_result") && (support.format || support.writes_calls);
-    const bool we_can_write = support.format && support.format->style <= ArgumentStyle::keywords;
-    if (!support.writes_calls && !we_can_write) support.format.reset();
-    return support;
+CallFormat call_format_of(const TemplateProbe& probe, const Tokenizer& tokenizer) {
+    return tool_support(probe, tokenizer).format.value_or(CallFormat::fallback());
 }
 
-void present_tools(std::vector<Message>& messages, GenerationConfig& config, const ToolSupport& support) {
-    const CallFormat format = support.format_or_fallback();
+void present_tools(std::vector<Message>& messages, GenerationConfig& config, const TemplateProbe& probe,
+                   const Tokenizer& tokenizer) {
+    const ToolSupport support = tool_support(probe, tokenizer);
+    const CallFormat format = support.format.value_or(CallFormat::fallback());
     const bool falls_back = !support.format && !config.tools.empty();
-    for (Tool& tool : config.tools)
-        if (tool.parameters.empty()) tool.parameters = R"({"type": "object", "properties": {}})";
     if (config.tool_choice == "none") config.tools.clear();
+    for (Tool& tool : config.tools) {
+        if (tool.parameters.empty()) tool.parameters = R"({"type": "object", "properties": {}})";
+        if (!falls_back && !support.follows_references) tool.parameters = flatten_schema(tool.parameters);
+    }
 
-    name_results(messages);
+    pair_results(messages, probe.takes({"ut", "uat", "uatu", "uatau", "uctt"}, true));
     if (format.needs_short_ids) shorten_ids(messages);
     if (falls_back || !support.writes_calls) write_calls(messages, format);
     if (falls_back || !support.writes_results) write_results(messages);
     if (falls_back && !config.tools.empty())
-        add_instructions(messages, instructions_for(std::exchange(config.tools, {})), support.writes_system);
+        add_instructions(messages, instructions_for(std::exchange(config.tools, {})));
 }
 
 bool has_calls(std::span<const Message> messages) {
     return std::ranges::any_of(messages, [](const Message& message) { return !message.tool_calls.empty(); });
-}
-
-std::string call_id(std::uint64_t bits) {
-    constexpr std::string_view kAlphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
-    std::string id;
-    for (; id.size() < kCallIdSize; bits /= kAlphabet.size()) id += kAlphabet[bits % kAlphabet.size()];
-    return id;
 }
 
 }  // namespace vinostream

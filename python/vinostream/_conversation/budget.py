@@ -28,11 +28,8 @@ class Budget:
         self.retention: float | None = USUAL_RETENTION
         """The share of its limit that a full history is cut down to, or None to let it overflow. Many turns go at once,
         because each time the rest has to be computed again."""
-        self._llm, self._context = llm, _CONTEXT_WITHOUT_MODEL
+        self._llm, self._context = llm, llm._context_size() if llm else _CONTEXT_WITHOUT_MODEL
         self._preamble = Item("system")  # remembers its count of tokens
-        if llm is not None:
-            model = llm.describe()
-            self._context = int(min(model["context_length"], model["num_kv_blocks"] * model["block_size"]))
 
     def excess(self, items: list[Item], options: ReplyOptions, spare: int = 0) -> list[Item]:
         """The whole turns that must go. System messages, the last question and the last item stay."""

@@ -9,13 +9,17 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from .._core import Error, GenerationFinishReason
+from .._streaming.slow_work import offload
 from .budget import Budget
 from .history import Item, Message, new_id, to_messages
 from .reply import Reply, ReplyOptions
 
 if TYPE_CHECKING:
-    from .. import GenerationResult, LiveEvent, Speech, Text2SpeechPipeline
+    from .._speech.live import LiveEvent
+    from .._streaming.results import GenerationResult
     from .._text.llm import ChatPipeline
+    from .._voice.pipeline import Text2SpeechPipeline
+    from .._voice.speech import Speech
 
 SHORT_PAUSE = 0.1
 """The seconds of silence after which a reply is drafted."""
@@ -118,7 +122,6 @@ class Conversation:
 
     def respond(self, response: Response, context: list[Item] | None = None) -> None:
         """`context` stands in for the history."""
-        assert self._llm is not None
         if context is None:
             self.drop_old_turns(response.options)
         messages = to_messages(response.options.system, self.items if context is None else context)
@@ -151,7 +154,7 @@ class Conversation:
 
         async def run(llm: ChatPipeline, messages: list[Message], options: Mapping[str, Any]) -> None:
             with contextlib.suppress(ValueError, Error):  # the reply will fail alike, and report it
-                await (await asyncio.to_thread(llm.submit, messages, **options))
+                await (await offload(llm.submit, messages, **options))
 
         if self._llm is not None and self.answers_turns and (self._prefilling is None or self._prefilling.done()):
             messages = to_messages(self.options.system, [*self.items, Item("user", ".")])
@@ -224,9 +227,9 @@ class Conversation:
             response.error = error
             self._end(response, "failed")
             return
-        for call in result.tool_calls:
+        for call in result.tool_calls if result else ():
             self._start(response, Item("assistant", call=call))
-        if result.finish_reason is GenerationFinishReason.LENGTH:
+        if result and result.finish_reason is GenerationFinishReason.LENGTH:
             self._end(response, "incomplete", "max_output_tokens")
         else:
             self._end(response, "completed")

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Literal
 from .history import Item
 
 if TYPE_CHECKING:
-    from .. import Speech, ToolCall
+    from .._streaming.results import ToolCall
+    from .._voice.speech import Speech
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .. import Speech, ToolCall
+    from .._streaming.results import ToolCall
+    from .._voice.speech import Speech
 
 Message = dict[str, Any]
 
@@ -69,7 +70,7 @@ class Item:
 
 
 def to_messages(system: str | None, items: Iterable[Item]) -> list[Message]:
-    """As chat templates want them: roles take turns, none is empty, and each result follows its call."""
+    """A reply is several items, and so is a sentence that a pause broke. Each result follows its call."""
     items = list(items)
     results = {item.call.id: item for item in items if item.role == "tool" and item.call}
     messages: list[Message] = [{"role": "system", "content": system}] if system else []

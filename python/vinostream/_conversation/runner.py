@@ -5,18 +5,22 @@ from __future__ import annotations
 import asyncio
 import concurrent.futures
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from .._core import Error
+from .._streaming.results import ToolCall
+from .._text.tool_loop import run_tool_loop
 from .conversation import Conversation, Observer, Response
 from .events import EventQueue, Playback, VoiceEvent
 from .history import Item
 
 if TYPE_CHECKING:
-    from .. import LiveEvent, LiveTranscriber, Speech, Text2SpeechPipeline
+    from .._speech.live import LiveEvent, LiveTranscriber
     from .._text.llm import ChatPipeline
     from .._text.tools import Toolbox
+    from .._voice.pipeline import Text2SpeechPipeline
+    from .._voice.speech import Speech
 
 Result = TypeVar("Result")
 
@@ -31,7 +35,6 @@ class Runner(Observer):
         """Until the player reports, audio counts as heard once it is read."""
         self._live, self._tools, self._max_tool_rounds = live, tools, max_tool_rounds
         self._playback: Playback | None = None
-        self._tool_rounds = 0
         self._running_tools: set[asyncio.Task[None]] = set()
         self._is_replying = self.is_closed = False
         self._idle = asyncio.Event()
@@ -101,7 +104,7 @@ class Runner(Observer):
 
     def response_started(self, response: Response) -> None:
         if not self._is_replying:
-            self._is_replying, self._playback, self._tool_rounds = True, Playback(), 0
+            self._is_replying, self._playback = True, Playback()
             self.events.put(VoiceEvent("reply_started"), self._playback)
 
     def item_started(self, response: Response, item: Item) -> None:
@@ -113,31 +116,20 @@ class Runner(Observer):
         self.events.put(VoiceEvent("audio", piece.text, piece), self._playback)
 
     def response_ended(self, response: Response) -> None:
-        if response.status == "cancelled":
-            return
-        if calls := [item for item in response.items if item.call]:
-            results = [Item("tool", "The tool is still running.", call=item.call) for item in calls]
-            self.conversation.items += results  # so that the history is whole if the user speaks meanwhile
-            self._running_tools.add(asyncio.ensure_future(self._run_tools(results, self._playback)))
+        results = [Item("tool", "The tool is still running.", call=item.call) for item in response.items if item.call]
+        self.conversation.items += results  # so that the history is whole if the user speaks meanwhile
+        if response.details is not None:
+            response.details.set_result(results)
+        elif results:
+            task = asyncio.ensure_future(run_tool_loop(_SpokenTurn(self, results), self._max_tool_rounds))
+            self._running_tools.add(task)
+            task.add_done_callback(self._running_tools.discard)
+            task.add_done_callback(lambda _: self._idle.set())
+        if results or response.status == "cancelled":
             return
         self._is_replying = False
         self._idle.set()
         self.events.put(response.error or VoiceEvent("reply_ended", self._reply_text()), self._playback)
-
-    async def _run_tools(self, results: list[Item], playback: Playback | None) -> None:
-        for result in results:
-            assert result.call is not None
-            self.events.put(VoiceEvent("tool_call", tool_call=result.call))
-            result.said = await asyncio.to_thread(self._tools.run, result.call)
-        if playback is self._playback and self._is_replying:
-            self._tool_rounds += 1
-            options = self.conversation.options
-            choice = "none" if self._tool_rounds >= self._max_tool_rounds else "auto"
-            self.conversation.respond(Response(options.with_text(tool_choice=choice)))
-        elif playback is self._playback:  # interrupted, but nothing else has been answered since
-            self.conversation.answer()
-        self._running_tools -= {asyncio.current_task()}
-        self._idle.set()
 
     def _interrupt(self) -> None:
         if (playback := self._playback) is None or playback.is_cut:
@@ -189,3 +181,27 @@ class Runner(Observer):
         for task in self._running_tools:
             task.cancel()
         self.events.end()
+
+
+class _SpokenTurn:
+    """A reply that has made calls, and those that follow their results."""
+
+    def __init__(self, runner: Runner, results: list[Item]) -> None:
+        self._runner, self._results, self._playback = runner, results, runner._playback
+
+    async def reply(self, tool_choice: str | None) -> list[ToolCall]:
+        if tool_choice is not None:
+            conversation, ended = self._runner.conversation, asyncio.get_running_loop().create_future()
+            conversation.respond(Response(conversation.options.with_text(tool_choice=tool_choice), details=ended))
+            self._results = await asyncio.shield(ended)
+        return [result.call for result in self._results if result.call]
+
+    async def answer(self, calls: Sequence[ToolCall]) -> bool:
+        runner = self._runner
+        for call, result in zip(calls, self._results, strict=True):
+            runner.events.put(VoiceEvent("tool_call", tool_call=call))
+            result.said = await asyncio.to_thread(runner._tools.run, call)
+        if self._playback is runner._playback and not runner._is_replying:  # interrupted, and nothing answered since
+            runner.conversation.answer()
+            return False
+        return self._playback is runner._playback

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -13,10 +12,9 @@ from .._core import ModelError
 from .._files import remove_if_abandoned
 from . import packed_weights
 from .diffusers import is_whole_pipeline
+from .shards import shards_of
 
 ModelName = str | os.PathLike[str]
-
-INDEX = "model.safetensors.index.json"
 
 _MODEL_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 _REVISION = re.compile(r"[^\s\0./][^\s\0/]*(/[^\s\0./][^\s\0/]*)*")  # it becomes a path in the cache
@@ -80,17 +78,6 @@ def is_exported(folder: Path) -> bool:
 def check_revision(revision: object) -> None:
     if revision is not None and not (isinstance(revision, str) and _REVISION.fullmatch(revision)):
         raise ValueError(f"revision must name a branch, a tag or a commit, not {revision!r}")
-
-
-def shards_of(folder: Path) -> list[str]:
-    """The files that the folder's index names."""
-    try:
-        shards: list[str] = sorted(set(json.loads((folder / INDEX).read_bytes())["weight_map"].values()))
-        if all(os.path.basename(shard) == shard for shard in shards):
-            return shards
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        pass
-    raise ModelError(f"{folder / INDEX}: weight_map must name a file beside the index for each tensor")
 
 
 def remove_partial_downloads(model_id: str) -> int:

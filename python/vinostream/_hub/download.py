@@ -10,8 +10,8 @@ from pathlib import Path
 from huggingface_hub import HfApi, constants, errors, hf_hub_download
 
 from .._core import ModelError, check_supported
-from . import INDEX, shards_of
 from .diffusers import PIPELINE_INDEX, SCHEDULER, pipeline_files
+from .shards import INDEX, shards_of
 
 _SETTINGS = (
     "config.json",
@@ -75,7 +75,7 @@ def download_voice(repository: str, file: str, revision: str | None) -> Path:
     except Exception as error:
         if getattr(getattr(error, "response", None), "status_code", None) == 404 and revision is None:
             raise ModelError(f"{name}: there is no such voice at https://huggingface.co/{repository}") from error
-        raise ModelError(f"{name}: {_explain(error.__cause__ or error, repository, revision)}") from error
+        raise ModelError(f"{name}: {_explain(error, repository, revision)}") from error
 
 
 def needed_files(model_id: str, available: list[str], weights: bool) -> list[str]:
@@ -87,6 +87,11 @@ def needed_files(model_id: str, available: list[str], weights: bool) -> list[str
         return next(filter(None, found), [])
 
     weight_files = first_form(_WEIGHTS) if weights else []
+    if not weight_files and weights and any(name.endswith(".nemo") for name in available):
+        raise ModelError(
+            f"{model_id}: it has only a .nemo archive, which holds one of PyTorch's pickles and is not read. Load a "
+            "Parakeet that is published with safetensors, such as nvidia/parakeet-tdt-0.6b-v3"
+        )
     if weights and not weight_files:
         raise ModelError(
             f"{model_id}: it has no safetensors weights and no exported OpenVINO model. GGUF, ONNX and PyTorch's "
@@ -109,9 +114,15 @@ def _without_telemetry() -> Iterator[None]:
 
 
 def _explain(error: BaseException, model_id: str, revision: str | None) -> str:
+    if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
+        error = error.__cause__  # that one blames the connection, whatever the hub has said
     status = getattr(getattr(error, "response", None), "status_code", None)
+    reason = " ".join((getattr(error, "server_message", None) or "").split())[:500]
     if isinstance(error, errors.GatedRepoError):
-        return f"the model is gated: accept its terms at https://huggingface.co/{model_id} and set HF_TOKEN"
+        advice = f"the model is gated: accept its terms at https://huggingface.co/{model_id} and set HF_TOKEN"
+        return advice + (f". The hub says: {reason}" if reason else "")
+    if status == 403 and reason:
+        return f"the Hugging Face Hub refuses access to it: {reason}"
     if isinstance(error, errors.RevisionNotFoundError):
         return f"it has no revision {revision or 'main'!r} on the Hugging Face Hub"
     model = "model" if revision is None else f"model at revision {revision!r}"
@@ -119,5 +130,5 @@ def _explain(error: BaseException, model_id: str, revision: str | None) -> str:
         return f"there is no such folder, and no such {model} on the Hugging Face Hub (a private one needs HF_TOKEN)"
     if isinstance(error, errors.OfflineModeIsEnabled):
         return f"there is no such folder, the {model} is not in the cache, and HF_HUB_OFFLINE forbids downloading it"
-    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    cause = reason or str(error).strip().partition("\n")[0] or type(error).__name__
     return f"there is no such folder, the {model} is not in the cache, and downloading it failed: {cause}"

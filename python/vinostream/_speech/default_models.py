@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,21 +20,23 @@ _MODELS = {ASRRole.detector: TINY, ASRRole.parakeet: PARAKEET, ASRRole.whisper: 
 class DefaultModels:
     """Gives the engine the model for each role when it is first needed. No model stands in for another."""
 
-    def __init__(self) -> None:
+    def __init__(self, download: Callable[[str], object]) -> None:
+        self._download, self._loading = download, threading.Lock()
         self.folders: list[Path] = []
         """Of those that have been loaded, in that order."""
 
     def __call__(self, role: ASRRole, need: str, load: Callable[[Path], None]) -> str | ModelError:
         """Gives the model's name, or the error for the engine to raise."""
         name = _MODELS[role]
-        if not is_cached(name):
-            print(f"vinostream: downloading {name} ({_DOWNLOADS[name]}) for {need}", file=sys.stderr, flush=True)
         try:
-            with loading(name) as folder:
+            if not is_cached(name):
+                print(f"vinostream: downloading {name} ({_DOWNLOADS[name]}) for {need}", file=sys.stderr, flush=True)
+                self._download(name)
+            with self._loading, loading(name) as folder:
                 load(folder)
+                self.folders.append(folder)
         except ModelError as error:
             return ModelError(f"{str(error).rstrip('.')}. It is needed for {need}{_way_out(role)}")
-        self.folders.append(folder)
         return name
 
 

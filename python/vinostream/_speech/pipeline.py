@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, TypeAlias
 
 from .. import _core
-from .._hub import ModelName, loading
+from .._hub import ModelName, loading, resolve_model
 from .._options import check_option_names, warn
 from .._selection import Selection
 from .._streaming.pipeline import Pipeline, Prepared
 from .._text.config import SchedulerConfig, core_options
 from .._text.tokenizer import Tokenizer
-from .._transcript.transcript import Segment, Transcript
+from .._transcript.segment import Segment
+from .._transcript.transcript import Transcript
 from .checkpoint import can_translate, default_options
 from .default_models import SMALL, DefaultModels
 from .live import LiveTranscriber
@@ -125,7 +126,7 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
         model = self._default_model if model is None else model
         if model is None and revision is not None:
             raise ValueError("revision needs a model to be named")
-        defaults = DefaultModels()
+        defaults = DefaultModels(self._download)
         if model is None:
             core = _core.ASRPipeline(defaults, *options)
             folder = defaults.folders[0]
@@ -174,6 +175,10 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
             warn(_CANNOT_TRANSLATE)
         core = self._core.live(config._to_core(), float(end_of_turn_pause), float(update_interval), short_pause)
         return LiveTranscriber(core, sample_rate, self)
+
+    @staticmethod
+    def _download(model_id: str) -> None:
+        resolve_model(model_id)
 
     def _is_batch(self, input: Any) -> bool:
         return isinstance(input, list | tuple) and not (input and isinstance(input[0], numbers.Number))

@@ -9,7 +9,8 @@ from .. import _core
 from .._options import warn
 from .._selection import Selection
 from .._streaming.results import PerfMetrics
-from .._transcript.transcript import Segment, Transcript
+from .._transcript.segment import Segment
+from .._transcript.transcript import Transcript
 
 if TYPE_CHECKING:
     from .._audio.mixer import Samples

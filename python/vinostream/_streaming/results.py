@@ -94,7 +94,7 @@ class PipelineMetrics(_FromCore):
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A whole call, whose arguments fit the tool's schema."""
+    """A whole call, whose arguments fit all that is enforced of the tool's schema."""
 
     id: str
     name: str

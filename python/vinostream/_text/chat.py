@@ -3,20 +3,19 @@ from __future__ import annotations
 import copy
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
+from .. import _core
 from .._streaming.results import GenerationResult, ToolCall
 from .._streaming.stream import Stream
 from .._streaming.streamers import Streamer, ending_on_error, one_streamer_each
+from .chat_turn import BlockingTurn, OneRound, StreamedTurn, ToolStream
 from .config import GenerationConfig
 from .messages import for_history, to_call
+from .pipeline import TextPipeline
 from .prompts import system_text
 from .tokenizer import to_utf8
-from .tool_loop import OneRound, ToolLoop, ToolStream
 from .tools import Tool, Toolbox
-
-if TYPE_CHECKING:
-    from .llm import ChatPipeline
 
 
 class Chat:
@@ -28,7 +27,7 @@ class Chat:
 
     def __init__(
         self,
-        pipeline: ChatPipeline,
+        pipeline: TextPipeline,
         system: str | None = None,
         tools: Sequence[Tool] | None = None,
         max_tool_rounds: int = 8,
@@ -38,7 +37,7 @@ class Chat:
         self._pipeline, self._max_tool_rounds = pipeline, max_tool_rounds
         self._options = {"tools": tools} if tools else {}
         pipeline._resolve_config(None, self._options)
-        self._core = pipeline._core.chat(system_text(system))
+        self._core = cast(_core.LLMPipeline, pipeline._core).chat(system_text(system))
         self._tool_stream: Callable[[], ToolStream | None] = lambda: None
         # The list that the caller may change, and what C++ held when it was made.
         self._history: list[dict[str, Any]] = []
@@ -64,7 +63,7 @@ class Chat:
     ) -> GenerationResult:
         with ending_on_error(streamer):
             options = self._begin_turn(input, options)
-            loop = self._tool_loop(generation_config, options)
+            config = self._config_to_run_tools(generation_config, options)
 
         def first(streamer: object) -> GenerationResult:
             reply: GenerationResult = self._pipeline._generate(
@@ -72,17 +71,20 @@ class Chat:
             )
             return reply
 
-        return self._run(loop, first, streamer) if loop else first(streamer)
+        return self._run(config, first, streamer) if config else first(streamer)
 
     def stream(
         self, input: str, generation_config: GenerationConfig | None = None, **options: Any
     ) -> Stream[str, GenerationResult]:
         """The turn is open until the stream is read to its end, stopped, cancelled or dropped."""
         options = self._begin_turn(input, options)
-        loop = self._tool_loop(generation_config, options)
+        config = self._config_to_run_tools(generation_config, options)
         stream = self._pipeline._stream(self._core, input, generation_config, options)
-        if loop:
-            stream = ToolStream(loop, stream)
+        if config:
+            core, convert = self._core, self._pipeline._result_converter(config)
+            turn = StreamedTurn(core, config, self._max_tool_rounds)
+            turn.open(stream, lambda later: Stream(core.resume_stream(later._to_core()), lambda piece: piece, convert))
+            stream = ToolStream(turn)
             self._tool_stream = weakref.ref(stream)
         return stream
 
@@ -95,16 +97,10 @@ class Chat:
         self, generation_config: GenerationConfig | None = None, streamer: Streamer | None = None, **options: Any
     ) -> GenerationResult:
         """Goes on with the last turn, once its calls have their results or with `continue_final_message`."""
-        pipeline = self._pipeline
         with ending_on_error(streamer):
             self._send_edits()
-            config = pipeline._resolve_config(generation_config, self._options | options)
-
-        def first(streamer: Any) -> GenerationResult:
-            reply = self._core.resume(config._to_core(), streamer and pipeline._core_streamer(streamer))
-            return pipeline._result_converter(config)(reply)
-
-        return self._run(ToolLoop(pipeline, self._core, config, self._max_tool_rounds), first, streamer)
+            config = self._pipeline._resolve_config(generation_config, self._options | options)
+        return self._run(config, lambda streamer: self._resume(config, streamer), streamer)
 
     def keep(self, text: str) -> None:
         """Cuts the reply of the last turn to `text`, the start of it that the listener really got.
@@ -122,28 +118,30 @@ class Chat:
         self._send_edits()
         return self._options | options
 
-    def _tool_loop(self, config: Any, options: dict[str, Any]) -> ToolLoop | None:
+    def _config_to_run_tools(self, config: Any, options: dict[str, Any]) -> GenerationConfig | None:
         """None if there is no function to run."""
         tools = options.get("tools", getattr(config or self._pipeline._config, "tools", None))
         if not tools or not Toolbox(tools).functions:
             return None
-        resolved = self._pipeline._resolve_config(config, self._pipeline._split_options(options)[0])
-        return ToolLoop(self._pipeline, self._core, resolved, self._max_tool_rounds)
+        return self._pipeline._resolve_config(config, self._pipeline._split_options(options)[0])
 
-    def _run(self, loop: ToolLoop, first: Callable[[Any], GenerationResult], given: object) -> GenerationResult:
+    def _resume(self, config: GenerationConfig, streamer: Any) -> GenerationResult:
+        reply = self._core.resume(config._to_core(), streamer and self._pipeline._core_streamer(streamer))
+        return self._pipeline._result_converter(config)(reply)
+
+    def _run(
+        self, config: GenerationConfig, first: Callable[[Any], GenerationResult], given: object
+    ) -> GenerationResult:
+        def generate(later: GenerationConfig | None) -> GenerationResult:
+            feed = streamer and OneRound(streamer)
+            return first(feed) if later is None else self._resume(later, feed)
+
         with ending_on_error(given):
             (streamer,) = one_streamer_each(given, 1, self._pipeline._function_streamer)
-            round_ = first
-            while True:
-                loop.replies.append(round_(streamer and OneRound(streamer)))
-                for call in loop.calls_to_run():
-                    loop.add_result(call, loop.tools.run(call))
-                if not loop.goes_on():
-                    break
-                round_ = loop.resume
+            result = BlockingTurn(self._core, config, self._max_tool_rounds).run(generate)
         if streamer:
             streamer.end()
-        return loop.result()
+        return result
 
     def _settled(self) -> list[dict[str, Any]]:
         return [for_history(message) for message in self._core.history()]

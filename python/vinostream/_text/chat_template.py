@@ -13,6 +13,9 @@ from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from .._core import ModelError
+from .._streaming.slow_work import paced
+
+_LONGEST_SECONDS = 30  # some templates take time that grows with the square of the number of messages
 
 
 class _Refusal(Exception):
@@ -51,7 +54,7 @@ def _compile(source: str) -> jinja2.Template:
 
 def render(source: str, origin: str, variables: dict[str, Any]) -> str:
     try:
-        return _compile(source).render(variables)
+        return "".join(paced(_compile(source).generate(variables), _LONGEST_SECONDS))
     except (jinja2.TemplateSyntaxError, jinja2.exceptions.SecurityError) as error:
         raise ModelError(f"{origin}: the chat template is not valid: {error}") from None
     except _Refusal as refusal:

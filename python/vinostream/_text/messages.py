@@ -8,13 +8,14 @@ from typing import Any
 
 from .. import _core
 from .._streaming.results import ToolCall
+from .._streaming.slow_work import paced
 from .schemas import json_text
 from .tokenizer import Tokenizer, check_messages, to_utf8
 
 
 def to_messages(messages: Sequence[Mapping[str, Any]]) -> list[_core.Message]:
     check_messages(messages)
-    return [to_message(each, _text_of(each.get("content") or "")) for each in messages]
+    return paced(to_message(each, _text_of(each.get("content") or "")) for each in messages)
 
 
 def to_message(message: Mapping[str, Any], text: str, pictures: Sequence[_core.Picture] = ()) -> _core.Message:

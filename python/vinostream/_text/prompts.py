@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from .. import _core
+from .._streaming.slow_work import paced
 from .chat_history import ChatHistory
 from .config import GenerationConfig
 from .messages import for_template, to_messages
@@ -42,14 +43,19 @@ def call_template(
     """What C++ calls for the chat template."""
     functions = [{"name": t.name, "description": t.description, "parameters": json.loads(t.parameters)} for t in tools]
     offered = {"tools": [{"type": "function", "function": each} for each in functions]} if tools else {}
-    return render(tokenizer, [for_template(each, tokenizer) for each in messages], {**(arguments or {}), **offered})
-
-
-def prompt_tokens(tokenizer: Tokenizer, input: Any, config: GenerationConfig) -> list[int]:
-    """For a caller who has no pipeline."""
-    return _core.encode_prompt(
-        tokenizer._core, partial(call_template, render, tokenizer), to_prompt(input), config._to_core()
+    return render(
+        tokenizer, paced(for_template(each, tokenizer) for each in messages), {**(arguments or {}), **offered}
     )
+
+
+class PromptEncoder:
+    """The tokens that a pipeline would make of an input without pictures, for a caller who has none or only counts."""
+
+    def __init__(self, tokenizer: Tokenizer, render: Callable[..., bytes] = render) -> None:
+        self._core = _core.PromptEncoder(tokenizer._core, partial(call_template, render, tokenizer))
+
+    def encode(self, input: Any, config: GenerationConfig) -> list[int]:
+        return self._core.encode(to_prompt(input), config._to_core())
 
 
 def system_text(system: str | None) -> bytes | None:

@@ -25,32 +25,44 @@ class Toolbox:
     def to_core(self) -> list[_core.Tool]:
         tools = []
         for index, definition in enumerate(self.definitions):
-            name, description, schema = map(definition["function"].get, ("name", "description", "parameters"))
+            function = definition["function"]
+            schema = function.get("parameters")
             parameters = json_text(schema, f"tools[{index}].parameters") if schema else ""
-            tools.append(_core.Tool(name.encode(), (description or "").encode(), parameters.encode()))
+            name, description = function["name"].encode(), function.get("description", "").encode()
+            tools.append(_core.Tool(name, description, parameters.encode(), function.get("strict", False)))
         return tools
 
-    def run(self, call: ToolCall) -> str:
-        """What the function returns or raises, as text for the model."""
-        outcome = self._start(call)
-        if isinstance(outcome, str):
-            return outcome
-        import asyncio
-
-        return asyncio.run(_finish(outcome))
-
-    async def run_async(self, call: ToolCall) -> str:
-        outcome = self._start(call)
-        return outcome if isinstance(outcome, str) else await _finish(outcome)
-
-    def _start(self, call: ToolCall) -> str | Awaitable[Any]:
+    def start(self, call: ToolCall) -> str | Awaitable[str]:
+        """What the function returns or raises, as text for the model. That of an async one has to be waited for."""
         from pydantic import TypeAdapter
 
         try:  # this makes the arguments into what the annotations name, such as enums and dates
             value = TypeAdapter(self.functions[call.name]).validate_python(call.arguments)
-            return value if inspect.isawaitable(value) else _as_text(value)
+            return _finish(value) if inspect.isawaitable(value) else _as_text(value)
         except Exception as error:
             return _as_text(error)
+
+    def run(self, call: ToolCall) -> str:
+        outcome = self.start(call)
+        return outcome if isinstance(outcome, str) else wait_for(outcome)
+
+
+def wait_for(outcome: Awaitable[str]) -> str:
+    """In a loop of its own, which needs another thread if this one runs a loop already, as a notebook's does."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    def run() -> str:
+        return asyncio.run(_finish(outcome))
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as helper:
+            return helper.submit(run).result()
+    return run()
 
 
 async def _finish(running: Awaitable[Any]) -> str:
@@ -85,8 +97,10 @@ def _definition(tool: object, place: str) -> dict[str, Any]:
         raise ValueError(f'{place} needs a "name"')
     if not isinstance(fields.get("description"), str | None):
         raise ValueError(f"{place}: the description must be a string")
-    known = {name: fields[name] for name in ("name", "description", "parameters") if fields.get(name) is not None}
-    return {"type": "function", "function": known}
+    if not isinstance(fields.get("strict"), bool | None):
+        raise ValueError(f"{place}: strict must be true or false")
+    names = "name", "description", "parameters", "strict"
+    return {"type": "function", "function": {name: fields[name] for name in names if fields.get(name) is not None}}
 
 
 def choice_name(choice: object) -> object:

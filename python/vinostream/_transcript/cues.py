@@ -7,13 +7,11 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from .limits import CueLimits
 from .lines import Piece, columns, ends_sentence, needs_space, partition, plain, split, wrap
-
-if TYPE_CHECKING:
-    from .transcript import Segment, Transcript
+from .segment import Segment
 
 # Times in this file are milliseconds.
 _CLEAR_PAUSE = 400
@@ -42,7 +40,12 @@ def speaker_tag(speaker: str | None) -> str:
     return f"[{speaker}] " if speaker else ""
 
 
-def make_cues(transcript: Transcript, limits: CueLimits) -> list[Cue]:
+class Timed(Protocol):
+    segments: list[Segment]
+    duration: float
+
+
+def make_cues(transcript: Timed, limits: CueLimits) -> list[Cue]:
     """The cues are in order, and each has a positive length and some text. Those of one speaker never overlap."""
     segments = sorted((each for each in transcript.segments if plain(each.text).strip()), key=lambda each: each.start)
     end_of_speech = max((segment.end for segment in segments), default=0)

@@ -6,14 +6,12 @@ import html
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
-from .cues import Cue, make_cues, speaker_tag
+from .cues import Cue, Timed, make_cues, speaker_tag
 from .limits import CueLimits
 from .lines import ends_sentence, needs_space, plain
-
-if TYPE_CHECKING:
-    from .transcript import Segment, Transcript
+from .segment import Segment
 
 _PAUSE_BETWEEN_PARAGRAPHS = 2.0
 _LONG_PARAGRAPH = 600  # characters
@@ -48,11 +46,15 @@ def _clock(milliseconds: int, separator: str = "") -> str:
     return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{fraction}"
 
 
-def _txt(transcript: Transcript, _: CueLimits) -> str:
+class Renderable(Timed, Protocol):
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+def _txt(transcript: Renderable, _: CueLimits) -> str:
     return "".join(map(_text_line, transcript.segments))
 
 
-def _srt(transcript: Transcript, limits: CueLimits) -> str:
+def _srt(transcript: Renderable, limits: CueLimits) -> str:
     def block(number: int, cue: Cue) -> str:
         text = speaker_tag(cue.speaker) + "\n".join(cue.lines)
         for pattern, lookalike in _SRT_LOOKALIKES:
@@ -62,7 +64,7 @@ def _srt(transcript: Transcript, limits: CueLimits) -> str:
     return "".join(block(*numbered) for numbered in enumerate(make_cues(transcript, limits), 1))
 
 
-def _vtt(transcript: Transcript, limits: CueLimits) -> str:
+def _vtt(transcript: Renderable, limits: CueLimits) -> str:
     def block(cue: Cue) -> str:
         voice = f"<v {html.escape(cue.speaker, quote=False)}>" if cue.speaker else ""
         text = html.escape("\n".join(cue.lines), quote=False)
@@ -73,7 +75,7 @@ def _vtt(transcript: Transcript, limits: CueLimits) -> str:
     return "WEBVTT\n\n" + "".join(map(block, make_cues(transcript, limits)))
 
 
-def _tsv(transcript: Transcript, limits: CueLimits) -> str:
+def _tsv(transcript: Renderable, limits: CueLimits) -> str:
     def field(text: str) -> str:
         # A reader of quoted fields would take an opening quote to run on over the following rows.
         return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
@@ -85,7 +87,7 @@ def _tsv(transcript: Transcript, limits: CueLimits) -> str:
     return "".join("\t".join(row[:fields]) + "\n" for row in rows)
 
 
-def _md(transcript: Transcript, _: CueLimits) -> str:
+def _md(transcript: Renderable, _: CueLimits) -> str:
     def escape(text: str) -> str:
         # The time opens each paragraph, so what is markup only at the start of a line needs no escape.
         return re.sub(r"[\\`*_\[\]<>&~$]", r"\\\g<0>", text)
@@ -112,11 +114,11 @@ def _paragraphs(segments: Sequence[Segment]) -> Iterator[tuple[Segment, str]]:
         first, text = None, ""
 
 
-def _json(transcript: Transcript, _: CueLimits) -> str:
+def _json(transcript: Renderable, _: CueLimits) -> str:
     return json.dumps(transcript.to_dict(), ensure_ascii=False) + "\n"
 
 
-RENDERERS: dict[str, Callable[[Transcript, CueLimits], str]] = {
+RENDERERS: dict[str, Callable[[Renderable, CueLimits], str]] = {
     "txt": _txt,
     "srt": _srt,
     "vtt": _vtt,

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, BinaryIO, TypeVar
 
 from .._core import GenerationStatus
-from .transcript import JSON_VERSION, Segment, Transcript, Word
+from .segment import Segment, Word
 
 Value = TypeVar("Value")
 Reader = Callable[[Any, str], Value]
@@ -18,17 +18,18 @@ _LATEST_TIME = 1e9
 _BEFORE_BRACE = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"
 
 
-def read_transcript(file: BinaryIO, name: str) -> Transcript:
+def read_fields(file: BinaryIO, name: str, latest_version: int) -> dict[str, Any]:
+    """Those of a `Transcript`."""
     try:
         saved = _parse(file)
-        is_newer = type(saved.get("version")) is int and saved["version"] > JSON_VERSION
+        is_newer = type(saved.get("version")) is int and saved["version"] > latest_version
         if not is_newer:
             return _transcript(saved)
     except ValueError as error:
         raise ValueError(f"{name}: not a transcript in vinostream's json format: {error}") from None
     raise ValueError(
         f"{name}: the transcript has format version {saved['version']}, and this vinostream reads up to "
-        f"{JSON_VERSION}: upgrade it"
+        f"{latest_version}: upgrade it"
     )
 
 
@@ -48,7 +49,7 @@ def _parse(file: BinaryIO) -> dict[str, Any]:
     raise ValueError("it holds no JSON object")
 
 
-def _transcript(saved: dict[str, Any]) -> Transcript:
+def _transcript(saved: dict[str, Any]) -> dict[str, Any]:
     fields = _record(
         saved,
         "",
@@ -59,7 +60,7 @@ def _transcript(saved: dict[str, Any]) -> Transcript:
     _require(fields.pop("version") >= 1, saved["version"], "version", "at least 1")
     segments = fields["segments"]
     fields.setdefault("text", "".join(segment.text for segment in segments))
-    return Transcript(**fields, tokens=[token for segment in segments for token in segment.tokens])
+    return fields | {"tokens": [token for segment in segments for token in segment.tokens]}
 
 
 def _segment(value: Any, place: str) -> Segment:

@@ -6,84 +6,17 @@ Texts keep the space before them, so words join into their segment and segments 
 from __future__ import annotations
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO, cast
 
 from .._core import GenerationStatus
 from .._files import write_atomically
 from .._streaming.results import PerfMetrics
 from .limits import CueLimits
+from .segment import Segment
 
 FORMATS = ("txt", "srt", "vtt", "tsv", "json", "md")
 JSON_VERSION = 1
-
-
-@dataclass
-class Word:
-    start: float
-    end: float
-    text: str
-    probability: float = 1.0
-
-
-@dataclass
-class Segment:
-    """A sentence or a phrase."""
-
-    start: float
-    end: float
-    text: str
-    words: list[Word] = field(default_factory=list)
-    """Empty unless `word_timestamps` is set."""
-    language: str | None = None
-    avg_logprob: float = 0.0
-    no_speech_prob: float = 0.0
-    temperature: float = 0.0
-    tokens: list[int] = field(default_factory=list, repr=False)
-    speaker: str | None = None
-    """With `channels="split"`, the channel as "1", "2". Segments of different speakers may overlap."""
-    model: str | None = None
-    """The model that wrote it."""
-
-    def __post_init__(self) -> None:
-        # Subtitles break between words, so their times are kept even when the caller did not ask for them.
-        self._timed_words = self.words
-
-    def __str__(self) -> str:
-        return self.text
-
-    @property
-    def compression_ratio(self) -> float:
-        """How many times smaller zlib makes the text. Repetitive text has a high one."""
-        import zlib
-
-        data = self.text.encode()
-        return len(data) / len(zlib.compress(data))
-
-    @property
-    def _speaker_name(self) -> str | None:
-        """On one line, whatever a caller has put there."""
-        from .lines import plain
-
-        return None if self.speaker is None else plain(str(self.speaker)).strip() or None
-
-    def _to_dict(self) -> dict[str, Any]:
-        saved = asdict(self)
-        for name in "speaker", "model":
-            if saved[name] is None:
-                del saved[name]
-        if self._timed_words and not self.words:
-            saved["timed_words"] = [[word.start, word.end, word.text] for word in self._timed_words]
-        return saved
-
-    @classmethod
-    def _from_core(cls, core: Any, with_words: bool, model: str | None) -> Segment:
-        words = [Word(word.start, word.end, word.text, word.probability) for word in core.words]
-        scores = (core.avg_logprob, core.no_speech_prob, core.temperature)
-        shown, language = words if with_words else [], core.language or None
-        segment = cls(core.start, core.end, core.text, shown, language, *scores, core.tokens, core.speaker)
-        segment.model, segment._timed_words = core.model or model, words
-        return segment
 
 
 @dataclass
@@ -113,12 +46,12 @@ class Transcript:
     @staticmethod
     def load(path: str | os.PathLike[str] | BinaryIO) -> Transcript:
         """Reads the json format, of any version so far. Raises `ValueError` for a file that holds something else."""
-        from .loading import read_transcript
+        from .loading import read_fields
 
         if hasattr(path, "read"):
-            return read_transcript(cast(BinaryIO, path), str(getattr(path, "name", "<data>")))
+            return Transcript(**read_fields(cast(BinaryIO, path), str(getattr(path, "name", "<data>")), JSON_VERSION))
         with open(os.fspath(path), "rb") as file:
-            return read_transcript(file, os.fsdecode(path))
+            return Transcript(**read_fields(file, os.fsdecode(path), JSON_VERSION))
 
     def to_dict(self) -> dict[str, Any]:
         """What the json format holds."""

@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from .._transcript.transcript import Segment, Transcript, format_of
+from .._transcript.segment import Segment
+from .._transcript.transcript import Transcript, format_of
 from ._output_options import OutputOptions
 from ._recordings import STDIN, Recording
 from ._report import report_warning

@@ -9,7 +9,8 @@ import typer
 
 from .._core import GenerationStatus
 from .._speech.pipeline import ASRPipeline, WhisperGenerationConfig
-from .._transcript.transcript import Segment, Transcript
+from .._transcript.segment import Segment
+from .._transcript.transcript import Transcript
 from ._options import RuntimeOptions, option_groups
 from ._output_options import OutputOptions
 from ._part_options import PartOptions

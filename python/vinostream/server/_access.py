@@ -9,17 +9,30 @@ from starlette.requests import HTTPConnection
 
 from ._errors import ApiError
 from ._settings import Access
+from ._store import Store
 
 # A browser can't set a WebSocket's headers, and a key in the address would end up in the logs of proxies.
 KEY_PROTOCOL = "bearer."
-_OPENAI_KEY_PROTOCOL = b"openai-insecure-api-key."  # with the key as it is
+_OPENAI_KEY_PROTOCOL = "openai-insecure-api-key."  # with the key as it is
+
+SECRET_PREFIX = "ek_"
+REALTIME_PATH = "/v1/realtime"
 
 
-def check_access(connection: HTTPConnection, access: Access) -> None:
+def check_access(connection: HTTPConnection, access: Access, secrets: Store) -> None:
+    """For a client secret, the scope gets the "client_session" that it stands for."""
     _check_site(connection, access)
-    path = connection.scope["path"]
-    is_open = path in ("/", "/health") or path.startswith("/page/")
-    if access.api_key is not None and not is_open and not _has_key(connection, access.api_key.encode()):
+    path, tokens = connection.scope["path"], _tokens(connection)
+    if path in ("/", "/health") or path.startswith("/page/"):
+        return
+    if access.api_key is not None and _has_key(connection, tokens, access.api_key.encode()):
+        return
+    secret = next((token.decode("latin-1") for token in tokens if token.startswith(SECRET_PREFIX.encode())), None)
+    if secret and connection.scope["type"] == "websocket" and path == REALTIME_PATH:
+        if (session := secrets.get(secret)) is None:
+            raise ApiError(401, "the client secret has expired, or is wrong", code="invalid_api_key")
+        connection.scope["client_session"] = session
+    elif access.api_key is not None:
         raise ApiError(401, "the API key is missing or wrong", code="invalid_api_key")
 
 
@@ -31,8 +44,8 @@ def _check_site(connection: HTTPConnection, access: Access) -> None:
         is_foreign = origin is not None and urlsplit(origin.lower()).netloc != host
     except ValueError:
         raise ApiError(400, "the Host or Origin header is malformed") from None
-    if is_foreign and connection.scope.get("method") not in ("GET", "HEAD"):
-        raise ApiError(403, "requests from another origin are refused")
+    if is_foreign and not access.origins & {origin, "*"} and connection.scope.get("method") not in ("GET", "HEAD"):
+        raise ApiError(403, "requests from another origin are refused, unless --allow-origin names it")
     # A site can point its own name at this machine, and then counts as the same origin.
     if access.hosts is not None and name not in access.hosts and name != "localhost" and not _is_address(name):
         raise ApiError(403, f"this server doesn't answer to {name!r}: start it with --allow-host or --api-key")
@@ -46,10 +59,15 @@ def _is_address(name: str) -> bool:
     return True
 
 
-def _has_key(connection: HTTPConnection, key: bytes) -> bool:
+def _tokens(connection: HTTPConnection) -> list[bytes]:
+    """What the client offers as a key."""
     scheme, _, token = connection.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer" and hmac.compare_digest(token.encode("latin-1").strip(), key):
-        return True
-    accepted = KEY_PROTOCOL.encode() + base64.urlsafe_b64encode(key).rstrip(b"="), _OPENAI_KEY_PROTOCOL + key
-    offered = [each.encode(errors="replace") for each in connection.scope.get("subprotocols", ())]
-    return any(hmac.compare_digest(each, protocol) for each in offered for protocol in accepted)
+    protocols = (each for each in connection.scope.get("subprotocols", ()) if each.startswith(_OPENAI_KEY_PROTOCOL))
+    tokens = [each.removeprefix(_OPENAI_KEY_PROTOCOL).encode(errors="replace") for each in protocols]
+    return [token.encode("latin-1").strip(), *tokens] if scheme.lower() == "bearer" else tokens
+
+
+def _has_key(connection: HTTPConnection, tokens: list[bytes], key: bytes) -> bool:
+    protocol = KEY_PROTOCOL.encode() + base64.urlsafe_b64encode(key).rstrip(b"=")
+    offered = [(each.encode(errors="replace"), protocol) for each in connection.scope.get("subprotocols", ())]
+    return any(hmac.compare_digest(*pair) for pair in [*offered, *((token, key) for token in tokens)])

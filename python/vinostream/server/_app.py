@@ -3,16 +3,20 @@
 from pathlib import Path
 
 from fastapi import APIRouter, FastAPI, Request, Response, WebSocket
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
-from . import _live, _responses, _speech, _text, _voice
+from . import _live, _speech, _text, _voice
+from ._access import REALTIME_PATH
 from ._errors import ApiError
 from ._events import Json
 from ._gate import Gate
+from ._realtime import client_secrets
 from ._realtime import route as realtime
+from ._responses import routes as responses
 from ._service import Service, TheService
 
 _PAGE = Path(__file__).with_name("page")
@@ -26,17 +30,27 @@ def create_app(service: Service) -> FastAPI:
     for routes in (
         router,
         _text.router,
-        _responses.router,
+        responses.router,
         _speech.router,
         _voice.router,
         _live.router,
         realtime.router,
+        client_secrets.router,
     ):
         app.include_router(routes)
     app.add_api_websocket_route("/{path:path}", _no_such_socket)
     app.mount("/page", StaticFiles(directory=_PAGE))
     app.add_exception_handler(HTTPException, _in_envelope)
     app.add_middleware(Gate, service=service)
+    if origins := sorted(service.access.origins):  # outside the gate: a preflight has no key, and errors need it too
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["GET", "POST", "DELETE"],
+            allow_headers=["*"],
+            allow_private_network=True,
+            expose_headers=["Retry-After"],
+        )
     return app
 
 
@@ -45,7 +59,7 @@ async def _in_envelope(request: Request, error: Exception) -> Response:
     if failure.status == 404:
         cause = (
             "is a WebSocket: a proxy must pass Upgrade on"
-            if path in (_live.PATH, realtime.PATH)
+            if path in (_live.PATH, REALTIME_PATH)
             else "is no route of this server"
         )
         failure = ApiError(404, f"{request.method} {path} {cause}", code="unknown_url")
@@ -57,7 +71,7 @@ async def _in_envelope(request: Request, error: Exception) -> Response:
 async def _no_such_socket(socket: WebSocket) -> None:
     message = (
         f"there is no WebSocket at {socket.scope['path']}: "
-        f"live captions are at {_live.PATH}, and conversations at {realtime.PATH}"
+        f"live captions are at {_live.PATH}, and conversations at {REALTIME_PATH}"
     )
     await socket.send_denial_response(ApiError(404, message, code="unknown_url").response())
 
@@ -79,7 +93,7 @@ async def metrics(service: TheService) -> Response:
 
 @router.get("/v1/models")
 async def models(service: TheService) -> Json:
-    names = [model.name for model in service.models] + ["whisper-1"] * bool(service.whisper)
+    names = [model.name for model in service.models] + ["whisper-1"] * bool(service.asr)
     names += ["tts-1"] * bool(service.voice)
     return {"object": "list", "data": [await model(name, service) for name in names]}
 
@@ -89,5 +103,5 @@ async def model(name: str, service: TheService) -> Json:
     found = next((each for each in service.models if each.answers_to(name)), None)
     if found is None:
         raise ApiError(404, f"the model {name!r} is not loaded", param="model", code="model_not_found")
-    task = "speech" if found is service.whisper else "voice" if found is service.voice else "text"
+    task = "speech" if found is service.asr else "voice" if found is service.voice else "text"
     return {"id": name, "object": "model", "created": service.started, "owned_by": "vinostream", "task": task}

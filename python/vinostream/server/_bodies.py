@@ -1,14 +1,16 @@
 """JSON bodies, at a cost that is bounded and shared fairly. Parsing holds the GIL, so a thread would not help."""
 
 import asyncio
-import contextlib
 import time
-from collections.abc import AsyncIterator
+from collections.abc import Callable
+from typing import TypeVar
 
 from pydantic_core import from_json
 
 from ._errors import ApiError
 from ._events import Json
+
+Checked = TypeVar("Checked")
 
 _LARGE = 32_000  # bytes; a smaller body takes a few milliseconds at worst
 # A request takes about six passes of the event loop, and must not meet a large body in each. So the next one waits for
@@ -24,16 +26,14 @@ class JsonBodies:
         self._max_values = max_prompt_length + _SPARE_VALUES
         self._turn = asyncio.Lock()
 
-    @contextlib.asynccontextmanager
-    async def parsed(self, body: bytes) -> AsyncIterator[Json]:
-        """For the block that checks and submits a request. Large ones take turns, and small ones never wait."""
+    async def read(self, body: bytes, check: Callable[[Json], Checked]) -> Checked:
+        """Large ones take turns, and small ones never wait."""
         if len(body) < _LARGE:
-            yield self._parse(body)
-            return
+            return check(self._parse(body))
         await self._turn.acquire()
         start = time.monotonic()
         try:
-            yield self._parse(body)
+            return check(self._parse(body))
         finally:
             rest = min(_REST * (time.monotonic() - start), _LONGEST_REST)
             asyncio.get_running_loop().call_later(rest, self._turn.release)

@@ -12,8 +12,9 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
 from .._core import AudioError, ModelError
+from .._log import NAME
 
-log = logging.getLogger("vinostream.server")
+log = logging.getLogger(NAME)
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}

@@ -12,7 +12,7 @@ from ._errors import ApiError
 
 Json = dict[str, Any]
 
-_encode = json.JSONEncoder(separators=(",", ":")).encode  # ASCII only: some clients take U+2028 for a line break
+encode = json.JSONEncoder(separators=(",", ":")).encode  # ASCII only: some clients take U+2028 for a line break
 
 
 class EventStream(StreamingResponse):
@@ -30,11 +30,11 @@ class EventStream(StreamingResponse):
 
     def failure(self, error: ApiError) -> bytes:
         """The rest of a stream that has failed, when it is too late for a status."""
-        return f"data: {_encode(error.body())}\n\n{self._ending}".encode()
+        return f"data: {encode(error.body())}\n\n{self._ending}".encode()
 
     async def _lines(self, events: AsyncIterator[Json]) -> AsyncIterator[str]:
         async for event in events:
             name = f"event: {event['type']}\n" if self._named else ""
-            yield f"{name}data: {_encode(event)}\n\n"
+            yield f"{name}data: {encode(event)}\n\n"
             await asyncio.sleep(0)  # events that are ready would otherwise hold the loop
         yield self._ending

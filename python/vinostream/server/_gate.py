@@ -36,7 +36,7 @@ class Gate:
 
     async def _serve_websocket(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            check_access(HTTPConnection(scope), self._service.access)
+            check_access(HTTPConnection(scope), self._service.access, self._service.client_secrets)
         except ApiError as error:
             await error.response()(scope, receive, send)
         else:
@@ -50,7 +50,7 @@ class Gate:
         exchange = _Exchange(receive, send, megabytes, limits.read_timeout)
         connection = HTTPConnection(scope)
         try:
-            check_access(connection, self._service.access)
+            check_access(connection, self._service.access, self._service.client_secrets)
             exchange.check_size(int(connection.headers.get("content-length", 0)))
             queue = self._service.speech_queue if is_audio else self._service.text_queue
             queue = self._service.voice_queue if is_voice else queue

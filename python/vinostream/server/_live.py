@@ -1,18 +1,18 @@
 """Live captions over a WebSocket: 16-bit samples in, stable and tentative text out."""
 
-import asyncio
+import contextlib
 import dataclasses
 import json
-from concurrent.futures import ThreadPoolExecutor
 from typing import Literal
 
-from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+from fastapi import APIRouter, WebSocket
+from pydantic import ConfigDict
 
-from .. import LiveTranscriber
-from ._errors import ApiError, checking_input
+from ._errors import ApiError
+from ._feeder import Feeder
 from ._service import Service, TheService
-from ._sockets import run_together, serve_socket
-from ._speech import SpeechOptions, read_fields
+from ._sockets import Inbox, run_together, serve_socket
+from ._speech_options import SpeechOptions, read_fields
 
 router = APIRouter()
 
@@ -20,6 +20,10 @@ PATH = "/v1/audio/live"
 
 
 class _LiveOptions(SpeechOptions):
+    """The route is our own, so an unknown field is a mistake, and `rate=8000` would garble all the text."""
+
+    model_config = ConfigDict(extra="forbid")
+
     sample_rate: int = 16000
     task: Literal["transcribe", "translate"] = "transcribe"
     end_of_turn_pause: float | None = None
@@ -27,49 +31,38 @@ class _LiveOptions(SpeechOptions):
 
 @router.websocket(PATH)
 async def live(socket: WebSocket, service: TheService) -> None:
-    async def session() -> None:
-        with _open(socket, service) as transcriber:
-            await _Session(socket, service, transcriber).run()
+    async def session(inbox: Inbox) -> None:
+        asked = _LiveOptions.model_validate(read_fields(socket.query_params.multi_items()))
+        own = asked.model_dump(include={"sample_rate", "task", "end_of_turn_pause"}, exclude_none=True)
+        with contextlib.closing(await Feeder.open(service, asked, **own)) as feeder:
+            await _Session(socket, service, feeder).run(inbox)
 
-    await serve_socket(socket, service, session, ApiError.body)
-
-
-def _open(socket: WebSocket, service: Service) -> LiveTranscriber:
-    asked = _LiveOptions.model_validate(read_fields(socket.query_params.multi_items()))
-    own = asked.model_dump(include={"sample_rate", "task", "end_of_turn_pause"}, exclude_none=True)
-    with checking_input(asked.field_names()):
-        return service.speech_model(asked.model).pipeline.live(**own, **asked.keywords(service))
+    await serve_socket(socket, service, service.live_sessions, session, ApiError.body)
 
 
 class _Session:
-    def __init__(self, socket: WebSocket, service: Service, transcriber: LiveTranscriber) -> None:
-        self._socket, self._service, self._transcriber = socket, service, transcriber
-        # `feed` waits while the transcriber is far behind. That slows this client down, and must hold no shared thread.
-        self._feeder = ThreadPoolExecutor(1)
+    def __init__(self, socket: WebSocket, service: Service, feeder: Feeder) -> None:
+        self._socket, self._service, self._feeder = socket, service, feeder
         self._finished = False
 
-    async def run(self) -> None:
+    async def run(self, inbox: Inbox) -> None:
         """Ends once the last event is sent, or with the first failure in either direction."""
-        try:
-            await run_together(self._service, self._send_events(), self._receive(), self._finish_on_drain())
-        finally:
-            self._feeder.shutdown(wait=False, cancel_futures=True)
+        await run_together(self._send_events(), self._receive(inbox), self._finish_on_drain())
 
     async def _send_events(self) -> None:
-        async for event in self._transcriber:
+        async for event in self._feeder.events:
             await self._socket.send_json(dataclasses.asdict(event))
 
-    async def _receive(self) -> None:
-        while (message := await self._socket.receive())["type"] != "websocket.disconnect":
+    async def _receive(self, inbox: Inbox) -> None:
+        async for content in inbox:
             if self._finished:
-                continue  # still read, so that a disconnect is noticed
-            if message.get("bytes") is not None:
-                await asyncio.wrap_future(self._feeder.submit(self._transcriber.feed, message["bytes"]))
-            elif _is_finish(message["text"]):
+                continue
+            if isinstance(content, bytes):
+                await self._feeder.feed(content)
+            elif _is_finish(content):
                 await self._finish()
             else:
                 raise ApiError(400, 'send 16-bit samples as binary messages, and {"type": "finish"} as text at the end')
-        raise WebSocketDisconnect
 
     async def _finish_on_drain(self) -> None:
         await self._service.draining.wait()
@@ -78,7 +71,7 @@ class _Session:
     async def _finish(self) -> None:
         if not self._finished:
             self._finished = True
-            await asyncio.wrap_future(self._feeder.submit(self._transcriber.finish))
+            await self._feeder.finish()
 
 
 def _is_finish(text: str) -> bool:

@@ -26,7 +26,13 @@ from ._service import Service
 if TYPE_CHECKING:
     from ._wyoming import WyomingServer
 
+_M_ARENA_MAX = -8
 _MAX_SOCKET_MESSAGE = 4 << 20  # two minutes of samples at 16 kHz
+
+
+def share_heaps() -> None:
+    """Or glibc leaves megabytes behind for each of many short-lived threads. It decides once, so call this first."""
+    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -83,7 +89,7 @@ class _Server(uvicorn.Server):
         self.should_exit = True
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        # More threads would only take the cores from the engines and from the event loop.
+        # For quick work alone. More threads would only take the cores from the engines and from the event loop.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(3))
         anyio.to_thread.current_default_thread_limiter().total_tokens = 1  # Starlette's, for files
         await super().startup(sockets)
@@ -110,7 +116,7 @@ class _Server(uvicorn.Server):
         for server in self.servers:
             server.close()
         if self._wyoming:
-            self._wyoming.close()
+            await self._wyoming.close()
         for connection in list(self.server_state.connections):
             if isinstance(connection, HttpConnection):
                 connection.shutdown()  # at once if it is idle, and otherwise after its response

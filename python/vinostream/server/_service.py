@@ -2,9 +2,9 @@
 
 import asyncio
 import contextlib
+import re
 import time
 from collections.abc import AsyncIterator, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Annotated, Any, Generic, TypeVar
@@ -13,13 +13,27 @@ from fastapi import Depends
 from starlette.requests import HTTPConnection
 
 from .. import ASRPipeline, Text2SpeechPipeline
+from .._hub.child_process import download_interruptibly
 from .._text.llm import ChatPipeline
 from ._bodies import JsonBodies
 from ._errors import ApiError
 from ._metrics import Metrics
 from ._settings import Access, Limits
+from ._store import Store
+from ._template_hints import TemplateHints
 
 PipelineT = TypeVar("PipelineT")
+
+_OPENAI_SPEECH = re.compile(r"whisper-1|gpt-[\w.-]*(transcribe|whisper)[\w.-]*")
+_OPENAI_VOICE = re.compile(r"tts-1[\w-]*|gpt-[\w.-]*tts[\w.-]*")
+_OPENAI_TEXT = re.compile(r"(chat)?gpt-[^/]*|o\d(-[\w.-]*)?")
+_SECRETS_MB = 16
+
+
+class ServedASRPipeline(ASRPipeline):
+    """A download ends when the last client that waits for it has left."""
+
+    _download = staticmethod(download_interruptibly)
 
 
 @dataclass
@@ -32,13 +46,16 @@ class Loaded(Generic[PipelineT]):
         """OpenAI's own names stand for the loaded model, so that a client needs no change but its `base_url`."""
         if not name or any(name in (own, PurePath(own).name) for own in (self.name, *self.aliases)):
             return True
-        is_speech_name = name == "whisper-1" or (name.startswith("gpt-") and "-transcribe" in name)
-        is_voice_name = name in ("tts-1", "tts-1-hd") or (name.startswith("gpt-") and "-tts" in name)
         if isinstance(self.pipeline, Text2SpeechPipeline):
-            return is_voice_name
+            return bool(_OPENAI_VOICE.fullmatch(name[:200]))
         if isinstance(self.pipeline, ASRPipeline):
-            return is_speech_name
-        return name.startswith("gpt-") and not is_speech_name and not is_voice_name and "/" not in name
+            return bool(_OPENAI_SPEECH.fullmatch(name[:200]))
+        return is_openai_text_model(name)
+
+
+def is_openai_text_model(name: str) -> bool:
+    kinds = [bool(pattern.fullmatch(name[:200])) for pattern in (_OPENAI_TEXT, _OPENAI_SPEECH, _OPENAI_VOICE)]
+    return kinds == [True, False, False]
 
 
 class Queue:
@@ -63,21 +80,26 @@ class Service:
     def __init__(
         self,
         llm: Loaded[ChatPipeline] | None,
-        whisper: Loaded[ASRPipeline] | None,
+        asr: Loaded[ASRPipeline] | None,
         access: Access,
         limits: Limits,
         voice: Loaded[Text2SpeechPipeline] | None = None,
     ) -> None:
-        self.llm, self.whisper, self.access, self.limits = llm, whisper, access, limits
+        self.llm, self.asr, self.access, self.limits = llm, asr, access, limits
         self.voice = voice
-        self.models: list[Loaded[Any]] = [model for model in (llm, whisper, voice) if model]
+        self.models: list[Loaded[Any]] = [model for model in (llm, asr, voice) if model]
         self.text_queue = Queue(limits.max_requests, "text requests")
         self.speech_queue = Queue(limits.max_requests, "speech requests")
         self.voice_queue = Queue(limits.max_requests, "requests to the voice")
         self.live_sessions = Queue(limits.max_live_sessions, "live sessions")
+        self.response_sockets = Queue(limits.max_requests, "WebSockets for responses")
+        self.responses, self.client_secrets = (
+            Store(limits.max_stored_mb),
+            Store(max(_SECRETS_MB, 2 * limits.max_json_mb)),
+        )
+        self.template_hints = TemplateHints(llm.pipeline.get_tokenizer() if llm else None)
         self.metrics = Metrics({model.name: model.pipeline.get_metrics for model in self.models})
         self.json_bodies = JsonBodies(limits.max_prompt_chars)
-        self.upload_opener = ThreadPoolExecutor(1)  # FFmpeg searches long for a format in what is not audio
         self.draining, self.out_of_time = asyncio.Event(), asyncio.Event()
         self.started = int(time.time())
 
@@ -85,7 +107,7 @@ class Service:
         return _find(self.llm, name, "--llm")
 
     def speech_model(self, name: str | None) -> Loaded[ASRPipeline]:
-        return _find(self.whisper, name, "--asr")
+        return _find(self.asr, name, "--asr")
 
     def voice_model(self, name: str | None) -> Loaded[Text2SpeechPipeline]:
         return _find(self.voice, name, "--voice")

@@ -1,6 +1,7 @@
 """What the command line decides. It imports no web framework, so that `--help` works without the extra."""
 
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,8 @@ class Limits:
     max_spoken_chars: int = 4096
     max_pictures: int = 8
     max_choices: int = 32
+    max_stored_mb: float = 64
+    store_timeout: float = 3600
     read_timeout: float = 60
     drain_timeout: int = 30
 
@@ -22,3 +25,21 @@ class Access:
     api_key: str | None = field(default=None, repr=False)
     #: The names, besides localhost and addresses, by which the server may be reached. `None` allows any.
     hosts: frozenset[str] | None = frozenset()
+    #: The other sites whose pages may use it. "*" is any.
+    origins: frozenset[str] = frozenset()
+
+
+def to_origin(written: str) -> str:
+    """As a browser sends it."""
+    if written == "*":
+        return written
+    parts = urlsplit(written.strip().lower())
+    if (
+        not parts.hostname
+        or "*" in parts.netloc
+        or written.strip().lower().rstrip("/") != f"{parts.scheme}://{parts.netloc}"
+    ):
+        raise ValueError(f"{written!r} is no origin, which is a scheme and a host with no path, as https://app.example")
+    has_usual_port = (parts.scheme, parts.port) in (("http", 80), ("https", 443))
+    host = parts.netloc.rpartition(":")[0] if has_usual_port else parts.netloc
+    return f"{parts.scheme}://{host.encode('idna').decode()}"

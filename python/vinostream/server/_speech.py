@@ -1,70 +1,38 @@
 """Transcriptions and translations of uploaded files."""
 
-import asyncio
 import contextlib
 import dataclasses
-from collections.abc import AsyncIterator, Callable, Iterable
+import math
+from collections.abc import AsyncIterator, Callable
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field
 from starlette.datastructures import UploadFile
 
 from .. import Segment, Stream, Transcript, _core
+from .._streaming.slow_work import offload
 from .._transcript.limits import CueLimits
-from ._errors import ApiError, checking_input, unsupported
+from ._errors import ApiError, checking_input
 from ._events import EventStream, Json
 from ._service import Cleanup, Service, TheService
+from ._speech_options import SpeechOptions, read_fields
 
 router = APIRouter()
 Started = TypeVar("Started")
 
 _RAW_TYPES = {"text": "text/plain", "srt": "text/plain", "vtt": "text/vtt"}
-_LISTS = ("timestamp_granularities", "include", "languages", "keywords")
-_UNSUPPORTED = {
-    "known_speaker_names": "speakers are not told apart by their voices",
-    "known_speaker_references": "speakers are not told apart by their voices",
-    "chunking_strategy[prefix_padding_ms]": "audio is cut at pauses, which cannot be tuned",
-    "chunking_strategy[silence_duration_ms]": "audio is cut at pauses, which cannot be tuned",
-}
-_OTHER_NAMES = {"chunking_strategy[type]": "chunking_strategy", "chunking_strategy[threshold]": "vad_threshold"}
-
-
-class SpeechOptions(BaseModel):
-    """What files and live sessions share. Every value arrives as a string, and is converted here."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    model: str | None = None
-    language: str | None = None
-    languages: list[str] = []
-    prompt: str | None = None
-    hotwords: str | None = None
-    vad_threshold: Annotated[float, Field(ge=0, le=1)] | None = None
-
-    def keywords(self, service: Service) -> dict[str, Any]:
-        service.check_prompt_size(len(self.prompt or "") + len(self.hotwords or ""), "prompt")
-        languages = list(filter(None, [self.language, *self.languages]))
-        given = {"language": languages, "initial_prompt": self.prompt, "hotwords": self.hotwords}
-        threshold = self.model_dump(include={"vad_threshold"}, exclude_none=True)
-        return {name: value for name, value in given.items() if value} | threshold
-
-    def field_names(self) -> dict[str, str]:
-        """For `checking_input`."""
-        renamed = {"initial_prompt": "prompt"} | ({"language": "languages"} if self.languages else {})
-        return {name: name for name in self.model_fields_set} | renamed
 
 
 class _FileOptions(SpeechOptions):
     response_format: Literal["json", "text", "srt", "vtt", "verbose_json"] = "json"
-    timestamp_granularities: list[Literal["word", "segment"]] = []
-    include: list[Literal["srt", "vtt"]] = []
+    timestamp_granularities: list[Literal["word", "segment"]] = Field(default=[])
+    include: list[Literal["srt", "vtt", "logprobs"]] = Field(default=[])
     stream: bool = False
     temperature: Annotated[float, Field(ge=0)] = 0
     num_beams: Annotated[int, Field(ge=1)] = 1
     chunking_strategy: Literal["auto", "server_vad"] = "auto"  # both cut at pauses, as we always do
-    terms: Annotated[list[str], Field(alias="keywords")] = []
     user: str | None = None
 
     start: float | None = None
@@ -78,20 +46,13 @@ class _FileOptions(SpeechOptions):
     max_duration: float = CueLimits.max_duration
     max_cps: float = CueLimits.max_cps
 
-    @field_validator("include", mode="before")
-    @classmethod
-    def _no_logprobs(cls, values: list[Any]) -> list[Any]:
-        if "logprobs" in values:
-            raise unsupported("include[]=logprobs", "verbose_json has the probabilities of segments and words")
-        return values
-
     def keywords(self, service: Service) -> dict[str, Any]:
         service.check_choices(self.num_beams, "num_beams")
-        self.hotwords = ", ".join(filter(None, [self.hotwords, *self.terms]))
         keywords = super().keywords(service) | self.model_dump(
             include={"num_beams", "start", "end", "track", "channels"}
         )
-        if self.temperature:  # OpenAI's 0 means "raise it as needed", which is what the library does by default
+        # OpenAI's 0 means "raise it as needed", which is what the library does by default.
+        if self.temperature and self._can_follow(service, "temperature", temperature=1.0):
             keywords["temperature"] = self.temperature
         if "word" in self.timestamp_granularities:
             if self.response_format != "verbose_json":
@@ -104,9 +65,6 @@ class _FileOptions(SpeechOptions):
 
     def seconds_heard(self, transcript: Transcript) -> float:
         return transcript.duration - (self.start or 0)
-
-    def field_names(self) -> dict[str, str]:
-        return super().field_names() | ({"hotwords": "keywords"} if self.terms else {})
 
 
 class _NamedFile:
@@ -143,9 +101,8 @@ async def _respond(task: str, request: Request, service: Service, cleanup: conte
         CueLimits(**asked.cue_limits())  # refused now, and not after the work
 
     async def start(verb: Callable[..., Started]) -> Started:
-        opening = service.upload_opener.submit(verb, _NamedFile(upload), task=task, **keywords)
         with checking_input(asked.field_names()):
-            return await asyncio.wrap_future(opening)
+            return await offload(verb, _NamedFile(upload), task=task, **keywords)
 
     if asked.stream:
         segments = await start(pipeline.stream)
@@ -155,7 +112,7 @@ async def _respond(task: str, request: Request, service: Service, cleanup: conte
     cleanup.callback(handle.cancel)
     transcript = await handle
     service.metrics.audio_seconds.inc(asked.seconds_heard(transcript))
-    return await asyncio.to_thread(_response, transcript, task, asked)  # hours of subtitles take a while
+    return await offload(_response, transcript, task, asked)  # hours of subtitles take a while
 
 
 def _response(transcript: Transcript, task: str, asked: _FileOptions) -> Response:
@@ -167,21 +124,6 @@ def _response(transcript: Transcript, task: str, asked: _FileOptions) -> Respons
     else:
         body = transcript.render("txt") if asked.channels == "split" else transcript.text.strip() + "\n"
     return Response(body, media_type=_RAW_TYPES[asked.response_format])
-
-
-def read_fields(items: Iterable[tuple[str, Any]]) -> Json:
-    fields: Json = {}
-    for written, value in items:
-        name = _OTHER_NAMES.get(written, written.removesuffix("[]"))
-        if name == "file" or value == "":
-            continue
-        if name in _UNSUPPORTED:
-            raise unsupported(name, _UNSUPPORTED[name])
-        if name in _LISTS:
-            fields.setdefault(name, []).append(value)
-        else:
-            fields[name] = value
-    return fields
 
 
 async def _events(
@@ -196,9 +138,9 @@ async def _events(
         if delta:
             times = {"start": segment.start, "end": segment.end}
             yield {"type": "transcript.text.delta", "delta": delta, **times, **_speaker(segment)}
-    transcript = await asyncio.to_thread(segments.result)
+    transcript = await offload(segments.result)
     service.metrics.audio_seconds.inc(asked.seconds_heard(transcript))
-    body = await asyncio.to_thread(_json, transcript, task, asked)
+    body = await offload(_json, transcript, task, asked)
     yield {"type": "transcript.text.done", "duration": transcript.duration, **body}
 
 
@@ -209,6 +151,12 @@ def _json(transcript: Transcript, task: str, asked: _FileOptions) -> Json:
         for name in ("srt", "vtt")
         if name in (*asked.include, asked.response_format)
     }
+    if "logprobs" in asked.include:  # of words, which mean the same for every model
+        words = (word for segment in transcript.segments for word in segment._timed_words)
+        body["logprobs"] = [
+            {"token": word.text, "logprob": math.log(max(word.probability, 1e-30)), "bytes": list(word.text.encode())}
+            for word in words
+        ]
     if transcript.warnings:
         body["warnings"] = transcript.warnings
     if asked.response_format == "verbose_json":

@@ -1,19 +1,19 @@
 """OpenAI's two requests for text, and what they mean to the library."""
 
 import base64
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from .. import GenerationConfig
-from .._options import check_option_names
+from .._text.tools import choice_name
 from ._errors import ApiError, unsupported
+from ._fields import Items, ignore_unknown
+from ._template_hints import Effort, TemplateHints
 
 Positive = Annotated[int, Field(ge=1)]
 TopCount = Annotated[int, Field(ge=0, le=20)]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
-Item = TypeVar("Item")
-Items = Annotated[list[Item], Field(fail_fast=True)]  # one error, and not one for each item
 
 MAX_MESSAGES = 16_384  # and parts of them
 _MAX_ENTRIES = 1024  # of an option that is a list
@@ -53,7 +53,7 @@ class StreamOptions(_Strict):
 
 
 class _NamedSchema(_Strict):
-    schema_: dict[str, Any] = Field(alias="schema")
+    schema_: dict[str, Any] = Field({"type": "object"}, alias="schema")
 
 
 class ResponseFormat(_Strict):
@@ -66,6 +66,11 @@ class ResponseFormat(_Strict):
         if self.json_schema is None:
             raise ApiError(400, "response_format needs the field json_schema", param="response_format")
         return self.json_schema.schema_
+
+
+class _AllowedTools(_Strict):
+    mode: Literal["auto", "required"] = "auto"
+    tools: Annotated[list[dict[str, Any]], Field(max_length=128, fail_fast=True)]
 
 
 class TextRequest(_Strict):
@@ -85,7 +90,7 @@ class TextRequest(_Strict):
     n: Positive | None = None
     stream: bool | None = None
     stream_options: StreamOptions | None = None
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    reasoning_effort: Effort | None = None
     verbosity: Literal["low", "medium", "high"] | None = None
     chat_template_kwargs: dict[str, Any] | None = None
     tools: Annotated[list[dict[str, Any]], Field(max_length=128, fail_fast=True)] | None = None
@@ -114,7 +119,7 @@ class TextRequest(_Strict):
         """How many likely tokens to list beside each chosen one, or `None` for no log-probabilities at all."""
         raise NotImplementedError
 
-    def generation_config(self, defaults: GenerationConfig, template: str) -> GenerationConfig:
+    def generation_config(self, defaults: GenerationConfig, hints: TemplateHints) -> GenerationConfig:
         translated = {
             "max_new_tokens": self.max_completion_tokens or self.max_tokens,
             "temperature": self.temperature,
@@ -126,9 +131,8 @@ class TextRequest(_Strict):
             "rng_seed": None if self.seed == -1 else self.seed,  # llama.cpp's and vLLM's way to ask for any
             "stop_strings": ([self.stop] if isinstance(self.stop, str) else self.stop) if self.stop else None,
             "logprobs": self.alternatives() or None,
-            "chat_template_kwargs": self._template_arguments(template) or None,
-            "tools": self.tools or None,
-            "tool_choice": self.tool_choice,
+            "chat_template_kwargs": self._template_arguments(hints) or None,
+            **self._tool_options(),
             "parallel_tool_calls": self.parallel_tool_calls,
             "json_schema": self.response_format and self.response_format.required_schema(),
             "parse_reasoning": isinstance(self, ChatRequest),
@@ -146,27 +150,35 @@ class TextRequest(_Strict):
         config.validate()
         return config
 
-    def _template_arguments(self, template: str) -> dict[str, Any]:
-        """A model is told how to think and write through its template. One that has no such variable has no choice."""
+    def _tool_options(self) -> dict[str, Any]:
+        tools, choice = self.tools, self.tool_choice
+        if isinstance(choice, dict) and choice.get("type") == "allowed_tools":
+            allowed = _AllowedTools.model_validate(choice.get("allowed_tools", choice))  # Responses has it at the top
+            names = [choice_name(tool) for tool in allowed.tools]
+            tools, choice = [tool for tool in tools or () if choice_name(tool) in names], allowed.mode
+        return {"tools": tools or None, "tool_choice": choice}
+
+    def _template_arguments(self, hints: TemplateHints) -> dict[str, Any]:
         own = self.chat_template_kwargs or {}
         if "chat_template" in own:
             raise unsupported("chat_template", "a request can't bring a template")
-        thinks = self.reasoning_effort and self.reasoning_effort not in ("none", "minimal")
-        asked = {"reasoning_effort": self.reasoning_effort, "enable_thinking": thinks, "verbosity": self.verbosity}
-        return {name: value for name, value in asked.items() if value is not None and name in template} | own
+        return hints.arguments(self.reasoning_effort, self.verbosity) | own
 
     def _own_options(self, defaults: GenerationConfig) -> dict[str, Any]:
-        options = {}
+        options, unknown = {}, []
         for name, value in (self.model_extra or {}).items():
             if value is None or name in _WITHOUT_EFFECT:
                 continue
-            if name not in _UNSUPPORTED:
-                check_option_names([name], [*vars(defaults), *type(self).model_fields])
-                if isinstance(value, list | dict) and len(value) > _MAX_ENTRIES:
-                    raise ApiError(400, f"{name} has {len(value)} entries, and the limit is {_MAX_ENTRIES}", param=name)
+            if name in _UNSUPPORTED:
+                if value not in _UNSUPPORTED[name][1]:
+                    raise unsupported(name, _UNSUPPORTED[name][0])
+            elif name not in vars(defaults):
+                unknown.append(name)
+            elif isinstance(value, list | dict) and len(value) > _MAX_ENTRIES:
+                raise ApiError(400, f"{name} has {len(value)} entries, and the limit is {_MAX_ENTRIES}", param=name)
+            else:
                 options[name] = value
-            elif value not in _UNSUPPORTED[name][1]:
-                raise unsupported(name, _UNSUPPORTED[name][0])
+        ignore_unknown(unknown, [*vars(defaults), *type(self).model_fields])
         if "num_return_sequences" in options:
             raise unsupported("num_return_sequences", "use n")
         return options
@@ -193,21 +205,25 @@ class _Picture(_Strict):
 
 
 class _Part(_Strict):
-    type: Literal["text", "image_url"]
+    type: Literal["text", "refusal", "image_url"]
     text: str | None = None
+    refusal: str | None = None
     image_url: _Picture | None = None
 
     @model_validator(mode="after")
     def _has_its_content(self) -> "_Part":
         if getattr(self, self.type) is None:
             raise ValueError(f"a part of type {self.type} needs the field {self.type}")
+        self.text = self.refusal or self.text
         return self
 
 
-class _Message(_Strict):
+class Message(_Strict):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Items[_Part] | str | None = None
     tool_calls: Items[dict[str, Any]] | None = None
+    function_call: dict[str, Any] | None = None
+    refusal: str | None = None
     tool_call_id: str | None = None
     name: str | None = None
     reasoning_content: str | None = None
@@ -216,27 +232,34 @@ class _Message(_Strict):
         return self.content if isinstance(self.content, list) else []
 
     def text(self) -> str:
+        if self.content is None:
+            return self.refusal or ""
         return self.content if isinstance(self.content, str) else "\n".join(part.text or "" for part in self.parts())
 
+    def characters(self) -> int:
+        return (
+            len(self.text()) + len(self.reasoning_content or "") + len(str(self.tool_calls or self.function_call or ""))
+        )
+
     def for_template(self) -> dict[str, Any]:
-        if self.role == "function":
-            raise ApiError(400, 'the role "function" is not supported: use "tool"', param="messages")
-        if self.content is None and not self.tool_calls:
+        if self.content is None and self.role not in ("assistant", "function"):
             raise ApiError(400, f"a message of the role {self.role} has no content", param="messages")
         parts = self.parts()
         content: str | list[dict[str, Any]] = self.text()
         if any(part.type == "image_url" for part in parts):
-            content = [{"type": "text", "text": p.text} if p.type == "text" else {"type": "image"} for p in parts]
+            content = [{"type": "text", "text": p.text} if p.type != "image_url" else {"type": "image"} for p in parts]
         more = {
             name: value
             for name in ("tool_calls", "tool_call_id", "name", "reasoning_content")
             if (value := getattr(self, name))
         }
-        return {"role": "system" if self.role == "developer" else self.role, "content": content} | more
+        if self.function_call:
+            more["tool_calls"] = [self.function_call]
+        return {"role": "tool" if self.role == "function" else self.role, "content": content} | more
 
 
 class ChatRequest(TextRequest):
-    messages: Annotated[list[_Message], Field(min_length=1, fail_fast=True)]
+    messages: Annotated[list[Message], Field(min_length=1, fail_fast=True)]
     logprobs: bool | None = None
     top_logprobs: TopCount | None = None
 
@@ -256,9 +279,6 @@ class ChatRequest(TextRequest):
         if self.top_logprobs and not self.logprobs:
             raise ApiError(400, "top_logprobs needs logprobs to be true", param="top_logprobs")
         return (self.top_logprobs or 0) if self.logprobs else None
-
-    def characters(self) -> int:
-        return sum(len(m.text()) + len(m.reasoning_content or "") + len(str(m.tool_calls or "")) for m in self.messages)
 
     def pictures(self) -> list[bytes]:
         parts = (part for message in self.messages for part in message.parts() if part.type == "image_url")

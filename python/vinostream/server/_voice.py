@@ -7,12 +7,13 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from .. import Speech, Stream, Text2SpeechPipeline
 from .._voice.encoding import FORMATS, Encoder
-from ._errors import ApiError, checking_input, unsupported
+from ._errors import ApiError, checking_input
 from ._events import EventStream, Json
+from ._fields import Fields, ignore
 from ._service import Cleanup, Loaded, TheService
 
 router = APIRouter()
@@ -27,9 +28,7 @@ class _CustomVoice(BaseModel):
     id: str
 
 
-class _SpeechRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
+class _SpeechRequest(Fields):
     input: Annotated[str, Field(min_length=1)]
     model: str | None = None
     voice: str | _CustomVoice | None = None
@@ -38,6 +37,10 @@ class _SpeechRequest(BaseModel):
     speed: float = 1.0
     stream_format: Literal["audio", "sse"] = "audio"
     seed: Annotated[int, Field(ge=0, lt=2**64)] = 0
+
+
+def _read(fields: Json) -> _SpeechRequest:
+    return _SpeechRequest.model_validate({name: value for name, value in fields.items() if value is not None})
 
 
 def speaker_options(model: Loaded[Text2SpeechPipeline], voice: str | None) -> dict[str, Any]:
@@ -53,12 +56,13 @@ def speaker_options(model: Loaded[Text2SpeechPipeline], voice: str | None) -> di
 
 @router.post(PATH)
 async def speak(request: Request, service: TheService, cleanup: Cleanup) -> Response:
-    async with service.json_bodies.parsed(await request.body()) as fields:
-        asked = _SpeechRequest.model_validate({name: value for name, value in fields.items() if value is not None})
+    asked = await service.json_bodies.read(await request.body(), _read)
     model = service.voice_model(asked.model)
     service.check_spoken_size(len(asked.input), "input")
     if asked.instructions:
-        raise unsupported("instructions", "a Piper voice has one manner of speaking, and only its speed can change")
+        ignore(
+            "a voice's instructions field", "a Piper voice has one manner of speaking, and only its speed can change"
+        )
     speaker = speaker_options(model, asked.voice.id if isinstance(asked.voice, _CustomVoice) else asked.voice)
     with checking_input({"speed": "speed"}):
         items = model.pipeline.stream(asked.input, speed=asked.speed, rng_seed=asked.seed, **speaker)

@@ -15,8 +15,10 @@ from wyoming.tts import SynthesizeChunk, SynthesizeStart, SynthesizeStopped, Syn
 
 from .. import Speech, Stream, TextFeed
 from .._audio.pcm import check_sample_rate
+from .._streaming.slow_work import offload
 from .._voice.encoding import to_pcm16
 from ._connections import limit_stalled_writes
+from ._discovery import announce
 from ._errors import ApiError, checking_input, log, shutting_down, unsupported
 from ._service import Queue, Service
 from ._voice import speaker_options
@@ -40,9 +42,13 @@ class WyomingServer:
             lambda: asyncio.StreamReaderProtocol(_BoundedReader(), self._serve), sock=self._listener
         )
         log.info("serving Wyoming on port %d", self._listener.getsockname()[1])
+        self._announcement = contextlib.AsyncExitStack()
+        self._announcing = asyncio.ensure_future(announce(self._listener, self._announcement))
 
-    def close(self) -> None:
+    async def close(self) -> None:
         self._server.close()
+        self._announcing.cancel()
+        await self._announcement.aclose()
 
     def is_busy(self) -> bool:
         """Once time is up, idle connections count too, until they have closed."""
@@ -199,7 +205,7 @@ class _Connection:
         options = {name: value for name, value in [("language", asked.language), ("hotwords", hotwords)] if value}
         with checking_input({}):
             submit = self._service.speech_model(asked.name).pipeline.submit
-            handle = await asyncio.to_thread(submit, samples, None, sample_rate=rate, **options)
+            handle = await offload(submit, samples, None, sample_rate=rate, **options)
         self._request.callback(handle.cancel)
         transcript = await handle
         self._service.metrics.audio_seconds.inc(transcript.duration)

@@ -6,12 +6,13 @@ from wyoming.info import AsrModel, AsrProgram, Attribution, Info, TtsProgram, Tt
 
 from .. import __version__, _core
 from ._service import Service
+from ._speech_options import takes
 
 
 def describe(service: Service) -> Info:
     info, program = Info(), _artifact("vinostream", __version__)
-    if model := service.whisper:
-        languages = [code for code in _core.language_codes() if _takes_language(model.pipeline, code)]
+    if model := service.asr:
+        languages = [code for code in _core.language_codes() if takes(model.pipeline, language=code)]
         info.asr.append(AsrProgram(**program, models=[AsrModel(**_artifact(model.name), languages=languages)]))
     if voice := service.voice:
         speakers = [TtsVoiceSpeaker(name) for name in voice.pipeline.speakers] or None
@@ -23,11 +24,3 @@ def describe(service: Service) -> Info:
 def _artifact(name: str, version: str | None = None) -> dict[str, Any]:
     attribution = Attribution(name, url="")
     return {"name": name, "description": name, "version": version, "installed": True, "attribution": attribution}
-
-
-def _takes_language(pipeline: Any, code: str) -> bool:
-    try:
-        pipeline._resolve_config(None, {"language": code})
-    except ValueError:
-        return False
-    return True

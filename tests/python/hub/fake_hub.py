@@ -21,6 +21,8 @@ class _Handler(BaseHTTPRequestHandler):
         commit = hub.refs.get(revision, revision)
         if not (listing or file) or commit not in hub.commits:
             self.answer(404, b"", {"X-Error-Code": "RevisionNotFound"})
+        elif file and hub.refusal:
+            self.answer(403, b"", hub.refusal)
         elif listing:
             siblings = [{"rfilename": name} for name in hub.commits[commit]]
             self.answer(200, json.dumps({"id": "owner/model", "sha": commit, "siblings": siblings}).encode(), {})
@@ -46,6 +48,7 @@ def fake_hub(commits, refs):
     """`commits` leads from a hash to the files of `owner/model`, and `refs` from a name to a hash."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as hub:
         hub.commits, hub.refs, hub.requests, hub.is_silent, hub.closing = commits, refs, [], False, threading.Event()
+        hub.refusal = None
         hub.url = f"http://127.0.0.1:{hub.server_port}"
         threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
         try:

@@ -107,6 +107,26 @@ def test_shards_are_fetched_by_the_names_that_the_index_gives(hub):
     assert fetched == ["model.safetensors-00001-of-00002.safetensors", "rest.safetensors"]
 
 
+@pytest.mark.parametrize("code", [{}, {"X-Error-Code": "GatedRepo"}])
+def test_a_refusal_gives_the_hubs_reason(hub, code):
+    hub.refusal = {"X-Error-Message": "This token may not read gated repositories."} | code
+    error = hub.run("import vinostream; vinostream.Tokenizer('owner/model')").stderr.splitlines()[-1]
+    assert "This token may not read gated repositories." in error and "connection" not in error
+
+
+def test_a_repository_with_only_a_nemo_file_says_what_to_load(hub):
+    hub.commits[NEW] = {"model.nemo": b""}
+    error = hub.run("import vinostream; vinostream.ASRPipeline('owner/model')").stderr.splitlines()[-1]
+    assert "nvidia/parakeet-tdt-0.6b-v3" in error and "save_pretrained" not in error
+
+
+def test_a_download_in_a_child_process_gives_the_model_or_the_cause(hub):
+    code = "from vinostream._hub import child_process, is_cached\n"
+    code += "child_process.download_interruptibly('{0}'); print(is_cached('{0}'))"
+    assert hub.run(code.format("owner/model")).stdout == "True\n"
+    assert "ModelError: owner/other: " in hub.run(code.format("owner/other")).stderr
+
+
 def test_a_hub_that_does_not_answer_is_given_up(hub):
     hub.is_silent = True
     done = hub.run("import vinostream; vinostream.Tokenizer('owner/model')", HF_HUB_ETAG_TIMEOUT="1")
@@ -136,7 +156,7 @@ def test_no_other_version_stands_in_for_a_revision(cache, load):
         "listen - -m owner/model --revision v1",
         "transcribe - -m owner/model --revision v1",
         "serve --port 0 --llm owner/model --revision v1",
-        "serve --port 0 --whisper owner/model --whisper-revision v1",
+        "serve --port 0 --asr owner/model --asr-revision v1",
     ],
 )
 def test_every_command_takes_a_revision(cache, command):

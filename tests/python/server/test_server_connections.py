@@ -26,7 +26,7 @@ FORM = {"Content-Type": "multipart/form-data; boundary=x"}
 @pytest.fixture(scope="module")
 def impatient(babbler_folder, whisper_folder):
     limits = "--read-timeout", 0.6, "--max-live-sessions", 1, "--max-requests", 1
-    with serving("--llm", babbler_folder, "--whisper", whisper_folder, *limits) as running:
+    with serving("--llm", babbler_folder, "--asr", whisper_folder, *limits) as running:
         yield running
         assert "Traceback" not in running.log()
 
@@ -87,7 +87,7 @@ def test_a_client_that_reads_nothing_loses_its_place(impatient):
 
 @pytest.mark.parametrize("signals", [[signal.SIGTERM], [signal.SIGINT] * 2], ids=["timeout", "second Ctrl-C"])
 def test_what_outlasts_the_drain_gets_the_envelope(babbler_folder, whisper_folder, signals):
-    options = "--llm", babbler_folder, "--whisper", whisper_folder, "--drain-timeout", 1 if len(signals) == 1 else 999
+    options = "--llm", babbler_folder, "--asr", whisper_folder, "--drain-timeout", 1 if len(signals) == 1 else 999
     with serving(*options) as server, connect(server.live_url, max_queue=None) as live:
         whole, stream = (server.send("POST", "/v1/completions", ENDLESS | {"stream": on}) for on in (False, True))
         unsent = server.send("POST", "/v1/audio/transcriptions", headers={"Content-Length": "9", **FORM})
@@ -111,7 +111,7 @@ def test_what_outlasts_the_drain_gets_the_envelope(babbler_folder, whisper_folde
 
 def test_a_short_soak(babbler_folder, whisper_folder):
     script = WEATHER.parents[2] / "benchmarks" / "server_soak.py"
-    options = ["--seconds", "3", "--warm-up", "3", "--llm", babbler_folder, "--whisper", whisper_folder]
+    options = ["--seconds", "3", "--warm-up", "3", "--llm", babbler_folder, "--asr", whisper_folder]
     options += ["--memory-slack", "0.5"]  # so short a warm-up does not fill the engines' caches
     done = subprocess.run([sys.executable, script, *options], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -12,6 +12,7 @@ import vinostream as vs
 from openai.types import CompletionCreateParams
 from openai.types.audio.transcription_create_params import TranscriptionCreateParamsBase
 from openai.types.chat.completion_create_params import CompletionCreateParamsBase as ChatParams
+from published_templates import needs_templates, with_template
 from serving import WEATHER, serving
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -43,15 +44,53 @@ def test_every_text_field_of_the_client_is_known(thinker):
             status, body = ask(thinker, path, **{name: {"odd": "value"}})
             if status != 200:
                 assert (status, body["error"]["param"]) == (400, name)
-                assert "unknown" not in body["error"]["message"]
+            assert f"the field {name} is ignored" not in thinker.log()
 
 
 def test_every_speech_field_of_the_client_is_known(server):
     for name in TranscriptionCreateParamsBase.__annotations__.keys() - {"file", "model"}:
         with pytest.raises(openai.BadRequestError) as caught:
             server.client.audio.transcriptions.create(model="", file=("a", b""), **{name: "en"})
-        assert caught.value.param in (name, "file", "include[]=logprobs")
-        assert "no such field" not in caught.value.message
+        assert caught.value.param in (name, "file")
+        assert f"the field {name} is ignored" not in server.log()
+
+
+def test_a_strangers_field_is_ignored_with_one_line_in_the_log(thinker):
+    strangers = {"keep_alive": "5m", "temprature": 9, "draft_model": "some/folder", "images": ["picture.png"]}
+    for _ in range(2):
+        assert ask(thinker, **strangers)[1]["choices"] == ask(thinker)[1]["choices"]
+    assert [thinker.log().count(f"the field {name} is ignored") for name in strangers] == [1, 1, 1, 1]
+    assert "may stand for temperature" in thinker.log()
+
+
+def test_hints_for_speech_and_the_voice_are_taken(assistant):
+    audio, tuning = assistant.client.audio, {"type": "server_vad", "prefix_padding_ms": 9}
+    speech = audio.speech.create(model="gpt-4o-mini-tts", voice="ash", input="Good morning.", instructions="Whisper.")
+    options = {"chunking_strategy": tuning, "include": ["logprobs"], "extra_body": {"stranger": 1}}
+    heard = audio.transcriptions.create(model="gpt-realtime-whisper", file=("a", speech.content), **options)
+    assert "".join(each.token for each in heard.logprobs).strip() == heard.text != ""
+    assert all(f"{name} is ignored" in assistant.log() for name in ("instructions field", "padding_ms]", "stranger"))
+
+
+@needs_templates
+def test_an_effort_that_the_template_lacks_becomes_its_nearest(babbler_folder, tmp_path):
+    with serving("--llm", with_template(babbler_folder, "qwen3_8", tmp_path)) as server:
+        efforts = "none", "minimal", "low", "medium", "high", "xhigh", "max"
+        sizes = [ask(server, reasoning_effort=effort)[1]["usage"]["prompt_tokens"] for effort in efforts]
+        assert sizes[0] == sizes[1] != sizes[-1] == sizes[-2] and "max is ignored" in server.log()
+
+
+def test_every_role_and_choice_of_tools_that_openai_takes_is_taken(server):
+    messages = [
+        {"role": "assistant", "content": None, "refusal": "No."},
+        {"role": "assistant", "function_call": {"name": "a", "arguments": "{}"}},
+        {"role": "function", "name": "a", "content": None},
+        {"role": "developer", "content": [{"type": "text", "text": "Go on."}]},
+    ]
+    tools = [{"type": "function", "function": {"name": name}} for name in "abc"]
+    choice = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": tools[2:]}}
+    reply = server.client.chat.completions.create(model="o4-mini", messages=messages, tools=tools, tool_choice=choice)
+    assert {call.function.name for call in reply.choices[0].message.tool_calls} == {"c"}
 
 
 def test_hints_that_a_model_cannot_take_change_no_reply(thinker):
@@ -86,7 +125,6 @@ def test_languages_keywords_and_chunking(server):
     for fields, param in [
         ({"languages": ["klingon"]}, "languages"),
         ({"extra_body": {"vad_threshold": 2}}, "vad_threshold"),
-        ({"chunking_strategy": {"type": "server_vad", "prefix_padding_ms": 9}}, "chunking_strategy[prefix_padding_ms]"),
     ]:
         with pytest.raises(openai.BadRequestError) as caught:
             transcribe(**fields)
@@ -108,7 +146,6 @@ def test_languages_keywords_and_chunking(server):
         ({"logit_bias": {"cat": 1}}, "token ids"),
         ({"chat_template_kwargs": 5}, "dictionary"),
         ({"top_k": -2}, "top_k"),
-        ({"temprature": 1}, "did you mean 'temperature'"),
     ],
 )
 def test_a_refusal_names_the_field_and_the_cause(thinker, fields, cause):

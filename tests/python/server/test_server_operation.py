@@ -26,7 +26,7 @@ ENDLESS = {"prompt": "One, two,", "ignore_eos": True}
 @pytest.fixture(scope="module")
 def strict(smollm_folder, whisper_folder):
     limits = "--max-requests 2 --max-live-sessions 1 --max-upload-mb 0.5 --max-json-mb 0.01 --max-prompt-chars 100"
-    models = "--llm", smollm_folder, "--whisper", whisper_folder
+    models = "--llm", smollm_folder, "--asr", whisper_folder
     with serving(*models, *limits.split(), "--read-timeout", 2, key=KEY) as running:
         yield running
 
@@ -120,7 +120,7 @@ def test_the_limit_of_live_sessions(strict):
 
 
 def test_the_log_holds_no_prompt_and_no_key(strict):
-    for body in SHORT | {"prompt": "confidential"}, SHORT | {"confidential": 1}:
+    for body in SHORT | {"prompt": "confidential"}, SHORT | {"a confidential prompt": 1, "note": "confidential"}:
         strict.fetch("POST", "/v1/completions?note=confidential", body)
     strict.fetch("GET", "/confidential")
     assert refusal(f"{strict.live_url}?prompt=confidential") == 401
@@ -212,7 +212,7 @@ def test_w4_a_failure_has_the_envelope_in_the_middle_of_a_stream_too(smollm_fold
 def test_sigterm_lets_requests_and_live_sessions_end(smollm_folder, whisper_folder):
     with wave.open(str(WEATHER)) as file:
         samples = file.readframes(3 * 16000)
-    with serving("--llm", smollm_folder, "--whisper", whisper_folder) as server, connect(server.live_url) as live:
+    with serving("--llm", smollm_folder, "--asr", whisper_folder) as server, connect(server.live_url) as live:
         live.send(samples)
         events = [json.loads(live.recv())]
         chunks = server.client.completions.create(

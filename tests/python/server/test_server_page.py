@@ -149,7 +149,7 @@ def test_a_reply_faster_than_the_screen_is_laid_out_once_a_frame_and_its_end_sta
 def test_the_page_outlives_its_server_and_adapts_to_the_next(page, babbler_folder, whisper_folder):
     with serving("--llm", babbler_folder) as first:
         page.goto(first.url)
-        expect(page.get_by_role("region", name="Live captions")).to_contain_text("Restart it with --whisper")
+        expect(page.get_by_role("region", name="Live captions")).to_contain_text("Restart it with --asr")
         choose(page, "early.wav", WEATHER.read_bytes()[:96_044])
         expect(page.get_by_role("article")).to_contain_text("no speech model")
         say(page, "Go on.")
@@ -160,7 +160,7 @@ def test_the_page_outlives_its_server_and_adapts_to_the_next(page, babbler_folde
     for place in "#models", "#chat-status":
         expect(page.locator(place)).to_contain_text("The server doesn't answer. Start it again")
 
-    with serving("--whisper", whisper_folder, "--port", first.port, key="a/clé+à"):
+    with serving("--asr", whisper_folder, "--port", first.port, key="a/clé+à"):
         expect(page.get_by_label("API key")).to_be_visible()
         expect(page.locator("#key-status")).to_be_empty()
         page.get_by_label("API key").fill("“wrong”")

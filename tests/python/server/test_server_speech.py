@@ -87,9 +87,9 @@ def test_w4_bad_audio_is_a_400(transcribe, content, stream):
         ({"language": "klingon"}, "klingon"),
         ({"response_format": "diarized_json"}, "response_format"),
         ({"timestamp_granularities": ["word"]}, "verbose_json"),
-        ({"include": ["logprobs"]}, "logprobs"),
+        ({"include": ["pictures"]}, "include"),
         ({"temperature": -1}, "temperature"),
-        ({"extra_body": {"langauge": "en"}}, "langauge"),
+        ({"known_speaker_names": ["Ada"]}, "known_speaker_names"),
     ],
 )
 def test_a_bad_option_is_named(transcribe, options, named):

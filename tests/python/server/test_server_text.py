@@ -156,9 +156,9 @@ PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA
     ("fields", "named"),
     [
         ({"tools": [TOOL, TOOL]}, "tools"),
-        ({"response_format": {"type": "json_schema", "json_schema": {"name": "s"}}}, "json_schema.schema"),
+        ({"response_format": {"type": "json_schema"}}, "json_schema"),
         ({"response_format": {"type": "yaml"}}, "response_format"),
-        ({"messages": [{"role": "function", "content": "3"}]}, "role"),
+        ({"messages": [{"role": "narrator", "content": "3"}]}, "role"),
         ({"messages": [{"role": "user", "content": [PICTURE]}]}, "reads no pictures"),
         ({"messages": [{"role": "user", "content": [{"type": "input_audio"}]}]}, "messages.0.content.0.type"),
         ({"messages": [{"role": "user"}]}, "content"),
@@ -174,9 +174,7 @@ PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA
         ({"num_beams": "two"}, "num_beams"),
         ({"top_logprobs": 2}, "top_logprobs"),
         ({"logit_bias": {"999999": 1}}, "logit_bias"),
-        ({"repetition_penalti": 1}, "repetition_penalty"),
-        ({"draft_model": "some/folder"}, "draft_model"),
-        ({"images": ["picture.png"]}, "images"),
+        ({"modalities": ["text", "audio"]}, "modalities"),
         ({"chat_template_kwargs": {"chat_template": "{{ 1 }}"}}, "template"),
     ],
 )

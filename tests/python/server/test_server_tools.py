@@ -75,11 +75,6 @@ def test_a_response_has_the_text_of_a_chat_completion(server, streamed):
     assert (response.output_text, response.status) == (expected, "completed") and response.usage.output_tokens > 0
 
 
-def test_no_response_is_stored(server):
-    with pytest.raises(openai.BadRequestError, match="history"):
-        server.client.responses.create(model=MODEL, input="Hello", previous_response_id="resp_1")
-
-
 def test_a_bad_schema_is_a_400_that_names_the_cause(server):
     format = {"type": "json_schema", "json_schema": {"name": "x", "schema": {"type": "integr"}}}
     with pytest.raises(openai.BadRequestError, match="integr"):

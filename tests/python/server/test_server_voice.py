@@ -28,7 +28,7 @@ VOICE = "en_US-ljspeech-medium"
 
 @pytest.fixture(scope="module")
 def server(voice_file, whisper_folder):
-    with serving("--voice", VOICE, "--whisper", whisper_folder, "--wyoming-port", 0, key="secret") as running:
+    with serving("--voice", VOICE, "--asr", whisper_folder, "--wyoming-port", 0, key="secret") as running:
         running.wyoming_port = int(re.search(r"Wyoming on port (\d+)", running.log())[1])
         yield running
         assert "Traceback" not in running.log()
@@ -81,8 +81,6 @@ def test_sound_comes_while_it_is_made_and_leaving_cancels_it(server):
         {"voice": "nobody"},
         {"speed": 5},
         {"response_format": "midi"},
-        {"instructions": "Whisper."},
-        {"pitch": 2},
     ],
 )
 def test_a_refusal_names_its_field(server, fields):

@@ -1,5 +1,6 @@
 """Tool calls, the chat that runs them, reasoning, and replies that go on with a message."""
 
+import asyncio
 import enum
 import json
 import shutil
@@ -181,3 +182,31 @@ def test_thinking_is_moved_from_the_text_only_on_request(llm):
     assert llm.generate(messages, continue_final_message=True, max_new_tokens=5).reasoning == ""
     stream = llm.stream(messages, continue_final_message=True, max_new_tokens=5, parse_reasoning=True)
     assert "".join(stream) == stream.result().text == "" != stream.result().reasoning
+
+
+@pytest.mark.parametrize("way", ["generate", "for", "async for"])
+def test_an_async_tool_runs_under_a_running_loop_as_in_a_notebook(llm, way):
+    async def set_timer(minutes: int) -> str:
+        await asyncio.sleep(0.01)
+        return "The timer is running."
+
+    async def cell():
+        if way == "generate":
+            return chat.generate(QUESTION, **ONE_CALL).text
+        stream = chat.stream(QUESTION, **ONE_CALL)
+        return "".join(stream if way == "for" else [piece async for piece in stream])
+
+    chat = llm.chat(tools=[set_timer], max_tool_rounds=1)
+    assert asyncio.run(cell()) == chat.history[3]["content"] and chat.history[2]["content"] == "The timer is running."
+
+
+@pytest.mark.parametrize(("end", "roles"), [("stop", ["user", "assistant", "tool"]), ("cancel", [])])
+def test_a_turn_that_is_ended_while_its_tool_runs_gets_no_further_reply(llm, end, roles):
+    def set_timer(minutes: int) -> str:
+        getattr(stream, end)()
+        return "The timer is running."
+
+    chat = llm.chat(tools=[set_timer])
+    stream = chat.stream(QUESTION, **ONE_CALL)
+    assert list(stream) == [] and stream.result().status.name == end.upper()
+    assert [message["role"] for message in chat.history] == roles

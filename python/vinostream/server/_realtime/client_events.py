@@ -6,13 +6,14 @@ from pydantic import ConfigDict, Field
 
 from .._errors import ApiError, unsupported
 from .._events import Json
+from .._fields import JsonFields
 from .items import ClientItem, Id
-from .settings import Milliseconds, Strict
+from .settings import Milliseconds
 
 _MAX_ITEMS = 1024
 
 
-class ClientEvent(Strict):
+class ClientEvent(JsonFields):
     type: str
     event_id: Annotated[str, Field(max_length=512)] | None = None
 
@@ -50,7 +51,7 @@ class TruncateItem(ClientEvent):
     audio_end_ms: Milliseconds
 
 
-class ResponseRequest(Strict):
+class ResponseRequest(JsonFields):
     """Its further fields stand in for the session's."""
 
     model_config = ConfigDict(extra="allow")

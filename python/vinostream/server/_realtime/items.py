@@ -11,7 +11,7 @@ from ... import ToolCall
 from ..._conversation.history import Item, new_id
 from .._errors import ApiError, unsupported
 from .._events import Json
-from .settings import Strict
+from .._fields import JsonFields
 
 Id = Annotated[str, Field(min_length=1, max_length=256)]
 
@@ -23,7 +23,7 @@ _NEEDED = {
 }
 
 
-class Part(Strict):
+class Part(JsonFields):
     type: Literal["input_text", "input_audio", "input_image", "output_text", "output_audio", "text"]
     text: str | None = None
     audio: str | None = None
@@ -32,7 +32,7 @@ class Part(Strict):
     detail: str | None = None
 
 
-class ClientItem(Strict):
+class ClientItem(JsonFields):
     type: Literal["message", "function_call", "function_call_output", "item_reference"]
     id: Id | None = None
     object: str | None = None

@@ -3,21 +3,21 @@
 import asyncio
 import dataclasses
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import av
 import numpy as np
 
-from ... import LiveEvent, LiveTranscriber
+from ... import LiveEvent
 from ..._conversation.conversation import SHORT_PAUSE, Conversation
 from ..._conversation.history import Item
+from ..._streaming.slow_work import offload
 from ..._voice.encoding import FORMATS
-from .._errors import ApiError, checking_input
+from .._errors import ApiError
+from .._feeder import Feeder
 from .._service import Service
+from .._speech_options import SpeechOptions
 from .settings import AudioFormat, AudioInput
-
-_FIELDS = {"language": "language", "initial_prompt": "prompt", "hotwords": "keywords"}
 
 
 def to_pcm(data: bytes, format: AudioFormat) -> bytes:
@@ -34,11 +34,9 @@ class Listener:
         """All the audio of the session."""
         self._service, self._conversation, self._fail = service, conversation, fail
         self._input = AudioInput()
-        self._live: tuple[LiveTranscriber, asyncio.Task[None]] | None = None
+        self._live: tuple[Feeder, asyncio.Task[None]] | None = None
         self._finds_turns = True
         self._buffer_start = 0.0
-        # `feed` waits while the transcriber is far behind. That slows this client down, and must hold no shared thread.
-        self._feeder = ThreadPoolExecutor(1)
 
     async def configure(self, input: AudioInput) -> None:
         """Audio that has arrived is transcribed by the settings that it was sent under."""
@@ -55,7 +53,7 @@ class Listener:
             self._live = live, asyncio.create_task(self._read(live, self.seconds))
         pcm = to_pcm(data, self._input.format)
         self.seconds += len(pcm) / 2 / self._input.format.sample_rate
-        await asyncio.wrap_future(self._feeder.submit(self._live[0].feed, pcm))
+        await self._live[0].feed(pcm)
 
     async def commit(self) -> None:
         if self.seconds == self._buffer_start:
@@ -76,40 +74,35 @@ class Listener:
     async def finish(self) -> None:
         """Waits for the text of all that has arrived."""
         if (live := self._live) is not None:
-            await asyncio.wrap_future(self._feeder.submit(live[0].finish))
+            await live[0].finish()
             await asyncio.wait([live[1]])
+            live[0].close()
             self._live = None
 
     async def transcribe(self, data: bytes) -> tuple[str, float]:
         """The text and the seconds of an item's own audio."""
         format, asr = self._input.format, self._service.speech_model(None).pipeline
         pcm = to_pcm(data, format)
-        samples, options = np.frombuffer(pcm, "<i2", len(pcm) // 2), self._input.recognition_options(self._service)
-        handle = await asyncio.to_thread(asr.submit, samples, sample_rate=format.sample_rate, **options)
+        samples, options = (
+            np.frombuffer(pcm, "<i2", len(pcm) // 2),
+            self._input.speech_options().keywords(self._service),
+        )
+        handle = await offload(asr.submit, samples, sample_rate=format.sample_rate, **options)
         return (await handle).text.strip(), len(samples) / format.sample_rate
 
-    def close(self) -> None:
-        self.clear()
-        self._feeder.shutdown(wait=False, cancel_futures=True)
-
-    def _recognition(self, input: AudioInput) -> tuple[object, ...]:
-        return (
-            input.format,
-            input.recognition_options(self._service),
-            input.turn_detection and input.turn_detection.pause,
-        )
-
-    async def _open(self, input: AudioInput) -> LiveTranscriber:
-        asr = self._service.speech_model(input.transcription.model if input.transcription else None).pipeline
-        options = input.recognition_options(self._service)
+    def _recognition(self, input: AudioInput) -> tuple[SpeechOptions, dict[str, Any]]:
+        live_options: dict[str, Any] = {"sample_rate": input.format.sample_rate}
         if input.turn_detection:
-            options |= {"end_of_turn_pause": input.turn_detection.pause, "short_pause": SHORT_PAUSE}
-        with checking_input(_FIELDS):  # on a thread, because the pipeline may have a model to load
-            return await asyncio.to_thread(asr.live, input.format.sample_rate, **options)
+            live_options |= {"end_of_turn_pause": input.turn_detection.pause, "short_pause": SHORT_PAUSE}
+        return input.speech_options(), live_options
 
-    async def _read(self, live: LiveTranscriber, start: float) -> None:
+    async def _open(self, input: AudioInput) -> Feeder:
+        asked, live_options = self._recognition(input)
+        return await Feeder.open(self._service, asked, **live_options)
+
+    async def _read(self, live: Feeder, start: float) -> None:
         try:
-            async for event in live:
+            async for event in live.events:
                 self._hear(dataclasses.replace(event, start=start + event.start, end=start + event.end))
         except Exception as error:
             self._fail(error)

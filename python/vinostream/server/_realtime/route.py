@@ -3,24 +3,24 @@
 import asyncio
 import contextlib
 
-from fastapi import APIRouter, WebSocket, WebSocketDisconnect
-from starlette.types import Message
+from fastapi import APIRouter, WebSocket
+from pydantic_core import from_json
 
+from .._access import REALTIME_PATH
 from .._errors import ApiError
+from .._events import Json
 from .._service import Service, TheService
-from .._sockets import run_together, serve_socket
-from .client_events import to_event
+from .._sockets import Inbox, event_body, run_together, serve_socket
+from .client_events import ClientEvent, to_event
 from .outbox import Outbox, error_event
 from .session import Session
 
 router = APIRouter()
 
-PATH = "/v1/realtime"
 
-
-@router.websocket(PATH)
+@router.websocket(REALTIME_PATH)
 async def realtime(socket: WebSocket, service: TheService) -> None:
-    await serve_socket(socket, service, _Connection(socket, service).run, error_event)
+    await serve_socket(socket, service, service.live_sessions, _Connection(socket, service).run, error_event)
 
 
 class _Connection:
@@ -30,38 +30,34 @@ class _Connection:
         self._session = Session(service, self._outbox)
         self._handling = asyncio.Lock()
 
-    async def run(self) -> None:
+    async def run(self, inbox: Inbox) -> None:
         with contextlib.closing(self._session):
             if "realtime=v1" in self._socket.headers.get("openai-beta", ""):
                 raise ApiError(
                     400, "this server speaks the current Realtime protocol, not the beta: use client.realtime"
                 )
-            await self._session.open(self._socket.query_params.get("model"), self._socket.query_params.get("intent"))
-            await run_together(self._service, self._drain(), self._receive(), self._outbox.run(), self._watch())
+            query, preset = self._socket.query_params, from_json(self._socket.scope.get("client_session", b"{}"))
+            await self._session.open(query.get("model"), query.get("intent"), preset)
+            await run_together(self._drain(), self._receive(inbox), self._outbox.run(), self._watch())
 
-    async def _receive(self) -> None:
-        while (message := await self._socket.receive())["type"] != "websocket.disconnect":
+    async def _receive(self, inbox: Inbox) -> None:
+        async for content in inbox:
             if not self._service.draining.is_set():
                 async with self._handling:
-                    await self._handle(message)
+                    await self._handle(content)
                 await self._outbox.wait_for_room()
-        raise WebSocketDisconnect
 
-    async def _handle(self, message: Message) -> None:
+    async def _handle(self, content: bytes | str) -> None:
         """A bad event gets an error, and the session goes on."""
         id = None
+
+        def read(fields: Json) -> ClientEvent:
+            nonlocal id
+            id = fields.get("event_id")
+            return to_event(fields)
+
         try:
-            if message.get("text") is None:
-                raise ApiError(
-                    400, "an event is JSON in a text message, with its audio in base64", code="invalid_event"
-                )
-            body, limit = message["text"].encode(), self._service.limits.max_json_mb
-            if len(body) > limit * 1e6:
-                raise ApiError(413, f"the event is over the limit of {limit:g} MB", code="request_too_large")
-            async with self._service.json_bodies.parsed(body) as fields:
-                id = fields.get("event_id")
-                event = to_event(fields)
-            await self._session.handle(event)
+            await self._session.handle(await self._service.json_bodies.read(event_body(content, self._service), read))
         except Exception as error:
             self._outbox.put(error_event(ApiError.of(error), id[:512] if isinstance(id, str) else None))
 

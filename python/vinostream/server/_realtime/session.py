@@ -1,12 +1,14 @@
 """Does what a client's events ask."""
 
 import asyncio
+import dataclasses
 import math
 
 from ..._conversation.budget import USUAL_RETENTION
 from ..._conversation.conversation import Response
-from ..._conversation.history import Item, new_id
-from .._errors import ApiError, log
+from ..._conversation.history import Item
+from ..._streaming.slow_work import offload
+from .._errors import ApiError
 from .._events import Json
 from .._service import Service
 from . import client_events as asks
@@ -14,6 +16,7 @@ from .announcer import Announcer, Details
 from .items import ClientItem, find, from_base64, to_wire
 from .listener import Listener
 from .outbox import Outbox
+from .reading_aloud import text_to_read
 from .settings import Retention, Settings
 
 _ITEM_CHARACTERS = 32  # what even an empty one counts for
@@ -24,30 +27,24 @@ class Session:
         self._service, self._send = service, outbox.send
         self.failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
         """Of the recogniser, without which the session cannot go on."""
-        settings = Settings(id=new_id("sess"), output_modalities=["audio" if service.voice else "text"])
-        self._announcer = Announcer(outbox, service, settings, self._response_ended)
+        self._announcer = Announcer(outbox, service, Settings(id=""), self._response_ended)
         self._conversation = self._announcer.conversation
         self._listener = Listener(service, self._conversation, self._fail)
         self._idle_timer: asyncio.TimerHandle | None = None
         self._has_ended_response = asyncio.Event()
-        self._warned: set[str] = set()
 
-    async def open(self, model: str | None, intent: str | None) -> None:
-        llm, asr = self._service.llm, self._service.whisper
-        names_recogniser = asr and model and asr.answers_to(model)
-        if intent == "transcription" or names_recogniser or llm is None:
-            name = self._service.speech_model(model if names_recogniser or llm is None else None).name
-            await self._update({"type": "transcription", "audio": {"input": {"transcription": {"model": name}}}})
-        else:
-            await self._update({"model": model or llm.name})
-        self._send("session.created", session=self._describe())
+    async def open(self, model: str | None, intent: str | None, preset: Json) -> None:
+        """`preset` comes with a client secret."""
+        intent = "transcription" if preset.get("type") == "transcription" else intent
+        await self._apply(Settings.at_start(self._service, model, intent).updated(preset))
+        self._send("session.created", session=self._settings.describe())
 
     async def handle(self, event: asks.ClientEvent) -> None:
         items = self._conversation.items
         match event:
             case asks.UpdateSession():
-                await self._update(event.session)
-                self._send("session.updated", session=self._describe())
+                await self._apply(self._settings.updated(event.session))
+                self._send("session.updated", session=self._settings.describe())
             case asks.AppendAudio():
                 await self._listener.append(from_base64(event.audio))
             case asks.CommitAudio():
@@ -77,7 +74,7 @@ class Session:
             await self._has_ended_response.wait()
 
     def close(self) -> None:
-        self._listener.close()
+        self._listener.clear()
         self._conversation.close()
         self._stop_idle_timer()
 
@@ -85,32 +82,22 @@ class Session:
     def _settings(self) -> Settings:
         return self._announcer.settings
 
-    def _describe(self) -> Json:
-        described = self._settings.model_dump()
-        if self._settings.type == "realtime":
-            return described
-        own = {"object": "realtime.transcription_session", "audio": {"input": described["audio"]["input"]}}
-        return {name: described[name] for name in ("type", "id", "include")} | own
-
-    async def _update(self, changes: Json) -> None:
+    async def _apply(self, settings: Settings) -> None:
         """All of it, or nothing."""
-        settings, conversation = self._settings.updated(changes), self._conversation
+        conversation = self._conversation
         answers = settings.type == "realtime"
-        options = await asyncio.to_thread(settings.reply_options, self._service) if answers else conversation.options
+        options = await offload(settings.reply_options, self._service) if answers else conversation.options
         await self._listener.configure(settings.audio.input)
 
         self._announcer.settings, conversation.options = settings, options
         detection, truncation, budget = settings.audio.input.turn_detection, settings.truncation, conversation.budget
-        conversation.answers_turns = answers and bool(detection and detection.create_response)
+        conversation.answers_turns = answers and bool(self._service.llm and detection and detection.create_response)
         conversation.can_be_interrupted = bool(detection and detection.interrupt_response)
         if isinstance(truncation, Retention):
             budget.retention = truncation.retention_ratio
             budget.max_tokens = truncation.token_limits.post_instructions if truncation.token_limits else None
         else:
             budget.retention, budget.max_tokens = USUAL_RETENTION if truncation == "auto" else None, None
-        for name in set(settings.without_effect()) - self._warned:
-            log.warning("a Realtime session sets %s, which has no effect", name)
-            self._warned.add(name)
 
     async def _to_item(self, asked: ClientItem, earlier: list[Item]) -> Item:
         asked.check()
@@ -168,13 +155,19 @@ class Session:
         settings = self._settings.updated(
             {name: each for name, each in (asked.model_extra or {}).items() if each is not None}
         )
-        options = await asyncio.to_thread(settings.reply_options, self._service)
+        options = await offload(settings.reply_options, self._service)
         context: list[Item] | None = None
         if asked.input is not None:
             context, history = [], self._conversation.items
             for each in asked.input:
                 context.append(await self._to_item(each, [*context, *history]))
             self._check_size(context, "input")
+        items = self._conversation.items if context is None else context
+        if script := text_to_read(settings.instructions, items, is_given=context is not None):
+            self._service.check_spoken_size(len(script), "the text to read")
+            options = dataclasses.replace(options, script=script)
+        elif self._service.llm is None:
+            raise ApiError(404, "without --llm, a session can only read a text aloud", code="model_not_found")
         is_aside = asked.conversation == "none"
         if not is_aside and (active := self._conversation.response):
             message = f"the response {active.id} is in progress: cancel it, or wait for its response.done"

@@ -2,27 +2,35 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from ..._conversation.history import new_id
 from ..._conversation.reply import UNTHINKING, ReplyOptions
 from .._errors import ApiError, checking_input, unsupported
 from .._events import Json
-from .._service import Service
-from .._text_requests import Items
+from .._fields import Items, JsonFields, ignore
+from .._service import Service, is_openai_text_model
+from .._speech_options import SpeechOptions
+from .._template_hints import Effort
 from .._voice import speaker_options
 
 _LONGEST_SPEECH = 1024  # tokens, or five minutes; sound is made faster than it is played, and waits in memory
 _EAGER_PAUSES = {"high": 0.4, "medium": 0.7, "auto": 0.7, "low": 1.5}
 _SECTIONS = ("audio", "input", "output", "transcription", "turn_detection")
+# Ignored, they would leave a session that works otherwise than its client thinks.
+_BETA_NAMES = {
+    "modalities": "output_modalities",
+    "voice": "audio.output.voice",
+    "turn_detection": "audio.input.turn_detection",
+    "input_audio_format": "audio.input.format",
+    "output_audio_format": "audio.output.format",
+    "input_audio_transcription": "audio.input.transcription",
+}
 
 Milliseconds = Annotated[int, Field(ge=0, le=3_600_000)]
 
 
-class Strict(BaseModel):
-    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
-
-
-class AudioFormat(Strict):
+class AudioFormat(JsonFields):
     type: Literal["audio/pcm", "audio/pcmu", "audio/pcma"] = "audio/pcm"
     rate: Literal[24000, 8000] | None = None
 
@@ -40,7 +48,7 @@ class AudioFormat(Strict):
         return 24000 if self.type == "audio/pcm" else 8000
 
 
-class Transcription(Strict):
+class Transcription(JsonFields):
     model: str | None = None
     language: str | None = None
     languages: Items[str] | None = None
@@ -49,7 +57,7 @@ class Transcription(Strict):
     delay: Literal["minimal", "low", "medium", "high", "xhigh"] | None = None
 
 
-class TurnDetection(Strict):
+class TurnDetection(JsonFields):
     type: Literal["server_vad", "semantic_vad"] = "server_vad"
     create_response: bool = True
     interrupt_response: bool = True
@@ -65,38 +73,33 @@ class TurnDetection(Strict):
         return _EAGER_PAUSES[self.eagerness or "auto"] if is_semantic else self.silence_duration_ms / 1000
 
 
-class AudioInput(Strict):
+class AudioInput(JsonFields):
     format: AudioFormat = AudioFormat()
     transcription: Transcription | None = None
     turn_detection: TurnDetection | None = TurnDetection()
     noise_reduction: Json | None = None
 
-    def recognition_options(self, service: Service) -> dict[str, Any]:
-        asked = self.transcription or Transcription()
-        languages = list(filter(None, [asked.language, *(asked.languages or ())]))
-        hotwords = ", ".join(asked.keywords or ())
-        service.check_prompt_size(len(asked.prompt or "") + len(hotwords), "prompt")
-        given = {"language": languages, "initial_prompt": asked.prompt, "hotwords": hotwords}
-        threshold = {"vad_threshold": self.turn_detection.threshold} if self.turn_detection else {}
-        return {name: value for name, value in given.items() if value} | threshold
+    def speech_options(self) -> SpeechOptions:
+        asked = self.transcription.model_dump(exclude={"delay"}, exclude_none=True) if self.transcription else {}
+        return SpeechOptions(**asked, vad_threshold=self.turn_detection.threshold if self.turn_detection else None)
 
 
-class _VoiceId(Strict):
+class _VoiceId(JsonFields):
     id: str
 
 
-class AudioOutput(Strict):
+class AudioOutput(JsonFields):
     format: AudioFormat = AudioFormat()
     voice: str | _VoiceId = "alloy"
     speed: Annotated[float, Field(ge=0.25, le=4)] = 1.0
 
 
-class Audio(Strict):
+class Audio(JsonFields):
     input: AudioInput = AudioInput()
     output: AudioOutput = AudioOutput()
 
 
-class _Function(Strict):
+class _Function(JsonFields):
     type: Literal["function"] = "function"
     name: str
 
@@ -104,31 +107,34 @@ class _Function(Strict):
 class _Tool(_Function):
     description: str | None = None
     parameters: Json | None = None
+    strict: bool | None = None
 
 
-class _Reasoning(Strict):
-    effort: Literal["minimal", "low", "medium", "high", "xhigh"] | None = None
+class _Reasoning(JsonFields):
+    effort: Effort | None = None
 
 
-class _TokenLimits(Strict):
+class _TokenLimits(JsonFields):
     post_instructions: Annotated[int, Field(ge=1)] | None = None
 
 
-class Retention(Strict):
+class Retention(JsonFields):
     type: Literal["retention_ratio"]
     retention_ratio: Annotated[float, Field(ge=0, le=1)]
     token_limits: _TokenLimits | None = None
 
 
-class Settings(Strict):
+class Settings(JsonFields):
     type: Literal["realtime", "transcription"] = "realtime"
     object: str = "realtime.session"
     id: str
     model: str | None = None
     instructions: str = ""
-    output_modalities: Annotated[list[Literal["text", "audio"]], Field(min_length=1, max_length=1)] = ["audio"]
+    output_modalities: Annotated[list[Literal["text", "audio"]], Field(min_length=1, max_length=1)] = Field(
+        default=["audio"]
+    )
     audio: Audio = Audio()
-    tools: Items[_Tool] = []
+    tools: Items[_Tool] = Field(default=[])
     tool_choice: Literal["auto", "none", "required"] | _Function = "auto"
     parallel_tool_calls: bool = True
     max_output_tokens: Annotated[int, Field(ge=1, le=4096)] | Literal["inf"] = "inf"
@@ -138,28 +144,42 @@ class Settings(Strict):
     prompt: Any = None
     include: Items[str] | None = None
 
+    @classmethod
+    def at_start(cls, service: Service, model: str | None, intent: str | None) -> "Settings":
+        """A server with a voice and no text model can still read aloud."""
+        settings = cls(id=new_id("sess"), output_modalities=["audio" if service.voice else "text"])
+        names_recogniser = bool(service.asr and model and service.asr.answers_to(model))
+        reads = service.voice and (is_openai_text_model(model) if model else service.asr is None)
+        if intent != "transcription" and not names_recogniser and (service.llm or reads):
+            return settings.updated({"model": model or (service.llm and service.llm.name)})
+        name = service.speech_model(model if names_recogniser else None).name
+        return settings.updated({"type": "transcription", "audio": {"input": {"transcription": {"model": name}}}})
+
+    def describe(self) -> Json:
+        described = self.model_dump()
+        if self.type == "realtime":
+            return described
+        own = {"object": "realtime.transcription_session", "audio": {"input": described["audio"]["input"]}}
+        return {name: described[name] for name in ("type", "id", "include")} | own
+
     def updated(self, changes: Json) -> "Settings":
         """A field that is left out stays as it is, and null gives it its default or turns it off."""
+        for name in _BETA_NAMES.keys() & changes.keys():
+            raise unsupported(name, f"that is the beta protocol's name for {_BETA_NAMES[name]}")
         settings = Settings.model_validate(_merged(self.model_dump(), changes) | {"id": self.id})
         if settings.prompt is not None:
             raise unsupported("prompt", "this server stores no prompts: give instructions")
-        if settings.include:
-            raise unsupported("include", "live transcripts have no log-probabilities")
         if settings.type == "transcription" and settings.audio.input.transcription is None:
             settings.audio.input.transcription = Transcription()
+        heard = settings.audio.input
+        hints = {"noise_reduction": heard.noise_reduction, "delay": heard.transcription and heard.transcription.delay}
+        for name, is_given in (hints | {"include": settings.include}).items():
+            if is_given:
+                ignore(f"a Realtime session's {name}", "it has no effect here")
         return settings
 
-    def without_effect(self) -> list[str]:
-        """Hints that clients send by habit, and that would cost them the whole update if they were refused."""
-        heard = self.audio.input
-        hints = {
-            "noise_reduction": heard.noise_reduction,
-            "delay": heard.transcription and heard.transcription.delay,
-        }
-        return [name for name, is_given in hints.items() if is_given]
-
     def reply_options(self, service: Service) -> ReplyOptions:
-        llm = service.text_model(self.model).pipeline
+        llm = None if service.voice and not service.llm else service.text_model(self.model).pipeline
         service.check_prompt_size(len(self.instructions), "instructions")
         text, voice = dict(UNTHINKING), None
         if self.output_modalities == ["audio"]:
@@ -168,15 +188,16 @@ class Settings(Strict):
             text["max_new_tokens"] = _LONGEST_SPEECH
         if self.max_output_tokens != "inf":
             text["max_new_tokens"] = self.max_output_tokens
-        if effort := self.reasoning and self.reasoning.effort:
-            text["chat_template_kwargs"] = {"reasoning_effort": effort, "enable_thinking": effort != "minimal"}
+        if llm and self.reasoning and self.reasoning.effort:
+            text["chat_template_kwargs"] = service.template_hints.arguments(self.reasoning.effort)
         if self.tools:
             text["tools"] = [tool.model_dump(exclude_none=True) for tool in self.tools]
             text["tool_choice"] = self.tool_choice if isinstance(self.tool_choice, str) else self.tool_choice.name
             text["parallel_tool_calls"] = self.parallel_tool_calls
             service.check_prompt_size(len(str(text["tools"])), "tools")
-        with checking_input({name: name for name in ("tools", "tool_choice")}):
-            llm._resolve_config(None, text)
+        if llm:
+            with checking_input({name: name for name in ("tools", "tool_choice")}):
+                llm._resolve_config(None, text)
         return ReplyOptions(self.instructions or None, text, voice)
 
 

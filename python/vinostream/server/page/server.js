@@ -1,7 +1,7 @@
 // The one place that knows whether the server answers, which models it has, and whether it wants a key.
 const CHECK_EVERY = 3000;
 const PATIENCE = 8000;
-const OPTIONS = { text: "--llm MODEL", speech: "--whisper MODEL", voice: "--voice VOICE" };
+const OPTIONS = { text: "--llm MODEL", speech: "--asr MODEL", voice: "--voice VOICE" };
 
 // `state` is "ready", "locked" or "down". `models` stays as it was last seen. Each check ends in a "change" event.
 export const server = Object.assign(new EventTarget(), { state: "down", models: [] });

@@ -1,62 +1,41 @@
-"""OpenAI's Responses API, without its storage."""
+"""A response, and the events that tell of it."""
 
 import itertools
 import time
 import uuid
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 
-from fastapi import APIRouter, Request, Response
-from fastapi.responses import JSONResponse
-from pydantic import ValidationError
-
-from .. import GenerationFinishReason, GenerationOutput, GenerationResult, ToolCall
-from ._errors import ApiError
-from ._events import EventStream, Json
-from ._response_requests import ResponseRequest, in_own_words
-from ._service import Cleanup, TheService
-from ._text import Reply, submit_chat
-from ._text_formats import arguments_text
-
-router = APIRouter()
+from ... import GenerationFinishReason, GenerationOutput, GenerationResult, ToolCall
+from .._events import Json
+from .._text import Reply
+from .._text_formats import arguments_text
+from .request import ResponseRequest
 
 _ECHOED: Json = {
-    **dict.fromkeys(["instructions", "max_output_tokens", "temperature", "top_p", "reasoning"]),
+    **dict.fromkeys(["instructions", "max_output_tokens", "temperature", "top_p", "reasoning", "previous_response_id"]),
     **{"tools": [], "tool_choice": "auto", "parallel_tool_calls": True, "metadata": {}},
+    **{"store": True, "truncation": "disabled"},
     "text": {"format": {"type": "text"}},
 }
 
 
-@router.post("/v1/responses")
-async def respond(request: Request, service: TheService, cleanup: Cleanup) -> Response:
-    async with service.json_bodies.parsed(await request.body()) as fields:
-        try:
-            asked = ResponseRequest.read(fields).as_chat()
-            reply = await submit_chat(service, asked, cleanup)
-        except (ApiError, ValidationError) as error:
-            raise in_own_words(ApiError.of(error)) from None
-    writer = _Writer(reply, fields)
-    if asked.stream:
-        return EventStream(writer.events(), named=True)
-    async for _ in writer.events():
-        pass
-    return JSONResponse(writer.response)
-
-
-class _Writer:
+class Writer:
     """Builds a response out of a reply's pieces, and tells of each step."""
 
-    def __init__(self, reply: Reply, fields: Json) -> None:
-        self._reply, self._numbers = reply, itertools.count()
+    def __init__(self, reply: Reply, asked: ResponseRequest, keep: Callable[[Json], None]) -> None:
+        """`keep` gets the whole response before the client does."""
+        self._reply, self._keep, self._is_silent = reply, keep, asked.only_warms_up
+        self._numbers, self._key = itertools.count(), uuid.uuid4().hex
+        fields = asked.model_dump(include=set(_ECHOED), exclude_unset=True)
         self._items: list[Json] = []
         self._open: Json | None = None
         self.response: Json = {
-            "id": _new_id("resp"),
+            "id": f"resp_{self._key}",
             "object": "response",
             "created_at": int(time.time()),
             "model": reply.model.name,
             "status": "in_progress",
             "output": self._items,
-            "store": False,
             **dict.fromkeys(["error", "incomplete_details", "usage"]),
             **{name: usual if fields.get(name) is None else fields[name] for name, usual in _ECHOED.items()},
         }
@@ -65,10 +44,9 @@ class _Writer:
         (handle,) = self._reply.handles
         for kind in "created", "in_progress":
             yield self._event(kind, response=self.response)
-        async for outputs in handle:
-            for output in outputs:
-                for event in self._add(output):
-                    yield event
+        async for output in self._reply.outputs(handle):
+            for event in () if self._is_silent else self._add(output):
+                yield event
         for event in self._finish(await self._reply.result(handle)):
             yield event
 
@@ -85,16 +63,22 @@ class _Writer:
 
     def _open_text(self, kind: str) -> Iterator[Json]:
         if kind == "message":
-            yield from self._open_item({"id": _new_id("msg"), "type": kind, "role": "assistant", "content": []})
+            yield from self._open_item({"id": self._item_id("msg"), "type": kind, "role": "assistant", "content": []})
             part: Json = {"type": "output_text", "text": "", "annotations": []}
         else:
-            yield from self._open_item({"id": _new_id("rs"), "type": kind, "summary": [], "content": []})
+            yield from self._open_item({"id": self._item_id("rs"), "type": kind, "summary": [], "content": []})
             part = {"type": "reasoning_text", "text": ""}
         self._items[-1]["content"].append(part)
         yield self._item_event("content_part.added", content_index=0, part=part)
 
     def _call(self, call: ToolCall) -> Iterator[Json]:
-        item = {"id": _new_id("fc"), "type": "function_call", "call_id": call.id, "name": call.name, "arguments": ""}
+        item = {
+            "id": self._item_id("fc"),
+            "type": "function_call",
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": "",
+        }
         yield from self._open_item(item)
         item["arguments"] = arguments = arguments_text(call)
         yield self._item_event("function_call_arguments.delta", delta=arguments)
@@ -117,8 +101,9 @@ class _Writer:
         yield self._event("output_item.done", output_index=len(self._items) - 1, item=item)
 
     def _finish(self, result: GenerationResult) -> Iterator[Json]:
-        status = "incomplete" if result.finish_reason is GenerationFinishReason.LENGTH else "completed"
-        if not self._items:
+        is_cut = result.finish_reason is GenerationFinishReason.LENGTH and not self._is_silent
+        status = "incomplete" if is_cut else "completed"
+        if not self._items and not self._is_silent:
             yield from self._open_text("message")
         yield from self._close_item(status)
         usage = self._reply.account([result])
@@ -131,7 +116,11 @@ class _Writer:
             "output_tokens_details": usage["completion_tokens_details"],
             "total_tokens": usage["total_tokens"],
         }
+        self._keep(self.response)
         yield self._event(status, response=self.response)
+
+    def _item_id(self, kind: str) -> str:
+        return f"{kind}_{self._key}_{len(self._items)}"
 
     def _text_event(self, step: str, **fields: object) -> Json:
         part = self._items[-1]["content"][0]["type"]
@@ -146,5 +135,5 @@ class _Writer:
         return {"type": f"response.{kind}", "sequence_number": next(self._numbers), **fields}
 
 
-def _new_id(kind: str) -> str:
-    return f"{kind}_{uuid.uuid4().hex}"
+def response_id_of(item_id: str) -> str:
+    return "resp_" + item_id.partition("_")[2].partition("_")[0]
