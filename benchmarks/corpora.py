@@ -110,3 +110,37 @@ CORPORA: dict[str, Callable[[Path, str], list[Case]]] = {
     "noise": noise,
     "music": music,
 }
+
+
+@dataclass
+class Turn(Case):
+    question: str = ""
+    """What the other speaker said before it."""
+
+
+def _turns_in(path: Path, is_apart: bool) -> Iterator[Turn]:
+    """Each runs until another speaker begins. Where all share one channel, only those that nobody overlaps."""
+    said, turns = json.loads(path.with_suffix(".json").read_text()), []
+    for each in said:
+        if turns and turns[-1]["speaker"] == each["speaker"]:
+            turns[-1] |= {"end": each["end"], "text": f"{turns[-1]['text']} {each['text']}"}
+        else:
+            turns.append(dict(each))
+    sides = {"caller": load(path, 0), "agent": load(path, 1)} if is_apart else {}
+    mixed, margin = load(path), 0.5 if is_apart else 0.15
+    for before, turn in zip([{"text": ""}, *turns], turns, strict=False):
+        start, end = max(turn["start"] - margin, 0), turn["end"] + margin
+        others = (each for each in said if each["speaker"] != turn["speaker"])
+        if is_apart or not any(each["start"] < end and start < each["end"] for each in others):
+            samples = sides.get(turn["speaker"], mixed)[round(start * RATE) : round(end * RATE)]
+            yield Turn(f"{path.stem}_{start:.0f}", samples, turn["text"], question=before["text"])
+
+
+def call_turns(speech: Path, part: str) -> list[Turn]:
+    return [turn for path in _share(speech.glob("talk/hvb_*.flac"), part) for turn in _turns_in(path, True)]
+
+
+def meeting_turns(speech: Path, part: str) -> list[Turn]:
+    turns = [turn for path in _share(speech.glob("talk/ami_*.flac"), part) for turn in _turns_in(path, False)]
+    long = _turns_in(next(speech.glob("meeting/*.flac")), False)
+    return turns + [turn for turn in long if (int(turn.name.rpartition("_")[2]) < 300) == (part == "tune")]

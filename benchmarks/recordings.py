@@ -22,8 +22,8 @@ def argument_parser(description: str) -> argparse.ArgumentParser:
     return parser
 
 
-def load(path: Path) -> np.ndarray:
-    resampler = av.AudioResampler("flt", "mono", RATE)
+def load(path: Path, channel: int | None = None) -> np.ndarray:
+    resampler = av.AudioResampler("fltp", "mono" if channel is None else "stereo", RATE)
     with av.open(str(path)) as container:
         frames = [out for frame in [*container.decode(audio=0), None] for out in resampler.resample(frame)]
-    return np.concatenate([frame.to_ndarray()[0] for frame in frames])
+    return np.concatenate([frame.to_ndarray()[channel or 0] for frame in frames])

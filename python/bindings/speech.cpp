@@ -10,6 +10,7 @@
 #include "models/registry.hpp"
 #include "models/speech/parakeet/model.hpp"
 #include "models/speech/silero.hpp"
+#include "models/speech/smart_turn.hpp"
 #include "speech/languages.hpp"
 #include "streaming.hpp"
 #include "vinostream/errors.hpp"
@@ -110,6 +111,22 @@ Config make_config(const py::dict& fields) {
     return config;
 }
 
+LiveOptions live_options(const py::dict& fields) {
+    const FieldReader read{fields};
+    LiveOptions options;
+    read("end_of_turn_pause", options.end_of_turn_pause);
+    read("update_interval", options.update_interval);
+    read("short_pause", options.short_pause);
+    read("max_turn_pause", options.max_turn_pause);
+    read("one_speaker", options.one_speaker);
+    if (!fields["turn_judge"].is_none())
+        options.turn_judge = [judge = PythonRef(fields["turn_judge"])](const std::string& text) {
+            const WithGil gil;
+            return call_python(judge, text).cast<std::optional<double>>();
+        };
+    return options;
+}
+
 void bind_transcripts(py::module_& module) {
     py::class_<Word>(module, "Word")
         .def_readonly("start", &Word::start)
@@ -207,13 +224,12 @@ void bind_speech(py::module_& module) {
              Blocks())
         .def("submit", [](ASRPipeline& self, const AudioInput& audio,
                           const Config& config) { return self.submit(audio, config); })
-        .def(
-            "live",
-            [](ASRPipeline& self, const Config& config, double end_of_turn_pause, double update_interval,
-               std::optional<double> short_pause) {
-                return self.live(config, {end_of_turn_pause, update_interval, short_pause});
-            },
-            Blocks())
+        .def("live",
+             [](ASRPipeline& self, const Config& config, const py::dict& fields) {
+                 const LiveOptions options = live_options(fields);
+                 const Blocking blocking;
+                 return self.live(config, options);
+             })
         .def("preload", &ASRPipeline::preload, Blocks())
         .def("get_languages", &ASRPipeline::get_languages)
         .def("validate", &ASRPipeline::validate);
@@ -231,6 +247,10 @@ void bind_speech(py::module_& module) {
     module.def("log_mel", [](std::string_view bytes, std::size_t bins, std::size_t frames) {
         return to_bytes(LogMel(bins)(to_samples(bytes), frames));
     });
+    py::class_<TurnModel>(module, "TurnModel")
+        .def(py::init([] { return load_smart_turn({}); }))
+        .def("probability",
+             [](TurnModel& self, std::string_view bytes) { return self.probability(to_samples(bytes)); });
     module.def("parakeet_frames",
                [](const std::filesystem::path& folder, const ModelOptions& options, std::string_view bytes) {
                    const auto model = load_parakeet(folder, options);

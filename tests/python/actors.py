@@ -125,6 +125,19 @@ def until(events, type):
     raise AssertionError(f"no {type} among {seen}")
 
 
+def hear(agent, *events):
+    for each in events:
+        agent.feed(each)
+
+
+def said(agent):
+    return [message["content"] for message in agent.history]
+
+
+def kinds(events):
+    return [event.type for event in events if event.type not in ("audio", "caption")]
+
+
 class Room:
     """Stands in for the module `sounddevice`. The microphone hears the speakers 60 ms later, with reverberation."""
 

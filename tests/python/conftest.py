@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 from pathlib import Path
@@ -53,6 +54,21 @@ def tts(voice_file):
 
     with vs.Text2SpeechPipeline(voice_file) as pipeline:
         yield pipeline
+
+
+@pytest.fixture
+def cast(babbler_folder, tts):
+    """Makes voice agents whose recogniser and text model follow a script."""
+    import vinostream as vs
+    from actors import Ears, Script
+
+    with contextlib.ExitStack() as agents:
+
+        def make(*replies, voice=tts, **options):
+            llm = Script(babbler_folder, *replies)
+            return agents.enter_context(vs.VoiceAgent(Ears(), llm, voice, **options)), llm
+
+        yield make
 
 
 @pytest.fixture(scope="session")

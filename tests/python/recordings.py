@@ -67,6 +67,14 @@ def music(seconds):
     return np.concatenate([chord() for _ in range(round(3 * seconds))]).astype(np.float32)
 
 
+def spoken(tts, text):
+    """At our rate, and with a pause after it."""
+    speech = tts.generate(text, rng_seed=1)
+    moments = np.arange(0, len(speech.samples), speech.sample_rate / RATE)
+    samples = np.interp(moments, np.arange(len(speech.samples)), speech.samples)
+    return np.concatenate([samples, silence(0.8)], dtype=np.float32)
+
+
 def words_of(text):
     return re.findall(r"[\w']+", text.lower().replace("9", "nine"))
 

@@ -91,7 +91,7 @@ public:
     void close();
 
 protected:
-    explicit ASRPipeline(std::shared_ptr<ModelRouter> router);
+    ASRPipeline(std::shared_ptr<ModelRouter> router, const ModelOptions& options);
 
 private:
     ModelRouter& router() const;

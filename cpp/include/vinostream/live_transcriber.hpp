@@ -11,7 +11,11 @@
 
 namespace vinostream {
 
-/// All are in seconds of audio.
+/// Gives the probability that a turn with this text is finished, or nothing if it cannot tell. 1 ends the turn however
+/// it sounds. It runs on a thread of its own, and the transcriber waits for it.
+using TurnJudge = std::function<std::optional<double>(const std::string& text)>;
+
+/// Times are in seconds of audio.
 struct LiveOptions {
     /// A pause this long ends a turn.
     double end_of_turn_pause = 0.8;
@@ -19,6 +23,12 @@ struct LiveOptions {
     double update_interval = 0.4;
     /// If set, a pause this long is announced, with the text that the turn has if it ends there.
     std::optional<double> short_pause = {};
+    /// If set, a turn that neither sounds nor reads as finished lasts until a pause this long.
+    std::optional<double> max_turn_pause = {};
+    /// Without one, the text's punctuation says how finished it reads.
+    TurnJudge turn_judge = {};
+    /// Ignores the voices that are much quieter than the speaker's.
+    bool one_speaker = false;
 };
 
 struct LiveEvent {

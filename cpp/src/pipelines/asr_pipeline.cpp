@@ -3,6 +3,7 @@
 #include "models/registry.hpp"
 #include "models/speech/parakeet/alphabet.hpp"
 #include "models/speech/silero.hpp"
+#include "models/speech/smart_turn.hpp"
 #include "models/speech/whisper/recognizer.hpp"
 #include "speech/transcriber.hpp"
 #include "stream/replies.hpp"
@@ -58,21 +59,24 @@ Transcript TranscriptionHandle::transcript_of(const GenerationResult& reply) con
 
 ASRPipeline::ASRPipeline(const std::filesystem::path& folder, const ModelOptions& options,
                          const SchedulerConfig& scheduler_config)
-    : ASRPipeline(std::make_shared<ModelRouter>(load_recognizer(folder, options, scheduler_config))) {}
+    : ASRPipeline(std::make_shared<ModelRouter>(load_recognizer(folder, options, scheduler_config)), options) {}
 
 ASRPipeline::ASRPipeline(const ASRModelProvider& provider, const ModelOptions& options,
                          const SchedulerConfig& scheduler_config)
-    : ASRPipeline(std::make_shared<ModelRouter>(
-          provider,
-          [=](const std::filesystem::path& folder) { return load_recognizer(folder, options, scheduler_config); },
-          options.device == "CPU" ? parakeet::spelled_languages() : std::vector<std::string>())) {}
+    : ASRPipeline(
+          std::make_shared<ModelRouter>(
+              provider,
+              [=](const std::filesystem::path& folder) { return load_recognizer(folder, options, scheduler_config); },
+              options.device == "CPU" ? parakeet::spelled_languages() : std::vector<std::string>()),
+          options) {}
 
-ASRPipeline::ASRPipeline(std::shared_ptr<ModelRouter> router)
-    : transcriber_(std::make_shared<Transcriber>(std::move(router), make_silero_vad)) {}
+ASRPipeline::ASRPipeline(std::shared_ptr<ModelRouter> router, const ModelOptions& options)
+    : transcriber_(std::make_shared<Transcriber>(std::move(router), make_silero_vad,
+                                                 [options] { return load_smart_turn(options); })) {}
 
 WhisperPipeline::WhisperPipeline(const std::filesystem::path& folder, const ModelOptions& options,
                                  const SchedulerConfig& scheduler_config)
-    : ASRPipeline(std::make_shared<ModelRouter>(load_whisper(folder, options, scheduler_config))) {}
+    : ASRPipeline(std::make_shared<ModelRouter>(load_whisper(folder, options, scheduler_config)), options) {}
 
 ASRPipeline::~ASRPipeline() {
     close();

@@ -20,6 +20,12 @@ constexpr double kLeastContext = 4, kMostContext = 9;
 constexpr double kEnoughForWords = 1;
 /// Over a murmur that never pauses, a turn ends when no word has come for this much longer than the pause.
 constexpr double kWordlessSpeech = 6;
+/// A word this old is committed even if the guesses still differ, which bounds its delay.
+constexpr double kOldestTentative = 1.4;
+/// A guess that has heard so much of a pause leaves nothing for the next to find.
+constexpr double kEnoughPause = 1;
+
+constexpr std::size_t kLongestTurnText = 8192;
 
 double seconds_in(const Clip& clip) {
     return static_cast<double>(clip.size()) / kFramesPerSecond;
@@ -27,28 +33,39 @@ double seconds_in(const Clip& clip) {
 
 }  // namespace
 
-Captioner::Captioner(ModelRouter& router, std::unique_ptr<VadModel> vad, ASRGenerationConfig config,
-                     LiveOptions options, std::stop_token stop, std::function<void(LiveEvent)> emit)
+Captioner::Captioner(ModelRouter& router, std::unique_ptr<VadModel> vad, std::shared_ptr<TurnModel> turn_model,
+                     ASRGenerationConfig config, LiveOptions options, std::stop_token stop,
+                     std::function<void(LiveEvent)> emit)
     : router_(router),
       config_(std::move(config)),
-      options_(options),
+      options_(std::move(options)),
       stop_(std::move(stop)),
       emit_(std::move(emit)),
       vad_(std::move(vad), config_),
+      endpointer_(options_, std::move(turn_model)),
       agreement_(router.tokenizer()) {}
 
 Async<> Captioner::hear(std::span<const float> samples) {
     while (!samples.empty()) {
         const std::size_t count = std::min(samples.size(), VadModel::kChunkSamples);
+        const std::size_t known = buffer_.size();
         vad_.append(samples.first(count), buffer_);
+        if (options_.one_speaker) foreground_.keep(buffer_, known);
         samples = samples.subspan(count);
 
-        const Turn current = turn();
+        Turn current = turn();
         if (paused_ && current.end > guessed_until_) {
             paused_ = false;
             announce(agreement_.news());
         }
         if (current.clear && !shown_) announce({.start = current.start, .end = current.start, .speech_started = true});
+        const bool has_heard_pause = paused_ && now() - current.end >= Endpointer::kHeardPause;
+        if ((current.state == Turn::State::ended || has_heard_pause) && endpointer_.must_weigh(current)) {
+            co_await hear_out();
+            std::string text = turn_text_ + (shown_ ? shown_->tentative : "");
+            co_await endpointer_.weigh(current, buffer_, std::move(text), stop_);
+            current = turn();
+        }
         if (current.state == Turn::State::ended) {
             co_await end_turn();
         } else if (current.state == Turn::State::silent) {
@@ -66,12 +83,13 @@ Async<> Captioner::update() {
     const Turn current = turn();
     if (current.state == Turn::State::silent || paused_) co_return;
     paused_ = current.state == Turn::State::paused;
+    if (!paused_ && guessed_until_ >= current.end + kEnoughPause) co_return;
     // An ordinary guess at the start of a pause might hold up the one that counts.
     const bool is_early = options_.short_pause && current.state == Turn::State::hesitating;
     if (!paused_ && (is_early || now() - std::max(guessed_until_, current.start) < options_.update_interval)) co_return;
     co_await guess(paused_ ? Guess::careful : Guess::tentative);
 
-    const bool all_out = turn_has_text_ && !paused_ && !agreement_.has_tentative();
+    const bool all_out = !turn_text_.empty() && !paused_ && !agreement_.has_tentative();
     if (all_out && now() - agreement_.committed_until() >= options_.end_of_turn_pause + kWordlessSpeech) {
         co_await end_turn();
     } else if (seconds_in(buffer_) > kUsualBuffer) {
@@ -85,7 +103,7 @@ Async<> Captioner::finish() {
 }
 
 Turn Captioner::turn() const {
-    Turn found = find_turn(buffer_, options_);
+    Turn found = endpointer_.find_turn(buffer_);
     // The speech of a turn that is open may have been dropped, and without a threshold all sound is speech.
     if (found.state == Turn::State::silent && buffer_.size() > 0 && (shown_ || !config_.vad_threshold)) {
         const bool is_over = shown_ && now() - agreement_.committed_until() >= options_.end_of_turn_pause;
@@ -119,17 +137,22 @@ Async<> Captioner::guess(Guess kind) {
         if (!heard.words.empty()) languages_ = languages;
         const bool is_early = now() - turn().start < kEnoughForWords;
         const double wait = kind == Guess::forced ? kLeastContext / 2 : route.recognizer->right_context();
-        agreement_.update(std::move(heard), is_early ? 0 : now() - wait, kind == Guess::forced);
+        const double settled = is_early ? 0 : now() - wait;
+        agreement_.update(std::move(heard), settled, kind == Guess::forced ? settled : now() - kOldestTentative);
         guessed_until_ = now();
         co_return announce(agreement_.news());
     }
 }
 
-Async<> Captioner::end_turn() {
+Async<> Captioner::hear_out() {
     const Turn current = turn();
-    // A guess that heard the speech end has heard all there is.
     if (current.state != Turn::State::silent && !paused_ && guessed_until_ < current.end + kMargin)
         co_await guess(Guess::careful);
+}
+
+Async<> Captioner::end_turn() {
+    const Turn current = turn();
+    co_await hear_out();
     paused_ = false;
     LiveEvent event = agreement_.finish();
     event.speech_stopped = true;
@@ -164,9 +187,10 @@ void Captioner::announce(LiveEvent event) {
         if (!event.warnings.empty()) emit_(std::move(event));
         return;
     }
-    turn_has_text_ |= !event.stable.empty();
+    turn_text_ += event.stable;
+    if (turn_text_.size() > kLongestTurnText) turn_text_ = event.stable;
     event.speech_started = !shown_;
-    event.end_of_turn = event.speech_stopped && std::exchange(turn_has_text_, false);
+    event.end_of_turn = event.speech_stopped && !std::exchange(turn_text_, {}).empty();
     event.paused = paused_;
     const bool changed = !shown_ || shown_->tentative != event.tentative || shown_->paused != event.paused;
     shown_ = event.speech_stopped ? std::nullopt : std::optional(event);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "speech/endpointer.hpp"
+#include "speech/foreground.hpp"
 #include "speech/language_id.hpp"
 #include "speech/local_agreement.hpp"
 #include "speech/vad.hpp"
@@ -11,8 +12,9 @@ namespace vinostream {
 /// again, each time going on from the text that is committed.
 class Captioner {
 public:
-    Captioner(ModelRouter& router, std::unique_ptr<VadModel> vad, ASRGenerationConfig config, LiveOptions options,
-              std::stop_token stop, std::function<void(LiveEvent)> emit);
+    Captioner(ModelRouter& router, std::unique_ptr<VadModel> vad, std::shared_ptr<TurnModel> turn_model,
+              ASRGenerationConfig config, LiveOptions options, std::stop_token stop,
+              std::function<void(LiveEvent)> emit);
 
     /// It decodes only to end a turn or to make room.
     Async<> hear(std::span<const float> samples);
@@ -34,6 +36,8 @@ private:
     double now() const { return vad_.seconds(); }
     Turn turn() const;
     Async<> guess(Guess kind);
+    /// Makes sure that the last guess has heard the speech end.
+    Async<> hear_out();
     Async<> end_turn();
     void forget_old_words();
     /// Audio before `time` is not needed again.
@@ -47,6 +51,8 @@ private:
     const std::function<void(LiveEvent)> emit_;
 
     Vad vad_;
+    Foreground foreground_;
+    Endpointer endpointer_;
     Clip buffer_;
     LanguageTracker languages_;
     LocalAgreement agreement_;
@@ -57,7 +63,8 @@ private:
 
     /// The last event of the turn, if it has had one.
     std::optional<LiveEvent> shown_;
-    bool turn_has_text_ = false;
+    /// Its committed text, or the end of that.
+    std::string turn_text_;
 };
 
 }  // namespace vinostream

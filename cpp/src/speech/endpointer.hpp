@@ -1,7 +1,9 @@
 #pragma once
 
 #include <optional>
+#include <stop_token>
 
+#include "platform/async.hpp"
 #include "speech/clip.hpp"
 #include "vinostream/live_transcriber.hpp"
 
@@ -17,7 +19,7 @@ struct Turn {
         hesitating,
         /// For a `short_pause`.
         paused,
-        /// For an `end_of_turn_pause`.
+        /// For as long as ends it.
         ended,
     };
 
@@ -28,7 +30,39 @@ struct Turn {
     bool clear = false;
 };
 
-/// Endpointing: the turn in `buffer`, which holds no earlier one.
-Turn find_turn(const Clip& buffer, const LiveOptions& options);
+/// Hears whether a speaker has finished. Any thread may use it.
+class TurnModel {
+public:
+    /// It hears no more than these.
+    static constexpr std::size_t kFrames = 800;
+
+    virtual ~TurnModel() = default;
+    /// Of a turn's samples, as far as the start of a pause.
+    virtual float probability(std::span<const float> samples) = 0;
+};
+
+/// Decides when a turn ends. Each pause is weighed once, by the sound before it and by the words.
+class Endpointer {
+public:
+    /// So much of a pause is heard before it is weighed.
+    static constexpr double kHeardPause = 0.2;
+
+    /// Without a model it is a timer.
+    Endpointer(LiveOptions options, std::shared_ptr<TurnModel> model)
+        : options_(std::move(options)), model_(std::move(model)) {}
+
+    /// The turn in `buffer`, which holds no earlier one.
+    Turn find_turn(const Clip& buffer) const;
+    /// Whether `weigh` may yet make the turn last longer.
+    bool must_weigh(const Turn& turn) const { return model_ && turn.end != weighed_end_; }
+    Async<> weigh(Turn turn, const Clip& buffer, std::string text, std::stop_token stop);
+
+private:
+    const LiveOptions options_;
+    const std::shared_ptr<TurnModel> model_;
+    /// Where the pause begins that was weighed last.
+    double weighed_end_ = -1;
+    bool is_finished_ = true;
+};
 
 }  // namespace vinostream

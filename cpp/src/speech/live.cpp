@@ -34,9 +34,9 @@ public:
         });
     }
 
-    Async<> run(ModelRouter& router, std::unique_ptr<VadModel> vad, WhisperGenerationConfig config,
-                LiveOptions options) {
-        Captioner captioner(router, std::move(vad), config, options, stop_token(),
+    Async<> run(ModelRouter& router, std::unique_ptr<VadModel> vad, std::shared_ptr<TurnModel> turn_model,
+                WhisperGenerationConfig config, LiveOptions options) {
+        Captioner captioner(router, std::move(vad), std::move(turn_model), config, options, stop_token(),
                             [this](LiveEvent event) { push(std::move(event)); });
         set_request_status(RequestStatus::RUNNING);
         for (Part part; !part.is_last;) {
@@ -95,13 +95,19 @@ LiveTranscriber Transcriber::listen(const WhisperGenerationConfig& config, const
     require_seconds("end_of_turn_pause", options.end_of_turn_pause, 0.1);
     require_seconds("update_interval", options.update_interval, 0.1);
     if (options.short_pause) require_seconds("short_pause", *options.short_pause, 0.1);
+    if (options.max_turn_pause) require_seconds("max_turn_pause", *options.max_turn_pause, 0.1);
     if (config.start > 0 || config.end || config.channels != ChannelChoice(Channels::mix))
         throw std::invalid_argument("start, end and channels choose a part of a recording, not of live audio");
     router->require_open();
+    std::shared_ptr<TurnModel> turn_model;
+    if (options.max_turn_pause > options.end_of_turn_pause) {
+        std::call_once(turn_model_is_loaded_, [this] { turn_model_ = load_turn_model_(); });
+        turn_model = turn_model_;
+    }
     const auto session = std::make_shared<LiveSession>(loop_);
     requests.add(session);
     loop_->spawn([=, self = shared_from_this()] {
-        return run_for(*session, session->run(*self->router, self->make_vad_(), config, options));
+        return run_for(*session, session->run(*self->router, self->make_vad_(), turn_model, config, options));
     });
     return LiveTranscriber(session);
 }

@@ -13,9 +13,11 @@ std::vector<TimedWord> LocalAgreement::prefix() const {
     return words;
 }
 
-void LocalAgreement::update(Hypothesis guess, double settled, bool forced) {
+void LocalAgreement::update(Hypothesis guess, double settled, double overdue) {
     const std::vector<TimedWord>&words = guess.words, &before = last_.words;
-    const auto agrees = [&](std::size_t i) { return forced || (i < before.size() && same_word(words[i], before[i])); };
+    const auto agrees = [&](std::size_t i) {
+        return words[i].end <= overdue || (i < before.size() && same_word(words[i], before[i]));
+    };
     words_ = std::min(words_, words.size());
     while (words_ < words.size() && words[words_].end <= settled && agrees(words_)) ++words_;
     // Other speech may yet get its words from a later guess.

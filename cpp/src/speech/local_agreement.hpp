@@ -18,9 +18,9 @@ public:
     double committed_until() const { return committed_until_; }
     bool has_tentative() const { return words_ < last_.words.size(); }
 
-    /// Takes the next guess. Of its words that end by `settled`, it commits those that the last guess had too, or with
-    /// `forced` all.
-    void update(Hypothesis guess, double settled, bool forced = false);
+    /// Takes the next guess. Of its words that end by `settled`, it commits those that the last guess had too, and
+    /// those that end by `overdue`.
+    void update(Hypothesis guess, double settled, double overdue = 0);
     /// The text that was committed since the last call, and the tentative text after it.
     LiveEvent news();
     /// Commits all of the last guess, and gives it with the warnings of the turn. The next guess starts afresh.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "platform/event_loop.hpp"
+#include "speech/endpointer.hpp"
 #include "speech/router.hpp"
 #include "speech/transcription.hpp"
 #include "speech/vad.hpp"
@@ -27,8 +28,10 @@ public:
     /// Recordings that are open at once, not counting those whose source has stalled. Each takes a few megabytes.
     static constexpr std::size_t kMaxRecordings = 32;
 
-    Transcriber(std::shared_ptr<ModelRouter> router, VadFactory make_vad)
-        : router(std::move(router)), make_vad_(std::move(make_vad)) {}
+    using TurnModelLoader = std::function<std::unique_ptr<TurnModel>()>;
+
+    Transcriber(std::shared_ptr<ModelRouter> router, VadFactory make_vad, TurnModelLoader load_turn_model = {})
+        : router(std::move(router)), make_vad_(std::move(make_vad)), load_turn_model_(std::move(load_turn_model)) {}
 
     /// Queues a recording. It is cut into windows, of which a few are in the engine at a time. It is bulk work if
     /// `priority` says so, or if it needs several windows.
@@ -53,6 +56,9 @@ private:
                                 const WhisperGenerationConfig& config, Pace pace, Priority priority);
 
     const VadFactory make_vad_;
+    const TurnModelLoader load_turn_model_;
+    std::once_flag turn_model_is_loaded_;
+    std::shared_ptr<TurnModel> turn_model_;
     const std::shared_ptr<EventLoop> loop_ = std::make_shared<EventLoop>();
     Turns interactive_, bulk_;
 };

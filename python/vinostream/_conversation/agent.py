@@ -25,6 +25,7 @@ class VoiceAgent:
     """Takes the microphone's sound through `feed`, and gives events, the reply's sound among them, to `for` or `async
     for`. When the user interrupts, the history keeps what `played` says was heard.
 
+    A turn that seems finished ends after `end_of_turn_pause`, and any after `max_turn_pause`.
     `language` is the user's, and `voice_options` go to the voice. Further keywords go to the text model.
     Closing it or dropping it ends it; the pipelines stay open.
     """
@@ -43,11 +44,14 @@ class VoiceAgent:
         voice_options: Mapping[str, Any] | None = None,
         max_history_tokens: int | None = 2048,
         max_tool_rounds: int = 8,
+        max_turn_pause: float = 2.0,
+        holding_phrase: str | None = "One moment.",
+        tool_timeout: float | None = 30,
         **options: Any,
     ) -> None:
-        from .conversation import SHORT_PAUSE  # these import asyncio, which is slow
-        from .reply import UNTHINKING, ReplyOptions
+        from .reply import UNTHINKING, ReplyOptions  # these import asyncio, which is slow
         from .runner import Runner
+        from .spoken_turn import ToolOptions
 
         for name, given, kind in (
             ("asr", asr, ASRPipeline),
@@ -62,6 +66,10 @@ class VoiceAgent:
                 raise ValueError(f"{name} must be at least 1, not {limit}")
         if not all(map(callable, tools or ())):
             raise TypeError("an agent runs its tools, so each must be a function")
+        if tool_timeout is not None and not tool_timeout > 0:
+            raise ValueError(f"tool_timeout must be above 0 or None, not {tool_timeout}")
+        if not isinstance(holding_phrase, str | None):
+            raise TypeError(f"holding_phrase must be a str or None, not {type(holding_phrase).__name__}")
         system_text(system)
         toolbox = Toolbox(tools or ())
         options = {"max_new_tokens": _LONGEST_REPLY, **UNTHINKING, **options}
@@ -73,11 +81,12 @@ class VoiceAgent:
         self.sample_rate = sample_rate
         """Of the sound that is fed. The voice has its own, in each `Speech`."""
         chosen: dict[str, Any] = {"language": language} if language else {}
-        self._live = asr.live(sample_rate, end_of_turn_pause=end_of_turn_pause, short_pause=SHORT_PAUSE, **chosen)
-        self._runner = Runner(self._live, llm, tts, toolbox, max_tool_rounds)
-        self._runner.conversation.options = ReplyOptions(system, options, dict(voice_options or {}))
-        self._runner.conversation.budget.max_tokens = max_history_tokens
-        self._runner.start()
+        self._runner = Runner(llm, tts, ToolOptions(toolbox, max_tool_rounds, holding_phrase, tool_timeout))
+        conversation = self._runner.conversation
+        conversation.options = ReplyOptions(system, options, dict(voice_options or {}))
+        conversation.budget.max_tokens = max_history_tokens
+        self._live = asr.live(sample_rate, **conversation.live_options(end_of_turn_pause, max_turn_pause), **chosen)
+        self._runner.start(self._live)
         self._close = weakref.finalize(self, self._runner.close)
 
     @property
@@ -87,6 +96,7 @@ class VoiceAgent:
 
     def feed(self, pcm: bytes | bytearray | memoryview | ArrayLike) -> None:
         """Takes a chunk of any size, from any thread: bytes of mono little-endian 16-bit samples, or an array."""
+        self._runner.require_own_process()
         self._live.feed(pcm)
 
     def send(self, text: str) -> None:
@@ -102,6 +112,7 @@ class VoiceAgent:
         """
         if not seconds >= 0:
             raise ValueError(f"seconds must be 0 or more, not {seconds}")
+        self._runner.require_own_process()
         self._runner.played(self._runner.events.playback, float(seconds))
 
     def talk(
@@ -113,11 +124,13 @@ class VoiceAgent:
         """
         from .devices import SoundDevices
 
+        self._runner.require_own_process()
         with self, SoundDevices(microphone, speakers, self.sample_rate, cancel_echo) as devices:
             yield from devices.run(self._runner, self.feed)
 
     def finish(self) -> None:
         """Says that no more sound comes, which ends the turn. The events end after its reply."""
+        self._runner.require_own_process()
         self._live.finish()
 
     def close(self) -> None:
@@ -134,10 +147,12 @@ class VoiceAgent:
         return self
 
     def __next__(self) -> VoiceEvent:
+        self._runner.require_own_process()
         return next(self._runner.events)
 
     def __aiter__(self) -> VoiceAgent:
         return self
 
     async def __anext__(self) -> VoiceEvent:
+        self._runner.require_own_process()
         return await anext(self._runner.events)

@@ -15,7 +15,8 @@ from .._audio.microphone import import_sounddevice
 from .._audio.mixer import Samples
 from .._core import AudioError
 from .._extras import needs_extra
-from .events import Playback, VoiceEvent
+from .events import VoiceEvent
+from .playback import Playback
 from .runner import Runner
 
 _BLOCKS_PER_SECOND = 50

@@ -5,10 +5,10 @@ from __future__ import annotations
 import collections
 import concurrent.futures
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from .history import Item
+from .playback import Playback
 
 if TYPE_CHECKING:
     from .._streaming.results import ToolCall
@@ -18,23 +18,20 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class VoiceEvent:
     type: Literal[
-        "speech_started", "caption", "turn", "reply_started", "audio", "tool_call", "reply_ended", "interrupted"
+        "speech_started",
+        "caption",
+        "turn",
+        "reply_started",
+        "audio",
+        "tool_call",
+        "reply_ended",
+        "interrupted",
+        "resumed",
     ]
     text: str = ""
     speech: Speech | None = None
     """The sound of an "audio" event."""
     tool_call: ToolCall | None = None
-
-
-@dataclass(eq=False)
-class Playback:
-    """How far the listener has got in one reply, which has a spoken item for each round of tools."""
-
-    items: list[Item] = field(default_factory=list)
-    read: float = 0.0
-    """The seconds of audio that the reader has taken."""
-    played: float = 0.0
-    is_cut: bool = False
 
 
 class EventQueue:
@@ -102,7 +99,7 @@ class EventQueue:
                 raise event
             self.playback = playback or self.playback
             if event.speech is not None:
-                self.playback.read += event.speech.duration
+                self.playback.take(event.speech)
             return event
 
     def _wake(self) -> None:

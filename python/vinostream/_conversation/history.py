@@ -16,6 +16,8 @@ Message = dict[str, Any]
 
 _MARKUP_TOKENS = 8  # about what a chat template puts around a message
 _CALL_MARKUP_TOKENS = 32
+# In seconds: an answer may come a little before its question has ended, or after the speaker has gone on.
+_EARLY_ANSWER, _LATE_ANSWER = 1.0, 1.5
 
 
 def new_id(kind: str) -> str:
@@ -59,6 +61,14 @@ class Item:
         self._kept = self._lengths[words] if words < len(self._word_ends) else None
         return self._kept is not None
 
+    def has_words_after(self, seconds: float) -> bool:
+        return self._kept is None and bool(self._word_ends) and self._word_ends[-1] > seconds
+
+    def has_just_asked(self, seconds: float) -> bool:
+        first = bisect.bisect_left(self._word_ends, min(seconds, self.seconds) - _LATE_ANSWER)
+        last = bisect.bisect_right(self._word_ends, seconds + _EARLY_ANSWER)
+        return any(mark in self.text[self._lengths[first] : self._lengths[max(first, last)]] for mark in "?？؟")
+
     def tokens(self, count: Callable[[str], int]) -> int:
         is_call = self.call is not None and self.role == "assistant"
         text = repr(self.call) if is_call else self.text
@@ -70,25 +80,38 @@ class Item:
 
 
 def to_messages(system: str | None, items: Iterable[Item]) -> list[Message]:
-    """A reply is several items, and so is a sentence that a pause broke. Each result follows its call."""
-    items = list(items)
-    results = {item.call.id: item for item in items if item.role == "tool" and item.call}
+    """A reply is several items, and so is a sentence that a pause broke.
+
+    Each result follows its call. One that came after the talk had gone on also stands where it came, as the news to
+    reply to.
+    """
     messages: list[Message] = [{"role": "system", "content": system}] if system else []
+    results: dict[str, Message] = {}
     waiting: list[Message] = []
+    is_answered = False
     for item in items:
-        if item.role == "tool" or not (item.call or item.text.strip()):
+        if item.role == "tool" and item.call:
+            result = results.get(item.call.id) or _result_of(item.call)
+            result["content"], is_answered = item.text, True
+            if not any(each is result for each in waiting):
+                messages, waiting = [*messages, *waiting, dict(result)], []
             continue
-        if not item.call:
+        if not (item.call or item.text.strip()):
+            continue
+        if not item.call or is_answered:
             messages += waiting
-            waiting = []
+            waiting, is_answered = [], False
         if not messages or messages[-1]["role"] != item.role or (not item.call and "tool_calls" in messages[-1]):
             messages.append({"role": item.role, "content": ""})
         last = messages[-1]
         if call := item.call:
-            function = {"name": call.name, "arguments": call.arguments}
-            last.setdefault("tool_calls", []).append({"id": call.id, "type": "function", "function": function})
-            if result := results.get(call.id):
-                waiting.append({"role": "tool", "tool_call_id": call.id, "name": call.name, "content": result.text})
+            last.setdefault("tool_calls", []).append(call.to_dict())
+            results[call.id] = _result_of(call)
+            waiting.append(results[call.id])
         else:
             last["content"] += item.text if item.continues or not last["content"] else f" {item.text}"
     return messages + waiting
+
+
+def _result_of(call: ToolCall) -> Message:
+    return {"role": "tool", "tool_call_id": call.id, "name": call.name, "content": "The tool is still running."}

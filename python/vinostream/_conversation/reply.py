@@ -31,6 +31,7 @@ class ReplyOptions:
     """The voice's options, or None for a reply in writing."""
     script: str | None = None
     """Exactly what to say, in place of what the text model would."""
+    may_repeat_calls: bool = False
 
     def with_text(self, **options: Any) -> ReplyOptions:
         return replace(self, text={**self.text, **options})

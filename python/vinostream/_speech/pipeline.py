@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, TypeAlias
 
@@ -160,20 +160,33 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
         end_of_turn_pause: float = 0.8,
         update_interval: float = 0.4,
         short_pause: float | None = None,
+        max_turn_pause: float | None = None,
+        turn_judge: Callable[[str], float | None] | None = None,
+        one_speaker: bool = False,
         **options: Any,
     ) -> LiveTranscriber:
         """Starts to transcribe audio that is still arriving.
 
         A pause of `end_of_turn_pause` seconds ends a turn. The text is updated after every `update_interval` seconds
         of audio, or as often as the CPU allows. A pause of `short_pause` seconds gives an event that says `paused`.
+
+        With `max_turn_pause`, a turn that does not seem finished lasts until a pause that long. `turn_judge` may give
+        the probability that its text is finished. `one_speaker` ignores the much quieter voices behind the speaker.
         """
-        own = "end_of_turn_pause", "update_interval", "short_pause", "sample_rate"
-        check_option_names(options, [*vars(self._config), *own])
+        own = {
+            "end_of_turn_pause": float(end_of_turn_pause),
+            "update_interval": float(update_interval),
+            "short_pause": short_pause,
+            "max_turn_pause": max_turn_pause,
+            "turn_judge": turn_judge,
+            "one_speaker": one_speaker,
+        }
+        check_option_names(options, [*vars(self._config), *own, "sample_rate"])
         config = self._resolve_config(generation_config, options)
         config._refuse_selection("live audio")
         if config.task == "translate" and not self._can_translate:
             warn(_CANNOT_TRANSLATE)
-        core = self._core.live(config._to_core(), float(end_of_turn_pause), float(update_interval), short_pause)
+        core = self._core.live(config._to_core(), own)
         return LiveTranscriber(core, sample_rate, self)
 
     @staticmethod

@@ -22,7 +22,8 @@ def talk(
     voice: Annotated[str, typer.Option(help="A Piper voice's name, or its .onnx file.")] = DEFAULT_VOICE,
     system: Annotated[str, typer.Option(help="The system prompt.")] = _SYSTEM,
     language: Annotated[str | None, typer.Option("--language", "-l", help="Yours. Default: detect it.")] = None,
-    pause: Annotated[float, typer.Option(help="The seconds of silence that end a turn.", min=0.1, max=20)] = 0.5,
+    pause: Annotated[float, typer.Option(help="The silence that ends a finished turn.", min=0.1, max=20)] = 0.5,
+    max_pause: Annotated[float, typer.Option(help="The seconds that end any turn.", min=0.1, max=20)] = 2.0,
     speed: Annotated[float, typer.Option(help="Of the voice.", min=0.25, max=4)] = 1.0,
     microphone: Annotated[str | None, typer.Option(help="A device's number, or part of its name.")] = None,
     speakers: Annotated[str | None, typer.Option(help="The same.")] = None,
@@ -45,6 +46,7 @@ def talk(
                 stack.enter_context(load_voice(voice, runtime, runtime.revision)),
                 system,
                 end_of_turn_pause=pause,
+                max_turn_pause=max_pause,
                 language=language,
                 voice_options={"speed": speed},
             )
@@ -67,4 +69,6 @@ def _show(events: Iterable[VoiceEvent]) -> None:
             if event.type == "interrupted":
                 heard = " ".join(event.text.split()[-4:])
                 print(f'(interrupted after "{heard}")' if heard else "(interrupted before its first word)")
+        elif event.type == "resumed":
+            print("(resumed)")
         sys.stdout.flush()

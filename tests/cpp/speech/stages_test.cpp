@@ -234,14 +234,16 @@ TEST(LanguageTracker, NeighboursInOneLanguageMakeOneRun) {
 TEST(Endpointer, ThePauseAfterTheLastSpeechDecides) {
     using enum Turn::State;
     const LiveOptions options{.end_of_turn_pause = 0.8, .short_pause = 0.2};
-    const auto after = [&](std::size_t pause) { return find_turn(clip_of({{20, 0}, {50, 1}, {pause, 0}}), options); };
-    EXPECT_EQ(find_turn(clip_of({{500, 0.2F}}), options).state, silent);
+    const auto after = [&](std::size_t pause) {
+        return Endpointer(options, nullptr).find_turn(clip_of({{20, 0}, {50, 1}, {pause, 0}}));
+    };
+    EXPECT_EQ(Endpointer(options, nullptr).find_turn(clip_of({{500, 0.2F}})).state, silent);
     EXPECT_EQ(after(0).state, speaking);
     EXPECT_EQ(after(10).state, hesitating);
     EXPECT_EQ(after(30).state, paused);
     EXPECT_EQ(after(81).state, ended);
     EXPECT_TRUE(after(0).clear && after(81).start == 0.2 && after(81).end == 0.7);
-    EXPECT_FALSE(find_turn(clip_of({{50, 0}, {50, 0.6F}}), options).clear);
+    EXPECT_FALSE(Endpointer(options, nullptr).find_turn(clip_of({{50, 0}, {50, 0.6F}})).clear);
 }
 
 }  // namespace

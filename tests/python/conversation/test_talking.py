@@ -1,12 +1,13 @@
 """A voice agent on real models and real sound."""
 
+import subprocess
 import sys
 
 import numpy as np
 import pytest
 import vinostream as vs
-from actors import Recorded, Room, Script, until
-from recordings import RATE, click, cough, noise, silence, weather, words_of
+from actors import Recorded, Room, Script, kinds, said, until
+from recordings import RATE, click, cough, noise, samples_of, silence, weather, words_of
 
 GREETING = weather()[: 3 * RATE]
 STORY = "The old man walked down to the river, and there he found a small red boat with two long oars."
@@ -83,3 +84,40 @@ def test_without_the_canceller_that_room_does_interrupt_it(teller, monkeypatch):
     monkeypatch.setitem(sys.modules, "sounddevice", Room(pace=4))
     teller.send("A story.")
     assert until(teller.talk(cancel_echo=False), "speech_started")
+
+
+FORKING = """
+import os, sys
+import vinostream as vs
+
+agent = vs.VoiceAgent(vs.ASRPipeline(sys.argv[1]), vs.LLMPipeline(sys.argv[2]), vs.Text2SpeechPipeline(sys.argv[3]))
+if (child := os.fork()) == 0:
+    calls = [lambda: agent.send("Hi."), lambda: agent.feed(b"00"), lambda: agent.history, agent.finish, agent.__next__]
+    for call in calls:
+        try:
+            call()
+        except vs.Error as error:
+            print(error)
+    sys.exit(7)
+print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+agent.send("Hi.")
+print(next(agent).type)
+"""
+
+
+def test_a_forked_child_gets_errors_and_can_exit(whisper_folder, babbler_folder, voice_file):
+    command = [sys.executable, "-c", FORKING, whisper_folder, babbler_folder, voice_file]
+    *errors, status, event = subprocess.check_output(command, text=True, timeout=120).splitlines()
+    assert len(errors) == 5 and all("fork" in error for error in errors) and (status, event) == ("7", "reply_started")
+
+
+@pytest.mark.large
+def test_a_real_listeners_okay_does_not_end_the_reply(speech, babbler_folder, story):
+    okay = samples_of(speech / "talk" / "hvb_262998bbb58c4aa4.flac")[int(13.3 * RATE) : 14 * RATE]
+    with vs.VoiceAgent(vs.ASRPipeline(), Script(babbler_folder, STORY), Recorded(story), language="en") as agent:
+        agent.send("A story.")
+        until(agent, "reply_ended")
+        agent.played(1)
+        agent.feed(np.concatenate([silence(0.3), okay, silence(0.7)]))
+        assert kinds(until(agent, "reply_started")) == ["interrupted", "speech_started", "resumed", "reply_started"]
+        assert said(agent) == ["A story.", STORY]

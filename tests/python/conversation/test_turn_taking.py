@@ -6,7 +6,7 @@ import threading
 
 import pytest
 import vinostream as vs
-from actors import ENDLESS, GOES_ON, START, Ears, Recorded, Script, pause, stop, until
+from actors import ENDLESS, GOES_ON, START, Ears, Recorded, Script, hear, kinds, pause, said, stop, until
 from babbler import wait_until
 
 STORY = "Yes, the boat leaves at 9, and a ticket costs $3.50. Bring a **warm** coat."
@@ -18,29 +18,6 @@ def story(tts):
     return list(tts.stream(STORY))
 
 
-@pytest.fixture
-def cast(babbler_folder, tts):
-    agents = []
-
-    def make(*replies, voice=tts, **options):
-        llm = Script(babbler_folder, *replies)
-        agents.append(vs.VoiceAgent(Ears(), llm, voice, **options))
-        return agents[-1], llm
-
-    yield make
-    for agent in agents:
-        agent.close()
-
-
-def hear(agent, *events):
-    for event in events:
-        agent.feed(event)
-
-
-def said(agent):
-    return [message["content"] for message in agent.history]
-
-
 def test_the_reply_starts_in_the_pause_and_is_let_out_when_the_turn_ends(cast):
     agent, llm = cast("Hello.", system="Be brief.")
     hear(agent, START, pause(" Hi."))
@@ -48,8 +25,7 @@ def test_the_reply_starts_in_the_pause_and_is_let_out_when_the_turn_ends(cast):
     assert said(agent) == ["Be brief."]
     hear(agent, stop(" Hi."))
     events = until(agent, "reply_ended")
-    kinds = [event.type for event in events if event.type != "caption"]
-    assert kinds[:4] == ["speech_started", "turn", "reply_started", "audio"]
+    assert kinds(events) == ["speech_started", "turn", "reply_started", "reply_ended"]
     assert "".join(event.text for event in events if event.speech) == events[-1].text == "Hello."
     assert said(agent) == ["Be brief.", "Hi.", "Hello."] and len(llm.requests) == 1
 
@@ -117,55 +93,44 @@ def test_without_reports_what_was_read_counts_as_heard(cast, story):
     assert said(agent)[:5] == ["When?", read.rstrip(), "Where?", STORY, "Thanks."]
 
 
-def test_after_a_sound_without_words_the_reply_goes_on(cast):
-    agent, llm = cast("One, two, three.", " two, three.")
-    agent.send("Count.")
-    first = vs.Speech.join(event.speech for event in until(agent, "reply_ended") if event.speech).words[0]
-    agent.played(first.end)
-    hear(agent, START, stop())
-    assert "turn" not in [event.type for event in until(agent, "reply_ended")]
-    messages, options = llm.requests[-1]
-    assert messages[-1]["content"] == "One," and options["continue_final_message"]
-    assert said(agent) == ["Count.", "One, two, three."]
-
-
-def test_a_tool_runs_after_the_turn_and_its_result_is_spoken(cast):
-    def switch(on: bool) -> str:
-        """Switches the light."""
-        return "It is on." if on else "It is off."
-
-    agent, llm = cast(("Wait.", CALL), "Done.", tools=[switch])
-    hear(agent, START, pause(" Light!"), stop(" Light!"))
+@pytest.mark.parametrize("sound", ["", " Okay.", " Mm-hmm.", " Yeah, right.", " Uh-huh, I see."])
+def test_after_a_noise_or_a_listeners_word_the_reply_goes_on_from_where_it_was(cast, story, sound):
+    agent, llm = cast(STORY, voice=Recorded(story))
+    whole = vs.Speech.join(story)
+    agent.send("When?")
+    until(agent, "reply_ended")
+    agent.played(whole.words[2].end + 0.01)
+    hear(agent, START, stop(sound))
     events = until(agent, "reply_ended")
-    assert [event.tool_call for event in events if event.tool_call] == [CALL] and events[-1].text == "Wait. Done."
-    assert said(agent) == ["Light!", "Wait.", "It is on.", "Done."]
-    assert llm.requests[1][0] == agent.history[:3] and agent.history[2]["tool_call_id"] == "call_1"
+    assert kinds(events) == ["interrupted", "speech_started", "resumed", "reply_started", "reply_ended"]
+    rest = vs.Speech.join(event.speech for event in events if event.speech)
+    assert events[0].text + rest.text == STORY == events[-1].text
+    assert rest.duration == pytest.approx(whole.duration - whole.words[2].end, abs=0.001)
+    assert said(agent) == ["When?", STORY] and len(llm.requests) == 1
+
+    agent.played(whole.words[4].end - whole.words[2].end + 0.01)  # the player counts anew
+    agent.send("Stop.")
+    assert until(agent, "interrupted")[-1].text == "Yes, the boat leaves at"
 
 
-def test_a_failing_tool_is_told_to_the_model_and_rounds_are_limited(cast):
-    async def switch(on: bool) -> str:
-        raise OSError("no power")
-
-    agent, llm = cast(CALL, vs.ToolCall("call_2", "switch", {"on": False}), "Sorry.", tools=[switch], max_tool_rounds=2)
-    agent.send("Light!")
+@pytest.mark.parametrize(
+    ("reply", "heard", "sound"),
+    [
+        (STORY, 1, "Stop."),
+        (STORY, 1, "No."),
+        (STORY, 1, "Okay, but why?"),
+        (STORY, 60, "Okay."),
+        ("Shall I book it? It leaves at nine from the north pier.", 1, "Yes."),
+    ],
+)
+def test_a_stop_an_answer_and_a_word_after_the_reply_are_turns(cast, reply, heard, sound):
+    agent, _ = cast(reply, "Fine.")
+    agent.send("When?")
     until(agent, "reply_ended")
-    assert [options.get("tool_choice", "auto") for _, options in llm.requests] == ["auto", "auto", "none"]
-    assert "no power" in agent.history[2]["content"]
-
-
-def test_a_tool_that_outlasts_an_interruption_keeps_its_result(cast):
-    def switch(on: bool) -> str:
-        assert release.wait(60)
-        return "It is on."
-
-    release = threading.Event()
-    agent, _ = cast(CALL, "Noon.", tools=[switch])
-    agent.send("Light!")
-    until(agent, "tool_call")
-    hear(agent, START, stop("The time?"))
-    until(agent, "reply_ended")
-    release.set()
-    wait_until(lambda: said(agent)[:5] == ["Light!", "", "It is on.", "The time?", "Noon."])
+    agent.played(heard)
+    hear(agent, START, stop(sound))
+    assert "resumed" not in kinds(until(agent, "reply_ended"))
+    assert said(agent)[-2:] == [sound, "Fine."]
 
 
 def test_a_failed_reply_is_raised_and_the_agent_goes_on(cast):
@@ -213,6 +178,8 @@ def test_the_end_of_an_agent_frees_its_thread_and_its_requests(babbler_folder, t
         ({"voice_options": {"speed": 9}}, "speed"),
         ({"temperatur": 1}, "temperatur"),
         ({"max_history_tokens": 0}, "at least 1"),
+        ({"tool_timeout": 0}, "tool_timeout must be above 0"),
+        ({"holding_phrase": True}, "holding_phrase must be a str"),
     ],
 )
 def test_bad_options_are_refused_at_once(cast, options, message):

@@ -11,7 +11,7 @@ import pytest
 import websockets
 from openai.types.realtime import RealtimeServerEvent
 from pydantic import TypeAdapter
-from recordings import RATE, encode, silence, weather, words_of
+from recordings import RATE, encode, silence, spoken, weather, words_of
 from serving import eventually, serving
 from websockets.sync.client import connect
 
@@ -153,6 +153,26 @@ def test_a_response_stops_when_it_is_cancelled_or_spoken_over(call, reason):
     response = (events := events + call.until("response.done"))[-1].response
     assert (response.status, response.status_details.reason) == ("cancelled", reason)
     assert call.text_of(response.output[0].id) == joined(events, "output_audio_transcript")
+
+
+def test_the_client_is_not_told_to_stop_for_a_listeners_word(call, tts):
+    call.update(audio={"input": {"transcription": {"language": "en"}}})
+    call.write("Tell me about the sea.")
+    call.respond(max_output_tokens=40)
+    call.speak(np.concatenate([silence(0.2), spoken(tts, "Okay."), GREETING, silence(1)]))
+    events = call.until(TRANSCRIBED)
+    assert [event.audio_start_ms > 900 for event in events if event.type.endswith("speech_started")] == [True]
+    assert words_of(events[-1].transcript) == GREETING_WORDS
+
+
+@pytest.mark.parametrize(
+    ("detection", "is_one_turn"),
+    [({"type": "server_vad"}, False), ({"type": "semantic_vad"}, True)],
+)
+def test_only_semantic_vad_waits_for_the_rest_of_a_number(call, tts, detection, is_one_turn):
+    call.update(audio={"input": {"transcription": {"language": "en"}, "turn_detection": detection}})
+    call.speak(np.concatenate([spoken(tts, "My number is four, one, five."), GREETING, silence(2.5)]))
+    assert ("coast" in call.until(TRANSCRIBED)[-1].transcript) == is_one_turn
 
 
 @pytest.mark.parametrize("format", ["pcmu", "pcma"])

@@ -2,6 +2,7 @@
 
 import base64
 import dataclasses
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -37,6 +38,16 @@ class Announcer(Observer):
         self._send, self._service, self._on_end = outbox.send, service, on_end
         self._conversation_id = new_id("conv")
         self._onset = 0.0
+        self.input_seconds: Callable[[], float] = float
+        self._playing: tuple[Item, float, float] | None = None
+        """The last spoken item, and when its sound began to leave: by our clock, and in the client's audio."""
+
+    def positions(self, onset: LiveEvent) -> list[tuple[Item, float]]:
+        """A client is taken to play sound as soon as it has it."""
+        if self._playing is None or self._playing[0] not in self.conversation.items:
+            return []
+        item, sent, sent_in_audio = self._playing
+        return [(item, max(time.monotonic() - sent, onset.start - sent_in_audio))]
 
     def speech_started(self, item: Item, event: LiveEvent) -> None:
         detection = self.settings.audio.input.turn_detection or TurnDetection()
@@ -50,7 +61,7 @@ class Announcer(Observer):
 
     def speech_stopped(self, item: Item, event: LiveEvent) -> None:
         detection = self.settings.audio.input.turn_detection or TurnDetection()
-        end = max(event.end, self._onset) + detection.pause
+        end = max(event.end, self._onset) + detection.pauses[0]
         item.seconds = end - self._onset
         self._send("input_audio_buffer.speech_stopped", audio_end_ms=round(end * 1000), item_id=item.id)
 
@@ -77,6 +88,8 @@ class Announcer(Observer):
         self._in_output("added", response, item)
         if not response.is_aside:
             self._in_history("added", item)
+            if item.is_spoken:
+                self._playing = item, time.monotonic(), self.input_seconds()
         if not item.call:
             self._in_part("content_part.added", response, item, part=_part(item))
 

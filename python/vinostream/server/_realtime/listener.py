@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from ... import LiveEvent
-from ..._conversation.conversation import SHORT_PAUSE, Conversation
+from ..._conversation.conversation import Conversation
 from ..._conversation.history import Item
 from ..._streaming.slow_work import offload
 from ..._voice.encoding import FORMATS
@@ -33,19 +33,18 @@ class Listener:
         self.seconds = 0.0
         """All the audio of the session."""
         self._service, self._conversation, self._fail = service, conversation, fail
-        self._input = AudioInput()
+        self._input, self._only_transcribes = AudioInput(), False
         self._live: tuple[Feeder, asyncio.Task[None]] | None = None
         self._finds_turns = True
         self._buffer_start = 0.0
 
-    async def configure(self, input: AudioInput) -> None:
+    async def configure(self, input: AudioInput, only_transcribes: bool) -> None:
         """Audio that has arrived is transcribed by the settings that it was sent under."""
-        if input != self._input:
-            if input.transcription:
-                (await self._open(input)).close()  # refuses what the model cannot honour
-            if self._recognition(input) != self._recognition(self._input):
-                await self.finish()
-            self._input = input
+        if input != self._input and input.transcription:
+            (await self._open(input)).close()  # refuses what the model cannot honour
+        if (self._recognition(input), only_transcribes) != (self._recognition(self._input), self._only_transcribes):
+            await self.finish()
+        self._input, self._only_transcribes = input, only_transcribes
 
     async def append(self, data: bytes) -> None:
         if self._live is None:
@@ -93,7 +92,9 @@ class Listener:
     def _recognition(self, input: AudioInput) -> tuple[SpeechOptions, dict[str, Any]]:
         live_options: dict[str, Any] = {"sample_rate": input.format.sample_rate}
         if input.turn_detection:
-            live_options |= {"end_of_turn_pause": input.turn_detection.pause, "short_pause": SHORT_PAUSE}
+            live_options |= self._conversation.live_options(*input.turn_detection.pauses)
+        if self._only_transcribes:  # and so writes down every speaker
+            live_options |= {"turn_judge": None, "one_speaker": False}
         return input.speech_options(), live_options
 
     async def _open(self, input: AudioInput) -> Feeder:

@@ -19,6 +19,7 @@ from .outbox import Outbox
 from .reading_aloud import text_to_read
 from .settings import Retention, Settings
 
+_UNANSWERED = 60  # seconds after which a call that has no output no longer counts as running
 _ITEM_CHARACTERS = 32  # what even an empty one counts for
 
 
@@ -30,6 +31,7 @@ class Session:
         self._announcer = Announcer(outbox, service, Settings(id=""), self._response_ended)
         self._conversation = self._announcer.conversation
         self._listener = Listener(service, self._conversation, self._fail)
+        self._announcer.input_seconds = lambda: self._listener.seconds
         self._idle_timer: asyncio.TimerHandle | None = None
         self._has_ended_response = asyncio.Event()
 
@@ -87,7 +89,7 @@ class Session:
         conversation = self._conversation
         answers = settings.type == "realtime"
         options = await offload(settings.reply_options, self._service) if answers else conversation.options
-        await self._listener.configure(settings.audio.input)
+        await self._listener.configure(settings.audio.input, only_transcribes=not answers)
 
         self._announcer.settings, conversation.options = settings, options
         detection, truncation, budget = settings.audio.input.turn_detection, settings.truncation, conversation.budget
@@ -126,6 +128,10 @@ class Session:
             items.append(item)
         else:
             items.insert(0 if previous == "root" else items.index(find(items, previous, "previous_item_id")) + 1, item)
+        if item.role == "tool" and item.call:
+            self._conversation.calls.finish(item.call)
+        elif item.role == "user":
+            self._conversation.calls.hear_request(item.text)
         self._announcer.added(item)
         self._conversation.drop_old_turns()
 
@@ -136,6 +142,8 @@ class Session:
     def _delete(self, item: Item) -> None:
         self._stop_making(item)
         self._conversation.items.remove(item)
+        if item.call:
+            self._conversation.calls.forget(item.call)
         self._announcer.dropped(item)
 
     def _truncate(self, item: Item, milliseconds: int) -> None:
@@ -145,6 +153,7 @@ class Session:
             message = f"the item's audio lasts {length} ms, which is less than {milliseconds} ms"
             raise ApiError(400, message, param="audio_end_ms", code="invalid_value")
         self._stop_making(item)
+        self._conversation.yield_floor()  # the client has made up its own mind
         item.seconds = milliseconds / 1000
         self._conversation.cut(item, item.seconds)
         self._send("conversation.item.truncated", item_id=item.id, content_index=0, audio_end_ms=milliseconds)
@@ -186,6 +195,8 @@ class Session:
         self._has_ended_response.set()
         if response.is_aside:
             return
+        for call in filter(None, (item.call for item in response.items)):
+            asyncio.get_running_loop().call_later(_UNANSWERED, self._conversation.calls.forget, call)
         self._stop_idle_timer()
         detection, items = self._settings.audio.input.turn_detection, response.items
         if detection and detection.idle_timeout_ms and response.status == "completed" and items and not items[-1].call:

@@ -15,7 +15,7 @@ from .._template_hints import Effort
 from .._voice import speaker_options
 
 _LONGEST_SPEECH = 1024  # tokens, or five minutes; sound is made faster than it is played, and waits in memory
-_EAGER_PAUSES = {"high": 0.4, "medium": 0.7, "auto": 0.7, "low": 1.5}
+_EAGER_PAUSES = {"high": (0.4, 1.0), "medium": (0.5, 2.0), "auto": (0.5, 2.0), "low": (0.8, 4.0)}
 _SECTIONS = ("audio", "input", "output", "transcription", "turn_detection")
 # Ignored, they would leave a session that works otherwise than its client thinks.
 _BETA_NAMES = {
@@ -68,9 +68,10 @@ class TurnDetection(JsonFields):
     eagerness: Literal["low", "medium", "high", "auto"] | None = None
 
     @property
-    def pause(self) -> float:
-        is_semantic = self.type == "semantic_vad"
-        return _EAGER_PAUSES[self.eagerness or "auto"] if is_semantic else self.silence_duration_ms / 1000
+    def pauses(self) -> tuple[float, float]:
+        """The one that ends a turn which seems finished, and the one that ends any."""
+        timer = self.silence_duration_ms / 1000
+        return _EAGER_PAUSES[self.eagerness or "auto"] if self.type == "semantic_vad" else (timer, timer)
 
 
 class AudioInput(JsonFields):
@@ -198,7 +199,7 @@ class Settings(JsonFields):
         if llm:
             with checking_input({name: name for name in ("tools", "tool_choice")}):
                 llm._resolve_config(None, text)
-        return ReplyOptions(self.instructions or None, text, voice)
+        return ReplyOptions(self.instructions or None, text, voice, may_repeat_calls=self.tool_choice != "auto")
 
 
 def _merged(old: Json, changes: Json) -> Json:

@@ -10,7 +10,7 @@ const TASKS = byId("talk-panel").dataset.task;
 const SESSION = {
   type: "realtime",
   instructions: "You are a voice assistant. Answer in a few short sentences.",
-  audio: { input: { transcription: {} } },
+  audio: { input: { transcription: {}, turn_detection: { type: "semantic_vad" } } },
 };
 
 const [button, hush, status, turns] = ["talk", "hush", "talk-status", "talk-turns"].map(byId);
