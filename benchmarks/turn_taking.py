@@ -116,7 +116,8 @@ def barge_in(models: tuple[Any, ...], turns: list[Turn], noises: list[Case]) -> 
             if is_answered == (name == "listeners' words"):
                 print(f"  {case.name}: {case.text!r} gave {[(e.type, e.text) for e in events if not e.speech][-2:]}")
         print(f"{name}: {answered} of {len(cases)} are answered", flush=True)
-    started = [bool(live_events(models[0], np.concatenate([case.samples, silence(1)]))) for case in noises]
+    heard = [live_events(models[0], np.concatenate([case.samples, silence(1)])) for case in noises]
+    started = [any(event.speech_started for event in events) for events in heard]
     print(f"noises: {sum(started)} of {len(noises)} start a turn")
 
 

@@ -38,19 +38,33 @@ bool is_finished(const std::string& text, std::span<const float> samples, const 
     return by_words >= 1 || (by_words >= kFinished && by_words * model.probability(samples) >= kFinished);
 }
 
+/// The VAD holds on for a few frames after a word has faded, which are part of the pause.
+std::size_t last_sounding(const Clip& clip, FrameRange speech) {
+    constexpr std::size_t kHangover = 8, kSyllables = 50;
+    constexpr float kFaded = 1e-3F;
+    if (speech.end == clip.size()) return speech.end - 1;
+    const std::span<const Frame> frames = clip.frames_in(speech).last(std::min(speech.size(), kSyllables));
+    const float least = kFaded * std::ranges::max(frames, {}, &Frame::power).power;
+    std::size_t last = speech.end - 1;
+    while (last + kHangover >= speech.end && clip.frames[last].power < least) --last;
+    return last;
+}
+
 }  // namespace
 
 Turn Endpointer::find_turn(const Clip& buffer) const {
     using enum Turn::State;
     const std::vector<SpeechSegment> segments = find_segments(buffer);
     if (segments.empty()) return {};
-    const double end = buffer.end_of(segments.back().end - 1), pause = buffer.end_of(buffer.size() - 1) - end;
+    const double end = buffer.end_of(last_sounding(buffer, segments.back()));
+    const double pause = buffer.end_of(buffer.size() - 1) - end;
     const bool is_held = end == weighed_end_ && !is_finished_;
     const Turn::State state = pause >= (is_held ? *options_.max_turn_pause : options_.end_of_turn_pause) ? ended
                               : options_.short_pause && pause >= *options_.short_pause                   ? paused
                               : pause > 0                                                                ? hesitating
                                                                                                          : speaking;
-    return {state, buffer.start_of(segments.front().begin), end, std::ranges::any_of(segments, &SpeechSegment::clear)};
+    return {state, buffer.start_of(segments.front().begin), end,
+            std::ranges::any_of(segments, &SpeechSegment::is_clear_by_itself)};
 }
 
 Async<> Endpointer::weigh(Turn turn, const Clip& buffer, std::string text, std::stop_token stop) {

@@ -8,6 +8,8 @@ namespace {
 /// 12 dB. One speaker's syllables come within that of their level every few tenths of a second, and those of a voice
 /// that is 20 dB quieter hardly ever.
 constexpr float kQuietShare = 0.063F;
+/// 8 dB, to break in on a known background, whose loudest syllables do come within the 12.
+constexpr float kBreakingShare = 0.16F;
 constexpr float kSmoothing = 0.25F;
 
 // In frames.
@@ -67,7 +69,8 @@ void Foreground::keep(Clip& clip, std::size_t first) {
 
 bool Foreground::is_loud(const Frame& frame) {
     power_ += kSmoothing * (frame.power - power_);
-    return frame.speech && power_ >= kQuietShare * level_;
+    const bool breaks_in = has_background_ && since_loud_ > kBackgroundSpeech;
+    return frame.speech && power_ >= (breaks_in ? kBreakingShare : kQuietShare) * level_;
 }
 
 void Foreground::remember(float power) {

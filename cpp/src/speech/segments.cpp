@@ -17,6 +17,8 @@ constexpr float kClearProbability = 0.8F;
 constexpr std::size_t kNeighbourhood = 100;
 /// So is what goes on for longer than a noise passes for speech, as song does.
 constexpr std::size_t kLongestNoise = 300;
+/// A sneeze or a bark is clear for less.
+constexpr std::size_t kShortestClear = 18;
 
 float mean_probability(std::ranges::range auto frames) {
     float sum = 0, count = 0;
@@ -38,6 +40,10 @@ bool is_clear(const SpeechSegment& segment, std::span<const SpeechSegment> all, 
 }
 
 }  // namespace
+
+bool SpeechSegment::is_clear_by_itself() const {
+    return (probability >= kClearProbability && size() >= kShortestClear) || size() > kLongestNoise;
+}
 
 std::vector<SpeechSegment> find_segments(const Clip& clip, FrameRange range) {
     std::vector<FrameRange> runs;

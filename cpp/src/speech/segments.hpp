@@ -13,6 +13,9 @@ struct SpeechSegment : FrameRange {
     float probability = 0;
     /// Whether the VAD leaves no doubt. Sneezes, engines and music often pass its threshold, and hardly ever this.
     bool clear = false;
+
+    /// The same without a look at its surroundings, which live audio does not have yet.
+    bool is_clear_by_itself() const;
 };
 
 /// The second stage. The segments lie within `range`, which by default is the whole clip.

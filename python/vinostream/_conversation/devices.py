@@ -56,7 +56,7 @@ class SoundDevices:
             )
         except (sounddevice.PortAudioError, ValueError) as error:
             raise AudioError(f"microphone and speakers: not found, or they cannot be opened ({error})") from None
-        self._canceller = AudioProcessor(self._rate, echo_cancellation=True) if cancel_echo else None
+        self._canceller = _Canceller(AudioProcessor(self._rate, echo_cancellation=True)) if cancel_echo else None
         self._to_agent = _Resampler(rate)
         self._blocks: queue.SimpleQueue[_Block | None] = queue.SimpleQueue()
         self._lock = threading.Lock()  # for the next two
@@ -134,6 +134,22 @@ class SoundDevices:
                     if event.type == "reply_started":
                         self._position = _Position(runner.events.playback, 0)
             report(event)
+
+
+class _Canceller:
+    """AEC3 lets whole syllables through while it learns the room. So at first the voice mutes the microphone."""
+
+    _LEARNING, _ECHO = 2 * _BLOCKS_PER_SECOND, _BLOCKS_PER_SECOND // 4
+
+    def __init__(self, processor: Any) -> None:
+        self._processor, self._learnt, self._deaf = processor, 0, 0
+
+    def process(self, recorded: Samples, played: Samples) -> Samples:
+        near: Samples = self._processor.process(recorded, played)
+        if self._learnt < self._LEARNING and played.any():
+            self._learnt, self._deaf = self._learnt + 1, self._ECHO
+        self._deaf = max(self._deaf - 1, 0)
+        return np.zeros_like(near) if self._deaf else near
 
 
 class _Resampler:

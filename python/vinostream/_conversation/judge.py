@@ -29,9 +29,18 @@ def end_probability(llm: ChatPipeline, messages: list[Message], options: Mapping
 
 def _probability(llm: ChatPipeline, messages: list[Message], options: Mapping[str, Any]) -> float:
     """The prompt is that of the reply, so the two share their work through the prefix cache."""
-    config = llm._resolve_config(None, options)
-    longer = [*messages[:-1], messages[-1] | {"content": messages[-1]["content"] + " and"}]
-    tokens, going_on = llm._prompts.encode(messages, config), llm._prompts.encode(longer, config)
-    end = next((at for at, (one, other) in enumerate(zip(tokens, going_on, strict=False)) if one != other), len(tokens))
-    scores = llm._core.score(tokens[: end + 1], type(config)()._to_core(), end)
-    return min(math.exp(sum(scores)), 0.999)  # 1 would say that the sound does not matter
+    config, text = llm._resolve_config(None, options), messages[-1]["content"]
+
+    def encode(ending: str) -> list[int]:
+        return llm._prompts.encode([*messages[:-1], messages[-1] | {"content": text + ending}], config)
+
+    total, going_on = 0.0, encode(" and")
+    for mark in ("", "?") if text[-1].isalnum() else ("",):  # a recogniser may not have written the mark yet
+        tokens = encode(mark)
+        first, end = _shared(tokens, going_on), _shared(tokens, encode(f"{mark} and") if mark else going_on)
+        total += math.exp(sum(llm._core.score(tokens[: end + 1], type(config)()._to_core(), first)))
+    return min(total, 0.999)  # 1 would say that the sound does not matter
+
+
+def _shared(tokens: list[int], others: list[int]) -> int:
+    return next((at for at, (one, other) in enumerate(zip(tokens, others, strict=False)) if one != other), len(tokens))

@@ -32,6 +32,7 @@ def room(tmp_path):
     environment = os.environ | {"PULSE_SERVER": f"unix:{socket}", "ALSA_CONFIG_PATH": str(alsa)}
     modules = "module-null-sink norewinds=1", f"module-native-protocol-unix auth-anonymous=1 socket={socket}"
     private = environment | {"HOME": str(tmp_path), "XDG_RUNTIME_DIR": str(tmp_path)}
+    private.pop("DBUS_SESSION_BUS_ADDRESS", None)
     with running("pulseaudio", "-n", "--exit-idle-time=-1", *(f"--load={each}" for each in modules), env=private):
         wait_until(socket.exists)
         yield environment
@@ -54,7 +55,7 @@ def test_it_does_not_answer_its_echo_and_can_be_interrupted(room, whisper_folder
         wait_until(lambda: lines("Listening"))
         time.sleep(1)
         say("Tell me a long story about the sea.")
-        wait_until(lambda: len("".join(lines("Assistant:")).split()) > 60)
+        wait_until(lambda: len(log.read_text().split()) > 100)
         time.sleep(10)
         assert len(lines("You:")) == 1 and "story" in lines("You:")[0], log.read_text()
         say("Stop, please. I would rather hear about the mountains.")
@@ -62,4 +63,3 @@ def test_it_does_not_answer_its_echo_and_can_be_interrupted(room, whisper_folder
         talk.send_signal(signal.SIGINT)
         assert talk.wait(60) == 130
     assert lines("(interrupted after") and "Traceback" not in log.read_text()
-    print(log.read_text())
