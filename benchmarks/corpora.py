@@ -144,3 +144,46 @@ def meeting_turns(speech: Path, part: str) -> list[Turn]:
     turns = [turn for path in _share(speech.glob("talk/ami_*.flac"), part) for turn in _turns_in(path, False)]
     long = _turns_in(next(speech.glob("meeting/*.flac")), False)
     return turns + [turn for turn in long if (int(turn.name.rpartition("_")[2]) < 300) == (part == "tune")]
+
+
+@dataclass
+class Conversation:
+    name: str
+    samples: np.ndarray
+    turns: list[tuple[float, float, str]]
+    """When who speaks."""
+
+
+def _conversation(path: Path) -> Conversation:
+    turns = json.loads(path.with_suffix(".json").read_text())
+    return Conversation(path.stem, load(path), [(turn["start"], turn["end"], turn["speaker"]) for turn in turns])
+
+
+def joined(speech: Path, part: str) -> list[Conversation]:
+    """Readers of `short/` take turns in a seeded order, with little or no pause."""
+    cases, conversations = short(speech, part), []
+    readers = sorted({case.name.split("-")[0] for case in cases})
+    for seed, count in enumerate([1, 2, 3, 5, len(readers)]):
+        random = np.random.default_rng(seed)
+        chosen, parts, turns = random.permutation(readers)[:count], [], []
+        for index in random.permutation(len(cases)):
+            if (reader := cases[index].name.split("-")[0]) in chosen:
+                loud = np.flatnonzero(abs(cases[index].samples) > abs(cases[index].samples).max() / 20)
+                samples, start = cases[index].samples[loud[0] : loud[-1]], sum(map(len, parts)) / RATE
+                turns.append((start, start + len(samples) / RATE, reader))
+                parts += [samples, np.zeros(random.integers(RATE // 2), np.float32)]
+        conversations.append(Conversation(f"joined_{count}", np.concatenate(parts), turns))
+    return conversations
+
+
+def conversations(speech: Path, part: str) -> dict[str, list[Conversation]]:
+    whole = _conversation(next(speech.glob("meeting/*.flac")))
+    start = 300 * PARTS.index(part)
+    turns = [(max(begin - start, 0), min(end - start, 300), who) for begin, end, who in whole.turns]
+    half = Conversation(whole.name, whole.samples[start * RATE :][: 300 * RATE], [t for t in turns if t[0] < t[1]])
+    return {
+        "meeting": [half],
+        "calls": [*map(_conversation, _share(speech.glob("talk/hvb_*.flac"), part))],
+        "short meetings": [*map(_conversation, _share(speech.glob("talk/ami_*.flac"), part))],
+        "joined": joined(speech, part),
+    }

@@ -6,6 +6,7 @@
 
 #include "fields.hpp"
 #include "media/downmix.hpp"
+#include "media/fbank.hpp"
 #include "media/log_mel.hpp"
 #include "models/registry.hpp"
 #include "models/speech/parakeet/model.hpp"
@@ -107,6 +108,11 @@ Config make_config(const py::dict& fields) {
     read("compression_ratio_threshold", config.compression_ratio_threshold);
     read("missed_speech_threshold", config.missed_speech_threshold);
     read("start", config.start);
+    read("diarize", config.diarize);
+    if (const auto count = fields["num_speakers"].cast<std::optional<std::pair<std::size_t, std::size_t>>>())
+        config.num_speakers = {count->first, count->second};
+    for (const auto& [name, bytes] : fields["known_speakers"].cast<std::map<std::string, std::string>>())
+        config.known_speakers[name] = to_samples(bytes);
     if (fields["split"].cast<bool>()) config.channels = Channels::split;
     return config;
 }
@@ -175,7 +181,8 @@ void bind_live(py::module_& module) {
         .def_readonly("speech_started", &LiveEvent::speech_started)
         .def_readonly("speech_stopped", &LiveEvent::speech_stopped)
         .def_readonly("paused", &LiveEvent::paused)
-        .def_readonly("warnings", &LiveEvent::warnings);
+        .def_readonly("warnings", &LiveEvent::warnings)
+        .def_readonly("speaker", &LiveEvent::speaker);
     py::class_<Live>(module, "LiveTranscriber")
         .def(
             "feed", [](Live& self, std::string_view bytes) { self.feed(to_samples(bytes)); }, Blocks())
@@ -230,6 +237,7 @@ void bind_speech(py::module_& module) {
                  const Blocking blocking;
                  return self.live(config, options);
              })
+        .def("load_speaker_models", &ASRPipeline::load_speaker_models, Blocks())
         .def("preload", &ASRPipeline::preload, Blocks())
         .def("get_languages", &ASRPipeline::get_languages)
         .def("validate", &ASRPipeline::validate);
@@ -246,6 +254,9 @@ void bind_speech(py::module_& module) {
     });
     module.def("log_mel", [](std::string_view bytes, std::size_t bins, std::size_t frames) {
         return to_bytes(LogMel(bins)(to_samples(bytes), frames));
+    });
+    module.def("fbank", [](std::string_view bytes, const std::vector<std::size_t>& frames, bool is_wespeaker) {
+        return to_bytes(Fbank(is_wespeaker ? Fbank::Style::wespeaker : Fbank::Style::kaldi)(to_samples(bytes), frames));
     });
     py::class_<TurnModel>(module, "TurnModel")
         .def(py::init([] { return load_smart_turn({}); }))

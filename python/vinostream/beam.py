@@ -186,6 +186,7 @@ class WhisperModelHandler(_Handler):
     """
 
     _pipeline_type, _config_type = ASRPipeline, WhisperGenerationConfig
+    _pipeline_options = (*_Handler._pipeline_options, "speaker_model")
 
     def __init__(
         self, model: ModelName, generation_config: WhisperGenerationConfig | None = None, **batching: Any

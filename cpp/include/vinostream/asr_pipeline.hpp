@@ -76,6 +76,9 @@ public:
 
     /// A pipeline that chooses loads the model that such a request most likely needs now, and not during the request.
     void preload(const Config& config = {});
+    /// For `diarize`: the ONNX files of pyannote's segmentation 3.0, and of a speaker-embedding model by 3D-Speaker or
+    /// WeSpeaker. Requests that have begun keep those that they had.
+    void load_speaker_models(const std::filesystem::path& segmentation, const std::filesystem::path& embedding);
     /// Throws `std::invalid_argument` if this model cannot honour `config`.
     void validate(const WhisperGenerationConfig& config) const;
     WhisperGenerationConfig get_generation_config() const;
@@ -97,6 +100,7 @@ private:
     ModelRouter& router() const;
     WhisperGenerationConfig resolve(const Config& config) const;
 
+    const ModelOptions options_;
     std::shared_ptr<Transcriber> transcriber_;
     mutable std::mutex config_mutex_;
     WhisperGenerationConfig config_;

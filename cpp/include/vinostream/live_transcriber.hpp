@@ -50,6 +50,8 @@ struct LiveEvent {
     bool paused = false;
     /// Each gives the time of speech that got no text, and the reason.
     std::vector<std::string> warnings = {};
+    /// With `diarize`, at the end of each sentence and turn: who said the text since the last event that had a speaker.
+    std::optional<std::string> speaker = {};
 };
 
 class LiveSession;

@@ -18,6 +18,8 @@ struct Word {
     /// With its punctuation.
     std::string text;
     float probability = 0;
+    /// That of its segment.
+    std::optional<std::string> speaker = {};
 };
 
 /// A sentence or a phrase.
@@ -34,7 +36,8 @@ struct Segment {
     /// These two are of the window that the segment was decoded in.
     float no_speech_prob = 0;
     double temperature = 0;
-    /// With `Channels::split`, the channel as "1", "2" and so on. Segments of different speakers may overlap.
+    /// A known speaker's name, or "1", "2" and so on: with `diarize` in the order of first speech, and otherwise with
+    /// `Channels::split` by the channel. Segments of different channels may overlap.
     std::optional<std::string> speaker = {};
     /// From a pipeline that chooses, the model that wrote it.
     std::string model = {};

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -16,6 +17,12 @@ enum class Channels {
 };
 /// One of those, or a channel's number from 0.
 using ChannelChoice = std::variant<Channels, int>;
+
+struct SpeakerCount {
+    std::size_t least = 1, most = 64;
+
+    bool operator==(const SpeakerCount&) const = default;
+};
 
 /// How speech is transcribed. Unsetting a threshold turns its guard off.
 struct WhisperGenerationConfig {
@@ -58,6 +65,15 @@ struct WhisperGenerationConfig {
     std::vector<std::string> languages = {};
     /// The probability at which sound counts as speech. Unset, everything goes to the model.
     std::optional<double> vad_threshold = 0.5;
+
+    /// Tells speakers apart by their voices. The pipeline needs `load_speaker_models` for it.
+    bool diarize = false;
+    /// These two imply it. With `Channels::split`, the count is that of each channel.
+    std::optional<SpeakerCount> num_speakers = {};
+    /// By name, up to 30 s of each voice at 16 kHz.
+    std::map<std::string, std::vector<float>> known_speakers = {};
+
+    bool labels_speakers() const { return diarize || num_speakers || !known_speakers.empty(); }
 
     /// Throws a `std::invalid_argument` that names a bad value or combination.
     void validate() const;

@@ -4,6 +4,7 @@
 #include "models/speech/parakeet/alphabet.hpp"
 #include "models/speech/silero.hpp"
 #include "models/speech/smart_turn.hpp"
+#include "models/speech/speaker_networks.hpp"
 #include "models/speech/whisper/recognizer.hpp"
 #include "speech/transcriber.hpp"
 #include "stream/replies.hpp"
@@ -71,8 +72,9 @@ ASRPipeline::ASRPipeline(const ASRModelProvider& provider, const ModelOptions& o
           options) {}
 
 ASRPipeline::ASRPipeline(std::shared_ptr<ModelRouter> router, const ModelOptions& options)
-    : transcriber_(std::make_shared<Transcriber>(std::move(router), make_silero_vad,
-                                                 [options] { return load_smart_turn(options); })) {}
+    : options_(options), transcriber_(std::make_shared<Transcriber>(std::move(router), make_silero_vad, [options] {
+          return load_smart_turn(options);
+      })) {}
 
 WhisperPipeline::WhisperPipeline(const std::filesystem::path& folder, const ModelOptions& options,
                                  const SchedulerConfig& scheduler_config)
@@ -136,6 +138,12 @@ void ASRPipeline::preload(const Config& config) {
     router().preload(resolve(config), /*live=*/false);
 }
 
+void ASRPipeline::load_speaker_models(const std::filesystem::path& segmentation,
+                                      const std::filesystem::path& embedding) {
+    router().require_open();
+    transcriber_->set_speaker_networks(load_speaker_networks(segmentation, embedding, options_));
+}
+
 WhisperGenerationConfig ASRPipeline::resolve(const Config& config) const {
     router().require_open();
     if (config) validate(*config);
@@ -184,6 +192,7 @@ Description ASRPipeline::describe() const {
 
 void ASRPipeline::close() {
     transcriber_->requests.cancel();
+    transcriber_->set_speaker_networks(nullptr);
     router().close();
 }
 

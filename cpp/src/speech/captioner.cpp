@@ -1,6 +1,7 @@
 #include "speech/captioner.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "speech/recognition.hpp"
@@ -24,6 +25,8 @@ constexpr double kWordlessSpeech = 6;
 constexpr double kOldestTentative = 1.4;
 /// A guess that has heard so much of a pause leaves nothing for the next to find.
 constexpr double kEnoughPause = 1;
+/// Text without an end of a sentence gets its speaker after so long, while its audio is still there.
+constexpr double kLongestUnlabelled = 7;
 
 constexpr std::size_t kLongestTurnText = 8192;
 
@@ -44,6 +47,10 @@ Captioner::Captioner(ModelRouter& router, std::unique_ptr<VadModel> vad, std::sh
       vad_(std::move(vad), config_),
       endpointer_(options_, std::move(turn_model)),
       agreement_(router.tokenizer()) {}
+
+void Captioner::label_speakers(std::shared_ptr<SpeakerNetworks> networks, SpeakerTracker tracker) {
+    speakers_ = Speakers{std::move(networks), std::move(tracker)};
+}
 
 Async<> Captioner::hear(std::span<const float> samples) {
     while (!samples.empty()) {
@@ -140,6 +147,7 @@ Async<> Captioner::guess(Guess kind) {
         const double settled = is_early ? 0 : now() - wait;
         agreement_.update(std::move(heard), settled, kind == Guess::forced ? settled : now() - kOldestTentative);
         guessed_until_ = now();
+        co_await announce_sentences();
         co_return announce(agreement_.news());
     }
 }
@@ -154,10 +162,32 @@ Async<> Captioner::end_turn() {
     const Turn current = turn();
     co_await hear_out();
     paused_ = false;
+    agreement_.commit_all();
+    co_await announce_sentences();
     LiveEvent event = agreement_.finish();
+    co_await name_speaker(event);
     event.speech_stopped = true;
     announce(std::move(event));
     drop_until(std::max(current.end, agreement_.committed_until()));
+}
+
+Async<> Captioner::announce_sentences() {
+    if (!speakers_) co_return;
+    std::vector<LiveEvent> events =
+        agreement_.ended_sentences(unlabelled_since_.value_or(INFINITY) + kLongestUnlabelled);
+    for (LiveEvent& event : events) {
+        co_await name_speaker(event);
+        announce(std::move(event));
+    }
+}
+
+Async<> Captioner::name_speaker(LiveEvent& event) {
+    if (!speakers_ || (!unlabelled_since_ && event.stable.empty())) co_return;
+    const std::size_t begin = buffer_.frame_at(unlabelled_since_.value_or(event.start));
+    const std::vector<FrameRange> sentence{{begin, std::max(begin, buffer_.frame_at(event.end))}};
+    const ClipContext context{config_, stop_, Priority::interactive, /*live=*/true};
+    const std::vector<Voiceprint> prints = co_await voiceprints_of(*speakers_->networks, buffer_, sentence, context);
+    event.speaker = speakers_->labels.of(speakers_->tracker.label_now(prints.front()));
 }
 
 void Captioner::forget_old_words() {
@@ -187,6 +217,10 @@ void Captioner::announce(LiveEvent event) {
         if (!event.warnings.empty()) emit_(std::move(event));
         return;
     }
+    if (event.speaker)
+        unlabelled_since_.reset();
+    else if (!unlabelled_since_ && !event.stable.empty())
+        unlabelled_since_ = event.start;
     turn_text_ += event.stable;
     if (turn_text_.size() > kLongestTurnText) turn_text_ = event.stable;
     event.speech_started = !shown_;
@@ -194,7 +228,7 @@ void Captioner::announce(LiveEvent event) {
     event.paused = paused_;
     const bool changed = !shown_ || shown_->tentative != event.tentative || shown_->paused != event.paused;
     shown_ = event.speech_stopped ? std::nullopt : std::optional(event);
-    if (changed || !event.stable.empty() || event.speech_stopped) emit_(std::move(event));
+    if (changed || !event.stable.empty() || event.speech_stopped || event.speaker) emit_(std::move(event));
 }
 
 }  // namespace vinostream

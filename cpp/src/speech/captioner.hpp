@@ -4,7 +4,7 @@
 #include "speech/foreground.hpp"
 #include "speech/language_id.hpp"
 #include "speech/local_agreement.hpp"
-#include "speech/vad.hpp"
+#include "speech/voiceprints.hpp"
 
 namespace vinostream {
 
@@ -16,6 +16,8 @@ public:
               ASRGenerationConfig config, LiveOptions options, std::stop_token stop,
               std::function<void(LiveEvent)> emit);
 
+    /// From now on each sentence gets its speaker.
+    void label_speakers(std::shared_ptr<SpeakerNetworks> networks, SpeakerTracker tracker);
     /// It decodes only to end a turn or to make room.
     Async<> hear(std::span<const float> samples);
     /// Makes a new guess, if enough has been heard since the last.
@@ -39,6 +41,10 @@ private:
     /// Makes sure that the last guess has heard the speech end.
     Async<> hear_out();
     Async<> end_turn();
+    /// Announces the committed sentences that have ended, if speakers are labelled.
+    Async<> announce_sentences();
+    /// Gives an event that ends a sentence its speaker.
+    Async<> name_speaker(LiveEvent& event);
     void forget_old_words();
     /// Audio before `time` is not needed again.
     void drop_until(double time);
@@ -60,6 +66,15 @@ private:
     /// lasts.
     double guessed_until_ = 0;
     bool paused_ = false;
+
+    struct Speakers {
+        std::shared_ptr<SpeakerNetworks> networks;
+        SpeakerTracker tracker;
+        SpeakerLabels labels = {};
+    };
+    std::optional<Speakers> speakers_;
+    /// Where the text begins that has gone out without a speaker.
+    std::optional<double> unlabelled_since_;
 
     /// The last event of the turn, if it has had one.
     std::optional<LiveEvent> shown_;

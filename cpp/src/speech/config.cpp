@@ -4,6 +4,7 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "media/samples.hpp"
 #include "speech/languages.hpp"
 #include "vinostream/whisper_generation_config.hpp"
 
@@ -95,6 +96,18 @@ void WhisperGenerationConfig::validate() const {
     if (end) require(*end >= 0, "end", "a number of seconds, 0 or more", *end);
     if (const int* channel = std::get_if<int>(&channels))
         require(*channel >= 0, "channels", "mix, split or a channel's number from 0", *channel);
+    const std::size_t most = SpeakerCount().most;
+    if (const auto count = num_speakers;
+        count && !(1 <= count->least && count->least <= count->most && count->most <= most))
+        throw std::invalid_argument("num_speakers must be from 1 to 64, and a range must begin with the least");
+    require(known_speakers.size() <= most, "known_speakers", "at most 64", static_cast<double>(known_speakers.size()));
+    for (const auto& [name, samples] : known_speakers) {
+        if (name.find_first_not_of("0123456789 \t\r\n") == std::string::npos)
+            throw std::invalid_argument("known_speakers: \"" + name + "\" is no name: the other speakers get numbers");
+        require(samples.size() <= 30 * kSampleRate, "known_speakers", "at most 30 s each",
+                static_cast<double>(samples.size()) / kSampleRate);
+        require_finite(samples);
+    }
 }
 
 }  // namespace vinostream

@@ -17,7 +17,8 @@ void require_seconds(const char* name, double value, double least) {
 }
 
 bool is_only_a_guess(const LiveEvent& event) {
-    return event.stable.empty() && !event.speech_started && !event.speech_stopped && event.warnings.empty();
+    return event.stable.empty() && !event.speech_started && !event.speech_stopped && event.warnings.empty() &&
+           !event.speaker;
 }
 
 }  // namespace
@@ -34,10 +35,15 @@ public:
         });
     }
 
-    Async<> run(ModelRouter& router, std::unique_ptr<VadModel> vad, std::shared_ptr<TurnModel> turn_model,
-                WhisperGenerationConfig config, LiveOptions options) {
-        Captioner captioner(router, std::move(vad), std::move(turn_model), config, options, stop_token(),
+    Async<> run(ModelRouter& router, VadFactory make_vad, std::shared_ptr<TurnModel> turn_model,
+                std::shared_ptr<SpeakerNetworks> speakers, WhisperGenerationConfig config, LiveOptions options) {
+        Captioner captioner(router, make_vad(), std::move(turn_model), config, options, stop_token(),
                             [this](LiveEvent event) { push(std::move(event)); });
+        if (speakers) {
+            const ClipContext context{config, stop_token(), Priority::interactive};
+            SpeakerTracker tracker = co_await make_tracker(*speakers, make_vad, context);
+            captioner.label_speakers(speakers, std::move(tracker));
+        }
         set_request_status(RequestStatus::RUNNING);
         for (Part part; !part.is_last;) {
             while (!take(part)) co_await fed_.wait(stop_token());
@@ -99,6 +105,7 @@ LiveTranscriber Transcriber::listen(const WhisperGenerationConfig& config, const
     if (config.start > 0 || config.end || config.channels != ChannelChoice(Channels::mix))
         throw std::invalid_argument("start, end and channels choose a part of a recording, not of live audio");
     router->require_open();
+    const std::shared_ptr<SpeakerNetworks> speakers = speaker_networks_for(config);
     std::shared_ptr<TurnModel> turn_model;
     if (options.max_turn_pause > options.end_of_turn_pause) {
         std::call_once(turn_model_is_loaded_, [this] { turn_model_ = load_turn_model_(); });
@@ -107,7 +114,7 @@ LiveTranscriber Transcriber::listen(const WhisperGenerationConfig& config, const
     const auto session = std::make_shared<LiveSession>(loop_);
     requests.add(session);
     loop_->spawn([=, self = shared_from_this()] {
-        return run_for(*session, session->run(*self->router, self->make_vad_(), turn_model, config, options));
+        return run_for(*session, session->run(*self->router, self->make_vad_, turn_model, speakers, config, options));
     });
     return LiveTranscriber(session);
 }

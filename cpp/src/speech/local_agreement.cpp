@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "speech/sentences.hpp"
+
 namespace vinostream {
 
 std::vector<TimedWord> LocalAgreement::prefix() const {
@@ -29,6 +31,16 @@ void LocalAgreement::update(Hypothesis guess, double settled, double overdue) {
     last_ = std::move(guess);
 }
 
+std::vector<LiveEvent> LocalAgreement::ended_sentences(double overdue) {
+    std::vector<LiveEvent> events;
+    const std::span<const TimedWord> words = std::span(last_.words).first(words_);
+    for (words_ = std::max<std::size_t>(words_out_, 1); words_ < words.size(); ++words_)
+        if (ends_sentence(words[words_ - 1], words[words_]) || (events.empty() && words[words_].start > overdue))
+            events.push_back(take_text(tokens_of(words.first(words_)).size()));
+    words_ = words.size();
+    return events;
+}
+
 LiveEvent LocalAgreement::news() {
     if (words_ == 0) return take_text(0);
     return take_text(tokens_of(std::span(last_.words).first(words_ - 1)).size() +
@@ -36,7 +48,7 @@ LiveEvent LocalAgreement::news() {
 }
 
 LiveEvent LocalAgreement::finish() {
-    words_ = last_.words.size();
+    commit_all();
     LiveEvent event = take_text(tokens_of(last_.words).size());
     lost_.insert(lost_.end(), last_.omissions.begin(), last_.omissions.end());
     for (const Omission& omission : std::exchange(lost_, {})) event.warnings.push_back(omission.message());

@@ -21,9 +21,14 @@ public:
     /// Takes the next guess. Of its words that end by `settled`, it commits those that the last guess had too, and
     /// those that end by `overdue`.
     void update(Hypothesis guess, double settled, double overdue = 0);
+    /// Commits all of the last guess.
+    void commit_all() { words_ = last_.words.size(); }
+    /// The new text as far as each end of a sentence in it. The first word after `overdue` begins one in any case.
+    /// `news` or `finish` must follow, with the rest.
+    std::vector<LiveEvent> ended_sentences(double overdue);
     /// The text that was committed since the last call, and the tentative text after it.
     LiveEvent news();
-    /// Commits all of the last guess, and gives it with the warnings of the turn. The next guess starts afresh.
+    /// The rest of the last guess, with the warnings of the turn. The next guess starts afresh.
     LiveEvent finish();
     /// Forgets the first so many committed words.
     void forget(std::size_t count);

@@ -44,13 +44,14 @@ Async<> run_for(RequestState& request, Async<> work) {
 /// One channel of a recording, or the mix of all.
 class Transcriber::Recording {
 public:
-    Recording(Transcriber& shared, Transcription& transcription, std::size_t speaker,
-              const WhisperGenerationConfig& config, Pace pace, Priority priority)
+    Recording(Transcriber& shared, Transcription& transcription, std::size_t side,
+              const WhisperGenerationConfig& config, Pace pace, Priority priority, SpeakerNetworks* speakers)
         : shared_(shared),
           transcription_(transcription),
-          speaker_(speaker),
+          side_(side),
           config_(config),
           pace_(pace),
+          speakers_(speakers),
           priority_(priority) {}
 
     /// With `is_open`, its file has already waited for a turn.
@@ -60,7 +61,7 @@ public:
         Async<> cutting = run_for(channel_, cut(reader, std::move(source), is_open));
         co_await cutting;
         co_await wait_until_at_most(0);
-        transcription_.complete(speaker_);
+        transcription_.complete(side_);
     }
 
 private:
@@ -125,16 +126,20 @@ private:
         Async<Hypothesis> recognition =
             recognize_clip(*shared_.router, clip, context, std::move(identified), runs, {}, sink);
         Hypothesis hypothesis = co_await recognition;
-        transcription_.add(speaker_, job.index, {std::move(hypothesis), job.window.hand_over, job.token_by_token});
+        std::vector<SpeakerRun> voices;
+        if (speakers_) voices = co_await find_runs(*speakers_, clip, hypothesis, context);
+        transcription_.add(side_, job.index,
+                           {std::move(hypothesis), job.window.hand_over, job.token_by_token, std::move(voices)});
     }
 
     Transcriber& shared_;
     Transcription& transcription_;
-    const std::size_t speaker_;
+    const std::size_t side_;
     ReplyChannel& channel_ = *transcription_.channel();
     const std::stop_token stop_ = channel_.stop_token();
     const WhisperGenerationConfig& config_;
     const Pace pace_;
+    SpeakerNetworks* const speakers_;
 
     Priority priority_;
     LanguageTracker languages_;
@@ -142,7 +147,13 @@ private:
 };
 
 Async<> Transcriber::transcribe_channels(std::shared_ptr<AudioSource> source, Transcription& transcription,
-                                         const WhisperGenerationConfig& config, Pace pace, Priority priority) {
+                                         const WhisperGenerationConfig& config, Pace pace, Priority priority,
+                                         SpeakerNetworks* speakers) {
+    std::optional<SpeakerTracker> tracker;
+    if (speakers) {
+        const ClipContext context{config, transcription.channel()->stop_token(), priority};
+        tracker = co_await make_tracker(*speakers, make_vad_, context);
+    }
     std::vector<std::shared_ptr<AudioSource>> channels;
     const bool opens_channels = config.channels != ChannelChoice(Channels::mix);
     if (opens_channels) {
@@ -153,11 +164,12 @@ Async<> Transcriber::transcribe_channels(std::shared_ptr<AudioSource> source, Tr
     }
     channels = choose_channels(source, std::move(channels), config.channels);
     if (channels.size() > 1 && pace == Pace::kTokens) pace = Pace::kWindows;  // they are merged by their times
+    if (speakers) pace = Pace::kWhole;  // the first window waits for those after it
 
-    transcription.set_speakers(channels.size());
+    transcription.set_sides(channels.size(), tracker);
     std::deque<Recording> recordings;
     for (std::size_t i = 0; i < channels.size(); ++i)
-        recordings.emplace_back(*this, transcription, i, config, pace, priority);
+        recordings.emplace_back(*this, transcription, i, config, pace, priority, speakers);
     std::vector<Async<>> running;
     for (std::size_t i = 0; i < channels.size(); ++i)
         running.push_back(run_for(*transcription.channel(),
@@ -165,16 +177,30 @@ Async<> Transcriber::transcribe_channels(std::shared_ptr<AudioSource> source, Tr
     for (Async<>& each : running) co_await each;
 }
 
+void Transcriber::set_speaker_networks(std::shared_ptr<SpeakerNetworks> networks) {
+    const std::lock_guard lock(mutex_);
+    speaker_networks_.swap(networks);
+}
+
+std::shared_ptr<SpeakerNetworks> Transcriber::speaker_networks_for(const WhisperGenerationConfig& config) const {
+    if (!config.labels_speakers()) return nullptr;
+    const std::lock_guard lock(mutex_);
+    if (!speaker_networks_) throw std::invalid_argument("diarize needs the speaker models: call load_speaker_models");
+    return speaker_networks_;
+}
+
 std::shared_ptr<Transcription> Transcriber::transcribe(std::shared_ptr<AudioSource> source,
                                                        const WhisperGenerationConfig& config, Pace pace,
                                                        Priority priority) {
     if (!source) throw std::invalid_argument("the audio source is null");
     router->require_open();
+    const std::shared_ptr<SpeakerNetworks> speakers = speaker_networks_for(config);
     const auto transcription = std::make_shared<Transcription>(router->tokenizer(), config);
     requests.add(transcription->channel());
     loop_->spawn([=, self = shared_from_this(), source = std::move(source)]() mutable -> Async<> {
-        Async<> work = run_for(*transcription->channel(),
-                               self->transcribe_channels(std::move(source), *transcription, config, pace, priority));
+        Async<> work = run_for(
+            *transcription->channel(),
+            self->transcribe_channels(std::move(source), *transcription, config, pace, priority, speakers.get()));
         co_await work;
         transcription->complete();
     });

@@ -36,27 +36,6 @@ bool ends_with_any(std::string_view text, std::initializer_list<std::string_view
     return std::ranges::any_of(marks, [&](std::string_view mark) { return text.ends_with(mark); });
 }
 
-bool ends_sentence(const TimedWord& word, const TimedWord& next) {
-    const double pause = next.start - word.end;
-    if (pause >= kPauseThatEndsSegment) return true;
-    if (word.origin.language != next.origin.language || word.origin.model != next.origin.model) return true;
-    if (ends_with_any(word.text, {"?", "!", "。", "？", "！", "؟", "।"})) return true;
-    if (!ends_with_any(word.text, {"."})) return false;
-
-    std::string_view stem = std::string_view(word.text).substr(0, word.text.rfind('.'));
-    stem.remove_prefix(stem.find_last_of(" .(\"") + 1);
-    if (lists(kLeading, stem)) return false;
-    const char following = next.text.size() > 1 ? next.text[1] : ' ';
-    const bool is_number = !stem.empty() && std::ranges::all_of(stem, is_digit);
-    // The language may be unknown.
-    const bool ordinal =
-        is_number && stem.size() <= 3 && (word.origin.language.empty() || lists(kDottedOrdinals, word.origin.language));
-    const bool abbreviation = (stem.size() == 1 && !is_number) || lists(kAbbreviations, stem) ||
-                              (stem == "No" && is_digit(following)) ||
-                              std::islower(static_cast<unsigned char>(following)) != 0;
-    return !(ordinal || abbreviation) || pause >= kPauseAfterSentence;
-}
-
 void divide_sentence(std::span<const TimedWord> words, std::vector<std::size_t>& lengths) {
     const double start = words.front().start, length = words.back().end - start;
     if (length <= kLongestSegment || words.size() == 1) return lengths.push_back(words.size());
@@ -75,6 +54,27 @@ void divide_sentence(std::span<const TimedWord> words, std::vector<std::size_t>&
 }
 
 }  // namespace
+
+bool ends_sentence(const TimedWord& word, const TimedWord& next) {
+    const double pause = next.start - word.end;
+    if (pause >= kPauseThatEndsSegment || word.speaker != next.speaker) return true;
+    if (word.origin.language != next.origin.language || word.origin.model != next.origin.model) return true;
+    if (ends_with_any(word.text, {"?", "!", "。", "？", "！", "؟", "।"})) return true;
+    if (!ends_with_any(word.text, {"."})) return false;
+
+    std::string_view stem = std::string_view(word.text).substr(0, word.text.rfind('.'));
+    stem.remove_prefix(stem.find_last_of(" .(\"") + 1);
+    if (lists(kLeading, stem)) return false;
+    const char following = next.text.size() > 1 ? next.text[1] : ' ';
+    const bool is_number = !stem.empty() && std::ranges::all_of(stem, is_digit);
+    // The language may be unknown.
+    const bool ordinal =
+        is_number && stem.size() <= 3 && (word.origin.language.empty() || lists(kDottedOrdinals, word.origin.language));
+    const bool abbreviation = (stem.size() == 1 && !is_number) || lists(kAbbreviations, stem) ||
+                              (stem == "No" && is_digit(following)) ||
+                              std::islower(static_cast<unsigned char>(following)) != 0;
+    return !(ordinal || abbreviation) || pause >= kPauseAfterSentence;
+}
 
 std::vector<std::size_t> sentence_lengths(std::span<const TimedWord> words) {
     std::vector<std::size_t> lengths;

@@ -4,7 +4,7 @@
 #include "speech/endpointer.hpp"
 #include "speech/router.hpp"
 #include "speech/transcription.hpp"
-#include "speech/vad.hpp"
+#include "speech/voiceprints.hpp"
 #include "vinostream/live_transcriber.hpp"
 
 namespace vinostream {
@@ -39,6 +39,7 @@ public:
                                               const WhisperGenerationConfig& config, Pace pace,
                                               Priority priority = Priority::interactive);
     LiveTranscriber listen(const WhisperGenerationConfig& config, const LiveOptions& options);
+    void set_speaker_networks(std::shared_ptr<SpeakerNetworks> networks);
 
     const std::shared_ptr<ModelRouter> router;
     RequestGroup requests;
@@ -51,14 +52,19 @@ private:
     };
     Turns& turns(Priority priority) { return priority == Priority::bulk ? bulk_ : interactive_; }
 
+    /// Null unless `config` needs them. Throws `std::invalid_argument` if it does, and there are none.
+    std::shared_ptr<SpeakerNetworks> speaker_networks_for(const WhisperGenerationConfig& config) const;
     /// Transcribes the channels that `config` chooses, side by side.
     Async<> transcribe_channels(std::shared_ptr<AudioSource> source, Transcription& transcription,
-                                const WhisperGenerationConfig& config, Pace pace, Priority priority);
+                                const WhisperGenerationConfig& config, Pace pace, Priority priority,
+                                SpeakerNetworks* speakers);
 
     const VadFactory make_vad_;
     const TurnModelLoader load_turn_model_;
     std::once_flag turn_model_is_loaded_;
     std::shared_ptr<TurnModel> turn_model_;
+    mutable std::mutex mutex_;
+    std::shared_ptr<SpeakerNetworks> speaker_networks_;
     const std::shared_ptr<EventLoop> loop_ = std::make_shared<EventLoop>();
     Turns interactive_, bulk_;
 };

@@ -15,9 +15,10 @@ Transcription::Transcription(const Tokenizer& tokenizer, const WhisperGeneration
       split_(config.channels == ChannelChoice(Channels::split)),
       start_(config.start) {}
 
-void Transcription::set_speakers(std::size_t count) {
+void Transcription::set_sides(std::size_t count, const std::optional<SpeakerTracker>& tracker) {
     const std::lock_guard lock(mutex_);
-    speakers_.resize(count);
+    sides_.resize(count);
+    for (Side& side : sides_) side.tracker = tracker;
 }
 
 void Transcription::extend_to(double seconds) {
@@ -25,18 +26,18 @@ void Transcription::extend_to(double seconds) {
     duration_ = std::max(duration_, seconds);
 }
 
-void Transcription::add(std::size_t speaker, std::size_t index, DecodedWindow window) {
+void Transcription::add(std::size_t side, std::size_t index, DecodedWindow window) {
     const std::lock_guard lock(mutex_);
-    Speaker& own = speakers_[speaker];
+    Side& own = sides_[side];
     own.out_of_turn.emplace(index, std::move(window));
     for (; auto next = own.out_of_turn.extract(own.next_index); ++own.next_index) {
-        append(speaker, std::move(next.mapped()));
+        append(side, std::move(next.mapped()));
         release();
     }
 }
 
-void Transcription::append(std::size_t speaker, DecodedWindow window) {
-    Speaker& own = speakers_[speaker];
+void Transcription::append(std::size_t side, DecodedWindow window) {
+    Side& own = sides_[side];
     auto& [words, omissions, capped, prompt_tokens] = window.hypothesis;
     channel_->update_metrics([count = prompt_tokens](PerfMetrics& metrics) { metrics.num_input_tokens += count; });
     capped_ |= capped;
@@ -48,28 +49,52 @@ void Transcription::append(std::size_t speaker, DecodedWindow window) {
     if (own.last_word) continue_after(*own.last_word, words);
     if (words.empty()) return;
     own.last_word = words.back();
-    auto first = words.begin();
-    for (const std::size_t length : sentence_lengths(words)) {
-        own.waiting.push_back({{first, first + length}, speaker, window.published});
-        first += length;
+    if (!own.tracker) return divide(side, words, window.published);
+    // Runs of words that were dropped belong to a neighbouring window.
+    const std::size_t first = words.front().run;
+    window.runs.resize(words.back().run + 1);
+    own.tracker->add({window.runs.begin() + static_cast<std::ptrdiff_t>(first), window.runs.end()});
+    for (TimedWord& word : words) word.run -= first;
+    own.unlabelled.push_back(std::move(words));
+    take_labelled(side, false);
+}
+
+void Transcription::take_labelled(std::size_t side, bool is_end) {
+    Side& own = sides_[side];
+    if (!own.tracker) return;
+    for (const std::vector<Speaker>& speakers : own.tracker->take(is_end)) {
+        for (TimedWord& word : own.unlabelled.front()) word.speaker = speakers[word.run];
+        divide(side, own.unlabelled.front(), false);
+        own.unlabelled.pop_front();
     }
 }
 
-Transcription::Speaker* Transcription::next_to_speak() {
-    const auto start = [](const Speaker& speaker) { return speaker.waiting.front().words.front().start; };
-    Speaker* next = nullptr;
-    for (Speaker& speaker : speakers_) {
-        if (speaker.waiting.empty() && !speaker.complete) return nullptr;
-        if (!speaker.waiting.empty() && (!next || start(speaker) < start(*next))) next = &speaker;
+void Transcription::divide(std::size_t side, std::span<const TimedWord> words, bool published) {
+    for (const std::size_t length : sentence_lengths(words)) {
+        sides_[side].waiting.push_back({{words.begin(), words.begin() + length}, side, published});
+        words = words.subspan(length);
+    }
+}
+
+Transcription::Side* Transcription::next_to_speak() {
+    const auto start = [](const Side& side) { return side.waiting.front().words.front().start; };
+    Side* next = nullptr;
+    for (Side& side : sides_) {
+        if (side.waiting.empty() && !side.complete) return nullptr;
+        if (!side.waiting.empty() && (!next || start(side) < start(*next))) next = &side;
     }
     return next;
 }
 
 void Transcription::release() {
     std::vector<TimedWord> news;
-    while (Speaker* speaker = next_to_speak()) {
-        const Sentence& sentence = sentences_.emplace_back(std::move(speaker->waiting.front()));
-        speaker->waiting.pop_front();
+    while (Side* side = next_to_speak()) {
+        Sentence& sentence = sentences_.emplace_back(std::move(side->waiting.front()));
+        side->waiting.pop_front();
+        if (side->tracker)
+            sentence.speaker = labels_.of(sentence.words.front().speaker, sentence.side);
+        else if (split_)
+            sentence.speaker = std::to_string(sentence.side + 1);
         tokens_ += tokens_of(sentence.words).size();
         if (!sentence.published) news.insert(news.end(), sentence.words.begin(), sentence.words.end());
     }
@@ -77,9 +102,10 @@ void Transcription::release() {
     grown_.notify_all();
 }
 
-void Transcription::complete(std::size_t speaker) {
+void Transcription::complete(std::size_t side) {
     const std::lock_guard lock(mutex_);
-    speakers_[speaker].complete = true;
+    take_labelled(side, true);
+    sides_[side].complete = true;
     release();
 }
 
@@ -103,7 +129,8 @@ Segment Transcription::segment_of(const Sentence& sentence) const {
         word.end = on_timeline(word.end);
     }
     Segment segment = make_segment(words, word_timestamps_);
-    if (split_) segment.speaker = std::to_string(sentence.speaker + 1);
+    segment.speaker = sentence.speaker;
+    for (Word& word : segment.words) word.speaker = sentence.speaker;
     return segment;
 }
 
@@ -126,7 +153,7 @@ Transcript Transcription::transcript(const GenerationResult& reply) const {
     std::size_t tokens = 0, bytes = 0;
     double reached = 0;
     for (const Sentence& sentence : sentences_) {
-        Sentence delivered{.speaker = sentence.speaker};
+        Sentence delivered{.side = sentence.side, .speaker = sentence.speaker};
         for (TimedWord word : sentence.words) {
             if (bytes == reply.text.size()) break;
             // The reply may end inside a word.
@@ -155,9 +182,11 @@ Transcript Transcription::transcript(const GenerationResult& reply) const {
 
 std::vector<std::string> Transcription::warnings_until(double seconds) const {
     std::vector<std::string> warnings;
-    for (std::size_t i = 0; i < speakers_.size(); ++i) {
-        const std::string whose = split_ ? "speaker " + std::to_string(i + 1) + ": " : "";
-        for (const Omission& omission : speakers_[i].omissions)
+    for (std::size_t i = 0; i < sides_.size(); ++i) {
+        const std::string whose = !split_             ? ""
+                                  : sides_[i].tracker ? "channel " + std::to_string(i) + ": "
+                                                      : "speaker " + std::to_string(i + 1) + ": ";
+        for (const Omission& omission : sides_[i].omissions)
             if (omission.start < seconds) warnings.push_back(whose + omission.message(start_));
     }
     return warnings;

@@ -15,7 +15,7 @@
 namespace vinostream {
 
 /// One recording's text as it grows. Windows are handed in as they finish, and their sentences go out to the channel in
-/// order of time. A recording has one speaker, or with `Channels::split` one for each of its audio channels.
+/// order of time. A recording has one side, or with `Channels::split` one for each of its audio channels.
 class Transcription {
 public:
     struct DecodedWindow {
@@ -24,6 +24,7 @@ public:
         double hand_over;
         /// Whether its tokens have already gone out.
         bool published;
+        std::vector<SpeakerRun> runs = {};
     };
 
     Transcription(const Tokenizer& tokenizer, const WhisperGenerationConfig& config);
@@ -32,11 +33,12 @@ public:
 
     // The maker's side. Its times count from the config's `start`.
 
-    void set_speakers(std::size_t count);
+    /// With a tracker, each side gets a copy, and its windows wait for their speakers.
+    void set_sides(std::size_t count, const std::optional<SpeakerTracker>& tracker = {});
     void extend_to(double seconds);
-    void add(std::size_t speaker, std::size_t index, DecodedWindow window);
-    /// Nothing more will be added for this speaker.
-    void complete(std::size_t speaker);
+    void add(std::size_t side, std::size_t index, DecodedWindow window);
+    /// Nothing more will be added for this side.
+    void complete(std::size_t side);
     /// Nor for any. Ends the channel, if nothing else has.
     void complete();
 
@@ -49,21 +51,27 @@ public:
 private:
     struct Sentence {
         std::vector<TimedWord> words;
-        std::size_t speaker;
+        std::size_t side;
         bool published;
+        std::optional<std::string> speaker = {};
     };
-    struct Speaker {
+    struct Side {
         std::map<std::size_t, DecodedWindow> out_of_turn;
         std::size_t next_index = 0;
         std::optional<TimedWord> last_word;
-        /// They wait until no other speaker can have an earlier one.
+        std::optional<SpeakerTracker> tracker;
+        /// The words of the windows that the tracker has.
+        std::deque<std::vector<TimedWord>> unlabelled;
+        /// They wait until no other side can have an earlier one.
         std::deque<Sentence> waiting;
         std::vector<Omission> omissions;
         bool complete = false;
     };
 
-    void append(std::size_t speaker, DecodedWindow window);
-    Speaker* next_to_speak();
+    void append(std::size_t side, DecodedWindow window);
+    void take_labelled(std::size_t side, bool is_end);
+    void divide(std::size_t side, std::span<const TimedWord> words, bool published);
+    Side* next_to_speak();
     void release();
     double on_timeline(double seconds) const;
     Segment segment_of(const Sentence& sentence) const;
@@ -79,8 +87,9 @@ private:
 
     mutable std::mutex mutex_;
     mutable std::condition_variable grown_;
-    std::vector<Speaker> speakers_;
+    std::vector<Side> sides_;
     std::vector<Sentence> sentences_;
+    SpeakerLabels labels_;
     std::size_t tokens_ = 0;
     double duration_ = 0;
     bool capped_ = false;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "speech/speaker_tracker.hpp"
 #include "vinostream/tokenizer.hpp"
 
 namespace vinostream {
@@ -31,6 +32,9 @@ struct TimedWord {
     /// Seconds of the recording.
     double start = 0, end = 0;
     Origin origin;
+    /// Where speakers are told apart: which of its window's runs it is in, and then who says it.
+    std::size_t run = 0;
+    Speaker speaker = {};
 
     double middle() const { return (start + end) / 2; }
     /// The geometric mean of its tokens', without the punctuation.

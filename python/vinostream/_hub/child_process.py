@@ -9,7 +9,7 @@ import sys
 import threading
 
 from .. import _core
-from . import resolve_model
+from .networks import fetch
 
 
 def download_interruptibly(model_id: str) -> None:
@@ -36,7 +36,7 @@ def main(model_id: str) -> None:
     os.nice(10)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
-        resolve_model(model_id)
+        fetch(model_id)
     except _core.ModelError as error:
         sys.stdout.buffer.write(str(error)[:4000].encode())  # less than a pipe holds
         sys.exit(1)

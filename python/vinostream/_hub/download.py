@@ -78,6 +78,14 @@ def download_voice(repository: str, file: str, revision: str | None) -> Path:
         raise ModelError(f"{name}: {_explain(error, repository, revision)}") from error
 
 
+def download_file(repository: str, file: str, revision: str | None) -> Path:
+    try:
+        with _without_telemetry():
+            return Path(hf_hub_download(repository, file, revision=revision))
+    except Exception as error:
+        raise ModelError(f"{repository}: {_explain(error, repository, revision)}") from error
+
+
 def needed_files(model_id: str, available: list[str], weights: bool) -> list[str]:
     """In the order to fetch them: whatever marks a download as complete comes last. An index names its shards."""
 

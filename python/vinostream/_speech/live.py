@@ -37,6 +37,8 @@ class LiveEvent:
     """A `short_pause` has begun. Unless the next event says that speech goes on, `tentative` is the turn's rest."""
     warnings: tuple[str, ...] = ()
     """Each gives the time of speech that got no text, and the reason. They are `UserWarning`s too."""
+    speaker: str | None = None
+    """With `diarize`, at the end of each sentence and turn: who said the text since the last event with a speaker."""
 
 
 class LiveTranscriber:

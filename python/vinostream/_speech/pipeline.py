@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, TypeAlias
 
 from .. import _core
-from .._hub import ModelName, loading, resolve_model
+from .._hub import ModelName, loading
+from .._hub.networks import fetch
 from .._options import check_option_names, warn
 from .._selection import Selection
 from .._streaming.pipeline import Pipeline, Prepared
@@ -21,6 +22,7 @@ from .checkpoint import can_translate, default_options
 from .default_models import SMALL, DefaultModels
 from .live import LiveTranscriber
 from .reading import Reading
+from .speakers import SpeakerModels, check_known, read_voice, speaker_range
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -69,11 +71,23 @@ class WhisperGenerationConfig(Selection):
     missed_speech_threshold: float | None = 0.25
     """So many seconds of speech without a word are cut out and decoded on their own."""
 
+    diarize: bool = False
+    """Tells speakers apart by their voices. The next two imply it."""
+    num_speakers: int | tuple[int, int] | None = None
+    """A number, or `(least, most)`. By default it is found."""
+    known_speakers: Mapping[str, AudioInput] | None = None
+    """A few seconds of each voice that is to get a name. An array is at 16 kHz."""
+
+    @property
+    def _labels_speakers(self) -> bool:
+        return bool(self.diarize or self.num_speakers is not None or self.known_speakers)
+
     def validate(self) -> None:
         super().validate()
         self._to_core().validate()
 
-    def _to_core(self) -> _core.WhisperGenerationConfig:
+    def _to_core(self, with_voices: bool = False) -> _core.WhisperGenerationConfig:
+        """The known voices are arrays once a pipeline has resolved the config."""
         fields = vars(self) | {name: getattr(self, name) or "" for name in ("initial_prompt", "hotwords")}
         fields["languages"] = []
         if isinstance(self.language, list | tuple):
@@ -88,6 +102,9 @@ class WhisperGenerationConfig(Selection):
             fields["return_timestamps"] = True
         if self.word_timestamps not in (True, False, None):
             raise ValueError(f"word_timestamps cannot be {self.word_timestamps!r}")
+        known = check_known(self.known_speakers)
+        fields["known_speakers"] = {name: voice.tobytes() if with_voices else b"" for name, voice in known.items()}
+        fields["num_speakers"] = speaker_range(self.num_speakers)
         # The rest of the selection is applied as the audio is decoded.
         fields |= {"start": self._range[0], "split": self.channels == "split"}
         return _core.WhisperGenerationConfig(fields | {"word_timestamps": True})  # subtitles need the words' times
@@ -104,6 +121,8 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
 
     An input is a path, bytes or a binary file in any container that FFmpeg reads, or an array with `sample_rate=`
     (default 16000). It is read as it is needed, so a file must stay open until its request ends.
+
+    `speaker_model` is the .onnx file of a speaker-embedding model for `diarize`, in place of the default.
     """
 
     _core_type: ClassVar[type[_core.ASRPipeline]] = _core.ASRPipeline
@@ -121,7 +140,9 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
         threads: int | None = None,
         scheduler_config: SchedulerConfig | None = None,
         revision: str | None = None,
+        speaker_model: str | os.PathLike[str] | None = None,
     ) -> None:
+        self._speaker_models = SpeakerModels(speaker_model, self._download)
         options = core_options(device, weights, kernels, threads, scheduler_config)
         model = self._default_model if model is None else model
         if model is None and revision is not None:
@@ -137,6 +158,8 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
         super().__init__(
             core, Tokenizer._wrap(core.get_tokenizer(), folder, defaults.folders), WhisperGenerationConfig()
         )
+        if speaker_model is not None:
+            self._speaker_models.load_into(core)
         self._can_translate = can_translate(folder)
         try:
             self.set_generation_config(**default_options(folder, self.get_tokenizer()))
@@ -150,7 +173,7 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
 
     def preload(self) -> None:
         """With no model named, loads the one that the current config most likely needs, so that no request waits."""
-        self._core.preload(self._config._to_core())
+        self._core.preload(self._request_config(self._config))
 
     def live(
         self,
@@ -186,12 +209,12 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
         config._refuse_selection("live audio")
         if config.task == "translate" and not self._can_translate:
             warn(_CANNOT_TRANSLATE)
-        core = self._core.live(config._to_core(), own)
+        core = self._core.live(self._request_config(config), own)
         return LiveTranscriber(core, sample_rate, self)
 
     @staticmethod
     def _download(model_id: str) -> None:
-        resolve_model(model_id)
+        fetch(model_id)
 
     def _is_batch(self, input: Any) -> bool:
         return isinstance(input, list | tuple) and not (input and isinstance(input[0], numbers.Number))
@@ -199,14 +222,22 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
     def _resolve_config(self, config: object, options: Mapping[str, Any]) -> WhisperGenerationConfig:
         resolved = super()._resolve_config(config, options)
         self._core.validate(resolved._to_core())
+        if known := resolved.known_speakers:  # now, since a file can be read only once
+            resolved.known_speakers = {name: read_voice(name, audio) for name, audio in known.items()}
         return resolved
+
+    def _request_config(self, config: WhisperGenerationConfig) -> Any:
+        if config._labels_speakers:
+            self._speaker_models.load_into(self._core)
+        return config._to_core(with_voices=True)
 
     def _prepare(self, input: AudioInput, config: WhisperGenerationConfig, **input_options: Any) -> Prepared:
         with_words = bool(config.word_timestamps) or config.return_timestamps == "word"
         reading = Reading(input, config, with_words, self._name, **input_options)
         if config.task == "translate" and not self._can_translate:
             reading.notes.append(_CANNOT_TRANSLATE)
-        return Prepared(_core.AudioInput(reading), config._to_core(), reading.transcript, reading.item, reading.finish)
+        core = self._request_config(config)
+        return Prepared(_core.AudioInput(reading), core, reading.transcript, reading.item, reading.finish)
 
 
 class WhisperPipeline(ASRPipeline):

@@ -14,6 +14,7 @@ from .lines import ends_sentence, needs_space, plain
 from .segment import Segment
 
 _PAUSE_BETWEEN_PARAGRAPHS = 2.0
+_PAUSE_WITHIN_TURN = 0.5
 _LONG_PARAGRAPH = 600  # characters
 
 # SRT has no escapes, so what a player would take for a time line, a tag or an ASS code is respelled at the same width.
@@ -112,6 +113,24 @@ def _paragraphs(segments: Sequence[Segment]) -> Iterator[tuple[Segment, str]]:
                 continue
         yield first, text
         first, text = None, ""
+
+
+def rttm(segments: Sequence[Segment], file_id: str) -> str:
+    """NIST's list of turns. Its fields are parted by spaces, so a name has none."""
+
+    def field(text: str) -> str:
+        return "_".join(plain(text.encode(errors="replace").decode()).split()) or "<NA>"
+
+    turns: list[tuple[float, float, str]] = []
+    for segment in segments:
+        if (name := segment._speaker_name) is None:
+            raise ValueError("rttm lists who speaks when, and this transcript has no speakers: transcribe with diarize")
+        start, end = segment.start, segment.end
+        if turns and turns[-1][2] == name and start - turns[-1][1] < _PAUSE_WITHIN_TURN:
+            start, end = turns[-1][0], max(end, turns.pop()[1])
+        turns.append((start, end, name))
+    lines = (f"{start:.3f} {end - start:.3f} <NA> <NA> {field(name)} <NA> <NA>" for start, end, name in turns)
+    return "".join(f"SPEAKER {field(file_id)} 1 {line}\n" for line in lines)
 
 
 def _json(transcript: Renderable, _: CueLimits) -> str:

@@ -74,7 +74,7 @@ def _segment(value: Any, place: str) -> Segment:
 
 
 def _word(value: Any, place: str) -> Word:
-    return Word(**_span(value, place, {"probability": _number}))
+    return Word(**_span(value, place, {"probability": _number, "speaker": _speaker}))
 
 
 def _timed_word(value: Any, place: str) -> Word:

@@ -12,6 +12,8 @@ class Word:
     end: float
     text: str
     probability: float = 1.0
+    speaker: str | None = None
+    """That of its segment."""
 
 
 @dataclass
@@ -29,7 +31,8 @@ class Segment:
     temperature: float = 0.0
     tokens: list[int] = field(default_factory=list, repr=False)
     speaker: str | None = None
-    """With `channels="split"`, the channel as "1", "2". Segments of different speakers may overlap."""
+    """A known speaker's name, or "1", "2": with `diarize` in the order of first speech, and otherwise with
+    `channels="split"` by the channel. Segments of different channels may overlap."""
     model: str | None = None
     """The model that wrote it."""
 
@@ -60,13 +63,16 @@ class Segment:
         for name in "speaker", "model":
             if saved[name] is None:
                 del saved[name]
+        for word in saved["words"]:
+            if word["speaker"] is None:
+                del word["speaker"]
         if self._timed_words and not self.words:
             saved["timed_words"] = [[word.start, word.end, word.text] for word in self._timed_words]
         return saved
 
     @classmethod
     def _from_core(cls, core: Any, with_words: bool, model: str | None) -> Segment:
-        words = [Word(word.start, word.end, word.text, word.probability) for word in core.words]
+        words = [Word(word.start, word.end, word.text, word.probability, core.speaker) for word in core.words]
         scores = (core.avg_logprob, core.no_speech_prob, core.temperature)
         shown, language = words if with_words else [], core.language or None
         segment = cls(core.start, core.end, core.text, shown, language, *scores, core.tokens, core.speaker)

@@ -6,6 +6,7 @@ Texts keep the space before them, so words join into their segment and segments 
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, cast
 
@@ -13,9 +14,9 @@ from .._core import GenerationStatus
 from .._files import write_atomically
 from .._streaming.results import PerfMetrics
 from .limits import CueLimits
-from .segment import Segment
+from .segment import Segment, Word
 
-FORMATS = ("txt", "srt", "vtt", "tsv", "json", "md")
+FORMATS = ("txt", "srt", "vtt", "tsv", "json", "md", "rttm")
 JSON_VERSION = 1
 
 
@@ -42,6 +43,25 @@ class Transcript:
     @property
     def texts(self) -> list[str]:
         return [self.text]
+
+    @property
+    def speakers(self) -> list[str]:
+        """In the order of first speech."""
+        return list(dict.fromkeys(segment.speaker for segment in self.segments if segment.speaker is not None))
+
+    def rename_speakers(self, names: Mapping[str, str]) -> Transcript:
+        """Changes this transcript, and returns it. Two speakers who get the same name become one."""
+        speakers = self.speakers
+        for old, new in names.items():
+            if old not in speakers:
+                raise ValueError(f"there is no speaker {old!r}: the transcript has {speakers}")
+            if not isinstance(new, str) or not new.strip():
+                raise ValueError(f"the name for speaker {old!r} must be some text, not {new!r}")
+        for segment in self.segments:
+            parts: list[Segment | Word] = [segment, *segment.words]
+            for part in parts:
+                part.speaker = part.speaker and names.get(part.speaker, part.speaker)
+        return self
 
     @staticmethod
     def load(path: str | os.PathLike[str] | BinaryIO) -> Transcript:
@@ -75,23 +95,25 @@ class Transcript:
         min_duration: float = CueLimits.min_duration,
         max_duration: float = CueLimits.max_duration,
         max_cps: float = CueLimits.max_cps,
+        file_id: str = "audio",
     ) -> str:
-        """The content of a txt, srt, vtt, tsv, json or md file.
+        """The content of a txt, srt, vtt, tsv, json, md or rttm file. The last names its recording by `file_id`.
 
         The options shape the cues of srt, vtt and tsv. Width is in columns, durations are in seconds, and `max_cps` is
         the reading speed in columns a second.
         """
-        from .formats import RENDERERS
+        from .formats import RENDERERS, rttm
 
         if format not in FORMATS:
             raise ValueError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
         limits = CueLimits(max_line_width, max_lines, min_duration, max_duration, max_cps)
-        return RENDERERS[format](self, limits)
+        return rttm(self.segments, file_id) if format == "rttm" else RENDERERS[format](self, limits)
 
     def save(self, path: str | os.PathLike[str], format: str | None = None, **options: Any) -> None:
         """Writes the format that the suffix names, with the options of `render`. It appears whole or not at all."""
         if not (format := format or format_of(path)):
             raise ValueError(f"{os.fspath(path)}: the suffix must be one of .{', .'.join(FORMATS)}")
+        options.setdefault("file_id", os.path.splitext(os.path.basename(os.fsdecode(path)))[0])
         write_atomically(path, self.render(format, **options))
 
 

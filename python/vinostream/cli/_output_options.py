@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from .._transcript.limits import CueLimits
+from .._transcript.transcript import format_of
 
 
 class Format(str, enum.Enum):
@@ -16,6 +17,7 @@ class Format(str, enum.Enum):
     tsv = "tsv"
     json = "json"
     md = "md"
+    rttm = "rttm"
 
 
 def _cue(help: str, **settings: Any) -> Any:
@@ -39,6 +41,10 @@ class OutputOptions:
     min_duration: Annotated[float, _cue("In seconds.", show_default="5/6")] = CueLimits.min_duration
     max_duration: Annotated[float, _cue("In seconds.")] = CueLimits.max_duration
     max_cps: Annotated[float, _cue("The reading speed, in columns a second.")] = CueLimits.max_cps
+
+    @property
+    def needs_speakers(self) -> bool:
+        return Format.rttm in (self.format or ()) or format_of(self.output or "") == "rttm"
 
     def limits(self) -> dict[str, Any]:
         """For `save` and `render`. Raises `ValueError`."""

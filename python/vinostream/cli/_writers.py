@@ -105,7 +105,8 @@ class Printer:
         if recording not in self._finished:
             self._finished.add(recording)
             formats = [] if self._formats == ["txt"] else self._formats  # which add_segment has printed
-            texts = [transcript.render(format, **self._limits) for format in formats] if transcript else []
+            options: dict[str, Any] = self._limits | {"file_id": Path(recording.stem).name}
+            texts = [transcript.render(format, **options) for format in formats] if transcript else []
             self._print(recording, "".join(texts))
 
     def _print(self, recording: Recording, text: str) -> None:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from .._hub import resolve_model
+from .._hub.networks import fetch
 from .._hub.voices import is_voice_name, resolve_voice
 from ._options import REVISION_HELP
 
@@ -12,4 +12,4 @@ def pull(
     revision: Annotated[str | None, typer.Option(help=REVISION_HELP)] = None,
 ) -> None:
     """Download a model and print its folder, or a voice and print its file."""
-    print((resolve_voice if is_voice_name(model) else resolve_model)(model, revision))
+    print((resolve_voice if is_voice_name(model) else fetch)(model, revision))

@@ -13,6 +13,7 @@ from .._text.vlm import sees_pictures
 from ..server._settings import Access, Limits, to_origin
 from ._options import DEFAULT_TEXT_MODEL, RuntimeOptions, option_groups
 from ._report import report_warning
+from ._speech_options import SpeakerModel
 from .speak import VOICE_HELP, load_voice
 
 AUTO = "auto"
@@ -50,6 +51,7 @@ def serve(
     llm_revision: Annotated[str | None, typer.Option(metavar="REVISION", help="--revision for --llm alone.")] = None,
     asr_revision: Annotated[str | None, typer.Option(metavar="REVISION", help="The same for --asr.")] = None,
     draft_model: Annotated[str | None, typer.Option(metavar="MODEL", help="A small model that drafts.")] = None,
+    speaker_model: SpeakerModel = None,
     cache_size: Annotated[float | None, typer.Option(metavar="GB", help="The text model's cache.", min=0)] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(help="0 takes any free one.", min=0, max=65535)] = 8000,
@@ -73,8 +75,10 @@ def serve(
         llm, asr = DEFAULT_TEXT_MODEL, AUTO
     if llm is None and (draft_model or cache_size or llm_revision):
         raise typer.BadParameter("--draft-model, --cache-size and --llm-revision need it", param_hint="--llm")
-    if asr is None and asr_revision:
-        raise typer.BadParameter("--asr-revision needs it", param_hint="--asr")
+    if asr is None and (asr_revision or speaker_model):
+        raise typer.BadParameter(
+            f"--{'asr-revision' if asr_revision else 'speaker-model'} needs it", param_hint="--asr"
+        )
     if wyoming_port is not None and asr is None and voice is None:
         raise typer.BadParameter("it needs a recogniser or a voice to serve", param_hint="--wyoming-port")
     if runtime.revision is not None and ((llm and asr) or llm_revision or asr_revision):
@@ -107,7 +111,10 @@ def serve(
             options["revision"] = llm_revision or runtime.revision
             text = Loaded(llm, stack.enter_context(_load_text_model(llm, draft_model, options)))
         if asr is not None:
-            options = runtime.keywords() | {"revision": asr_revision or runtime.revision}
+            options = runtime.keywords() | {
+                "revision": asr_revision or runtime.revision,
+                "speaker_model": speaker_model,
+            }
             recogniser = stack.enter_context(ServedASRPipeline(None if asr == AUTO else asr, **options))
             recogniser.preload()
             speech = Loaded[ASRPipeline](asr, recogniser, aliases=(PARAKEET, BASE, SMALL) if asr == AUTO else ())

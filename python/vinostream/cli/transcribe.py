@@ -17,7 +17,7 @@ from ._part_options import PartOptions
 from ._progress import Progress
 from ._recordings import STDIN, Recording, find_recordings
 from ._report import Failures, report_warning, usage_errors
-from ._speech_options import MODEL_HELP, SpeechOptions
+from ._speech_options import MODEL_HELP, SpeakerModel, SpeechOptions
 from ._writers import FileWriter, Printer, open_writer
 
 # Enough that short files fill the engine's batches too.
@@ -35,10 +35,12 @@ def transcribe(
     runtime: RuntimeOptions,
     model: Annotated[str | None, typer.Option("--model", "-m", help=MODEL_HELP)] = None,
     word_timestamps: Annotated[bool, typer.Option("--word-timestamps", help="List words in the json format.")] = False,
+    speaker_model: SpeakerModel = None,
 ) -> None:
     """Transcribe recordings, or whole folders of them, to text or subtitles."""
     with usage_errors():
         options = speech.keywords() | part.keywords() | {"word_timestamps": word_timestamps}
+        options["diarize"] |= output.needs_speakers and options["channels"] != "split"
         WhisperGenerationConfig(**options).validate()
     failures = Failures()
     recordings = find_recordings(inputs, failures.report)
@@ -47,8 +49,10 @@ def transcribe(
     recordings = writer.unfinished(recordings)
     if recordings:
         with usage_errors():
-            pipeline = ASRPipeline(model, **runtime.keywords())
+            pipeline = ASRPipeline(model, speaker_model=speaker_model, **runtime.keywords())
             pipeline.set_generation_config(None, **options)
+            if pipeline.get_generation_config()._labels_speakers:
+                pipeline._speaker_models.load_into(pipeline._core)  # so that a failure is told once
         with pipeline:
             _Batch(pipeline, recordings, writer, failures).run()
     failures.exit_if_any()

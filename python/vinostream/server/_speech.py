@@ -14,6 +14,7 @@ from starlette.datastructures import UploadFile
 from .. import Segment, Stream, Transcript, _core
 from .._streaming.slow_work import offload
 from .._transcript.limits import CueLimits
+from ._diarized import DiarizedSegments, known_speakers
 from ._errors import ApiError, checking_input
 from ._events import EventStream, Json
 from ._service import Cleanup, Service, TheService
@@ -22,11 +23,12 @@ from ._speech_options import SpeechOptions, read_fields
 router = APIRouter()
 Started = TypeVar("Started")
 
+_LONGEST_FIELD = 3 << 20  # ten seconds of a known speaker, as stereo WAV at 48 kHz in base64
 _RAW_TYPES = {"text": "text/plain", "srt": "text/plain", "vtt": "text/vtt"}
 
 
 class _FileOptions(SpeechOptions):
-    response_format: Literal["json", "text", "srt", "vtt", "verbose_json"] = "json"
+    response_format: Literal["json", "text", "srt", "vtt", "verbose_json", "diarized_json"] = "json"
     timestamp_granularities: list[Literal["word", "segment"]] = Field(default=[])
     include: list[Literal["srt", "vtt", "logprobs"]] = Field(default=[])
     stream: bool = False
@@ -34,6 +36,8 @@ class _FileOptions(SpeechOptions):
     num_beams: Annotated[int, Field(ge=1)] = 1
     chunking_strategy: Literal["auto", "server_vad"] = "auto"  # both cut at pauses, as we always do
     user: str | None = None
+    known_speaker_names: list[str] = Field(default=[])
+    known_speaker_references: list[str] = Field(default=[])
 
     start: float | None = None
     end: float | None = None
@@ -58,7 +62,12 @@ class _FileOptions(SpeechOptions):
             if self.response_format != "verbose_json":
                 raise ApiError(400, "word times need the format verbose_json", param="timestamp_granularities")
             keywords["word_timestamps"] = True
-        return keywords
+        if self.response_format == "diarized_json":
+            keywords["diarize"] = True
+        return keywords | {"known_speakers": known_speakers(self.known_speaker_names, self.known_speaker_references)}
+
+    def field_names(self) -> dict[str, str]:
+        return super().field_names() | {"known_speakers": "known_speaker_references"}
 
     def cue_limits(self) -> dict[str, Any]:
         return self.model_dump(include={field.name for field in dataclasses.fields(CueLimits)})
@@ -92,7 +101,8 @@ async def _respond(task: str, request: Request, service: Service, cleanup: conte
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise no_file  # unread, because any other form would be held in memory
     with checking_input({}):
-        form = await cleanup.enter_async_context(request.form(max_files=1, max_fields=256))  # spills to disk at 1 MB
+        reading = request.form(max_files=1, max_fields=256, max_part_size=_LONGEST_FIELD)
+        form = await cleanup.enter_async_context(reading)  # the file spills to disk at 1 MB
     if not isinstance(upload := form.get("file"), UploadFile):
         raise no_file
     asked = _FileOptions.model_validate(read_fields(form.multi_items()))
@@ -122,22 +132,25 @@ def _response(transcript: Transcript, task: str, asked: _FileOptions) -> Respons
     if asked.response_format != "text":
         body = transcript.render(asked.response_format, **asked.cue_limits())
     else:
-        body = transcript.render("txt") if asked.channels == "split" else transcript.text.strip() + "\n"
+        body = transcript.render("txt") if transcript.speakers else transcript.text.strip() + "\n"
     return Response(body, media_type=_RAW_TYPES[asked.response_format])
 
 
 async def _events(
     segments: Stream[Segment, Transcript], task: str, asked: _FileOptions, service: Service
 ) -> AsyncIterator[Json]:
-    text, held = "", ""
+    text, held, diarized = "", "", DiarizedSegments(asked.known_speaker_names)
     async for segment in segments:
         # The deltas must join to the final text, which has no space at either end.
         piece = held + segment.text if text else segment.text.lstrip()
         delta = piece.rstrip()
         text, held = text + delta, piece[len(delta) :]
+        whole = diarized.next(segment) if asked.response_format == "diarized_json" else None
         if delta:
-            times = {"start": segment.start, "end": segment.end}
-            yield {"type": "transcript.text.delta", "delta": delta, **times, **_speaker(segment)}
+            about = {"segment_id": whole["id"]} if whole else _speaker(segment)
+            yield {"type": "transcript.text.delta", "delta": delta, "start": segment.start, "end": segment.end, **about}
+        if whole:
+            yield whole
     transcript = await offload(segments.result)
     service.metrics.audio_seconds.inc(asked.seconds_heard(transcript))
     body = await offload(_json, transcript, task, asked)
@@ -163,6 +176,9 @@ def _json(transcript: Transcript, task: str, asked: _FileOptions) -> Json:
         language = "en" if task == "translate" else transcript.language  # OpenAI gives that of the text
         body |= {"task": task, "language": _core.language_name(language) if language else ""}
         body |= {"duration": transcript.duration, "segments": [_segment(*s) for s in enumerate(transcript.segments)]}
+    if asked.response_format == "diarized_json":
+        segments = [*map(DiarizedSegments(asked.known_speaker_names).next, transcript.segments)]
+        body |= {"task": task, "duration": transcript.duration, "segments": segments}
     if "word" in asked.timestamp_granularities:
         body["words"] = [
             {"word": word.text.strip(), "start": word.start, "end": word.end, "probability": word.probability}

@@ -6,13 +6,18 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from .. import ASRPipeline
-from ._errors import unsupported
 from ._events import Json
 from ._fields import Fields, ignore
 from ._service import Service
 
-_LISTS = ("timestamp_granularities", "include", "languages", "keywords")
-_UNSUPPORTED = ("known_speaker_names", "known_speaker_references")
+_LISTS = (
+    "timestamp_granularities",
+    "include",
+    "languages",
+    "keywords",
+    "known_speaker_names",
+    "known_speaker_references",
+)
 _TUNING = ("chunking_strategy[prefix_padding_ms]", "chunking_strategy[silence_duration_ms]")
 _OTHER_NAMES = {"chunking_strategy[type]": "chunking_strategy", "chunking_strategy[threshold]": "vad_threshold"}
 
@@ -27,6 +32,8 @@ class SpeechOptions(Fields):
     hotwords: str | None = None
     terms: list[str] = Field(default=[], alias="keywords")
     vad_threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+    diarize: bool | None = None
+    num_speakers: int | None = None
 
     def keywords(self, service: Service) -> dict[str, Any]:
         hotwords = ", ".join(filter(None, [self.hotwords, *self.terms]))
@@ -35,7 +42,7 @@ class SpeechOptions(Fields):
         keywords = {name: value for name, value in given.items() if value}
         if self.prompt and self._can_follow(service, "prompt", initial_prompt="."):
             keywords["initial_prompt"] = self.prompt
-        return keywords | self.model_dump(include={"vad_threshold"}, exclude_none=True)
+        return keywords | self.model_dump(include={"vad_threshold", "diarize", "num_speakers"}, exclude_none=True)
 
     def field_names(self) -> dict[str, str]:
         """For `checking_input`."""
@@ -65,8 +72,6 @@ def read_fields(items: Iterable[tuple[str, Any]]) -> Json:
         name = _OTHER_NAMES.get(written, written.removesuffix("[]"))
         if name == "file" or value == "":
             continue
-        if name in _UNSUPPORTED:
-            raise unsupported(name, "speakers are not told apart by their voices")
         if name in _TUNING:
             ignore(name, "audio is cut at pauses, which cannot be tuned")
         elif name in _LISTS:

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <mutex>
 #include <numeric>
 
 #include "graph/backend.hpp"
 #include "graph/runtime.hpp"
 #include "media/log_mel.hpp"
+#include "models/speech/onnx_network.hpp"
 
 asm(".pushsection .rodata\n"
     "vinostream_smart_turn_file: .incbin \"" VINOSTREAM_SMART_TURN_FILE
@@ -21,24 +21,25 @@ namespace {
 
 class SmartTurn final : public TurnModel {
 public:
-    explicit SmartTurn(std::size_t threads) {
-        const std::string file(vinostream_smart_turn_file, vinostream_smart_turn_end);
-        const std::shared_ptr<ov::Model> model = runtime().read_model(file, ov::Tensor());
-        model->reshape(ov::PartialShape{1, kBins, kFrames});
-        request_ = compile(model, "CPU", threads).create_infer_request();
-    }
+    explicit SmartTurn(std::size_t threads) : network_(compile_network(read(), threads, 1)) {}
 
     float probability(std::span<const float> samples) override {
         const std::vector<float> features = log_mel_(standardised(samples), kFrames);
-        const std::lock_guard lock(mutex_);
-        float* input = request_.get_input_tensor().data<float>();
+        Floats input(features.size());
         for (std::size_t i = 0; i < features.size(); ++i) input[i % kBins * kFrames + i / kBins] = features[i];
-        request_.infer();
-        return *request_.get_output_tensor().data<const float>();
+        const std::vector<Floats> outputs = network_.submit({std::move(input)}, Priority::interactive).result().items;
+        return outputs.empty() ? 1 : outputs[0][0];  // it is cancelled only as the process ends
     }
 
 private:
     static constexpr std::size_t kBins = 80, kFrames = TurnModel::kFrames;
+
+    static std::shared_ptr<ov::Model> read() {
+        const std::string file(vinostream_smart_turn_file, vinostream_smart_turn_end);
+        std::shared_ptr<ov::Model> model = runtime().read_model(file, ov::Tensor());
+        model->reshape(ov::PartialShape{1, kBins, kFrames});
+        return model;
+    }
 
     /// With silence before it, as in training.
     static std::vector<float> standardised(std::span<const float> samples) {
@@ -53,8 +54,7 @@ private:
     }
 
     const LogMel log_mel_{kBins};
-    std::mutex mutex_;
-    ov::InferRequest request_;
+    Network network_;
 };
 
 }  // namespace
