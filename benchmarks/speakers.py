@@ -11,6 +11,7 @@ import io
 import itertools
 import os
 import resource
+import tempfile
 import time
 import warnings
 import wave
@@ -27,6 +28,15 @@ from vinostream._hub.networks import EMBEDDING, SEGMENTATION, fetch
 
 Span = tuple[float, float, str]
 COLLAR = 0.25
+PYANNOTE = {  # which sherpa-onnx reads from the file
+    "sample_rate": "16000",
+    "window_size": "160000",
+    "receptive_field_size": "991",
+    "receptive_field_shift": "270",
+    "num_speakers": "3",
+    "powerset_max_classes": "2",
+    "num_classes": "7",
+}
 
 
 def matched(pairs: Iterable[tuple[str, str]]) -> int:
@@ -62,7 +72,11 @@ def sherpa(embedding: str) -> Callable[[np.ndarray], list[Span]] | None:
     except ImportError:
         return None
     threads = len(os.sched_getaffinity(0))
-    pyannote = peer.OfflineSpeakerSegmentationPyannoteModelConfig(str(fetch(SEGMENTATION)))
+    import onnx
+
+    onnx.helper.set_model_props(model := onnx.load(fetch(SEGMENTATION)), PYANNOTE)
+    onnx.save(model, (file := tempfile.NamedTemporaryFile(suffix=".onnx")).name)  # noqa: SIM115
+    pyannote = peer.OfflineSpeakerSegmentationPyannoteModelConfig(file.name)
     diarizer = peer.OfflineSpeakerDiarization(
         peer.OfflineSpeakerDiarizationConfig(
             peer.OfflineSpeakerSegmentationModelConfig(pyannote, num_threads=threads),

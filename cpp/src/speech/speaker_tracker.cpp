@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <ranges>
 #include <utility>
 
 namespace vinostream {
@@ -15,9 +14,9 @@ constexpr double kHalfReliable = 1.3;
 constexpr double kOneSpeaker = 0.65, kClearlyAnother = 0.3;
 /// A name also takes this cosine, which a stranger's few words do not reach by chance.
 constexpr double kLeastCosineForName = 0.45;
-/// In seconds. A shorter run founds no cluster, and a smaller cluster is a speaker only if it is clearly another.
-constexpr double kLeastSeed = 0.8, kLeastSpeaker = 2;
-constexpr std::size_t kLookAhead = 2;
+/// In seconds. A shorter run founds no cluster, and the smaller a cluster, the more clearly it must be another.
+constexpr double kLeastSeed = 0.8, kLeastSpeaker = 2, kSureSpeaker = 5;
+constexpr std::size_t kLookAhead = 2, kMostMisfits = 8;
 
 double dot(const std::vector<float>& one, const std::vector<float>& other) {
     return std::transform_reduce(one.begin(), one.end(), other.begin(), 0.0F);
@@ -114,16 +113,26 @@ void SpeakerTracker::merge(std::vector<Cluster>& clusters, double least_similari
 
 std::vector<SpeakerTracker::Cluster> SpeakerTracker::cluster_waiting() const {
     std::vector<Cluster> clusters = speakers_;
-    for (const SpeakerRun& run : waiting_ | std::views::join)
-        if (run.own.seconds() >= kLeastSeed) clusters.push_back({run.own});
+    for (const Voiceprint& print : misfits_) clusters.push_back({print});
+    for (const std::vector<SpeakerRun>& window : waiting_)
+        for (const SpeakerRun& run : window)
+            if (run.own.seconds() >= kLeastSeed)
+                clusters.push_back({.print = run.own, .has_spoken = &window == &waiting_.front()});
     merge(clusters, threshold_, 1);
 
+    // The more has been said, the likelier it is that a small cluster is only an odd sentence.
+    double heard = 0;
+    for (const Cluster& cluster : clusters) heard += cluster.print.seconds();
+    const double enough = std::min(kLeastSpeaker + heard / 40, kSureSpeaker);
     std::vector<Cluster> speakers;
     for (const Cluster& cluster : clusters) {
+        const double size = (cluster.print.seconds() - kLeastSeed) / (enough - kLeastSeed);
         const auto is_far = [&](const Cluster& other) {
-            return &other == &cluster || cluster.print.similarity(other.print) < kClearlyAnother;
+            return &other == &cluster ||
+                   cluster.print.similarity(other.print) < std::lerp(kClearlyAnother, kOneSpeaker, size);
         };
-        if (cluster.speaker || cluster.print.seconds() >= kLeastSpeaker || std::ranges::all_of(clusters, is_far))
+        if (!cluster.has_spoken) continue;
+        if (cluster.speaker || cluster.print.seconds() >= enough || std::ranges::all_of(clusters, is_far))
             speakers.push_back(cluster);
     }
     if (speakers.empty()) speakers.push_back(clusters.empty() ? Cluster() : clusters.front());
@@ -140,7 +149,11 @@ std::vector<Speaker> SpeakerTracker::label_oldest() {
         if (run.in_context.seconds() > 0 || !last_) {
             Cluster& nearest = *std::ranges::max_element(clusters, {}, likeness);
             last_ = nearest.speaker = identify(nearest);
-            nearest.past.add(run.own);
+            if (run.own.seconds() < kLeastSeed || run.own.similarity(nearest.print) >= kOneSpeaker)
+                nearest.past.add(run.own);
+            else
+                misfits_.push_back(run.own);
+            if (misfits_.size() > kMostMisfits) misfits_.pop_front();
         }
         labels.push_back(*last_);
     }

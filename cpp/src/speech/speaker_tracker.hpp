@@ -66,6 +66,9 @@ private:
         Voiceprint past = {};
         /// Empty until one of its runs has been labelled.
         std::optional<Speaker> speaker = {};
+        /// Whether it has a run in the oldest waiting window or before. A short word founds no speaker who is yet to
+        /// come.
+        bool has_spoken = true;
     };
 
     std::vector<Cluster> cluster_waiting() const;
@@ -80,6 +83,8 @@ private:
 
     std::vector<Cluster> speakers_;
     std::optional<Speaker> last_;
+    /// The latest runs that fitted their speaker badly. With more speech they may turn out to be a new one's.
+    std::deque<Voiceprint> misfits_;
     std::size_t labels_ = 0;
     std::deque<std::vector<SpeakerRun>> waiting_;
     /// All windows so far and their labels, for as long as there are too few speakers.
