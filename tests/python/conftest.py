@@ -1,6 +1,7 @@
 import contextlib
 import os
 import signal
+import types
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,34 @@ def tts(voice_file):
 
     with vs.Text2SpeechPipeline(voice_file) as pipeline:
         yield pipeline
+
+
+@pytest.fixture(scope="session")
+def speaker_model():
+    if not (file := ROOT / "build" / "exported" / "campplus.onnx").exists():
+        pytest.skip("needs the speaker model exported: scripts/test does that")
+    return file
+
+
+@pytest.fixture(scope="session")
+def dialogue(tts):
+    """Two voices take two turns each. `host` and `guest` are other words of theirs."""
+    import numpy as np
+    import vinostream as vs
+    from recordings import spoken
+
+    lines = [
+        "Good morning, and welcome to our weekly meeting about the new garden.",
+        "Thank you. I have ordered forty young trees, and they will arrive on Friday.",
+        "That is good news. Who is going to dig the holes before then?",
+        "I will ask the neighbours tomorrow, and I can bring two spades myself.",
+    ]
+    with vs.Text2SpeechPipeline("en_US-john-medium") as other:
+        samples = np.concatenate([spoken((tts, other)[number % 2], line) for number, line in enumerate(lines)])
+        host, guest = (
+            spoken(voice, "The river was wide and slow, and small boats lay along it.") for voice in (tts, other)
+        )
+    return types.SimpleNamespace(samples=samples, host=host, guest=guest)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ class _Handler(BaseHTTPRequestHandler):
             hub.closing.wait()
             return
         listing = re.fullmatch(r"/api/models/owner/model(?:/revision/([^?]+))?(\?.*)?", self.path)
-        file = re.fullmatch(r"/owner/model/resolve/([^/]+)/(.+)", self.path)
+        file = re.fullmatch(r"/(?:owner/model|[\w-]+/(?:speaker|pyannote)[\w.-]+)/resolve/([^/]+)/(.+)", self.path)
         revision = (listing or file or [None, None])[1] or "main"
         commit = hub.refs.get(revision, revision)
         if not (listing or file) or commit not in hub.commits:
@@ -45,7 +45,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def fake_hub(commits, refs):
-    """`commits` leads from a hash to the files of `owner/model`, and `refs` from a name to a hash."""
+    """`commits` leads from a hash to the files of `owner/model` and of the speaker models, `refs` to a hash."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as hub:
         hub.commits, hub.refs, hub.requests, hub.is_silent, hub.closing = commits, refs, [], False, threading.Event()
         hub.refusal = None

@@ -9,10 +9,12 @@ import pytest
 import vinostream as vs
 from fake_hub import fake_hub
 from huggingface_hub import constants
+from recordings import WEATHER
 from typer.testing import CliRunner
 from vinostream import cli
 from vinostream._hub import download as _download
 from vinostream._hub import resolve_model
+from vinostream._hub.networks import EMBEDDING, FILES, SEGMENTATION, fetch
 
 SETTINGS = ["config.json", "generation_config.json", "tokenizer_config.json", "tokenizer.json"]
 
@@ -221,3 +223,21 @@ def test_only_the_needed_files_are_fetched():
 def test_bad_names(model, error, cause):
     with pytest.raises(error, match=cause):
         resolve_model(model)
+
+
+def test_the_speaker_models_are_downloaded_on_first_use_and_only_then(hub, whisper_folder, speaker_model):
+    files = {FILES[SEGMENTATION]: fetch(SEGMENTATION).read_bytes(), FILES[EMBEDDING]: speaker_model.read_bytes()}
+    hub.commits[NEW] |= files
+    code = f"""
+import vinostream as vs
+asr = vs.ASRPipeline({str(whisper_folder)!r})
+print(asr.generate({str(WEATHER)!r}, end=3, diarize=True).speakers)
+"""
+    hub.refusal = {"X-Error-Message": "Not today."}
+    assert "Not today. It is needed to tell speakers apart" in hub.run(code).stderr
+    hub.refusal = None
+    first = hub.run(code)
+    assert first.stdout == "['1']\n" and f"vinostream: downloading {EMBEDDING} (28 MB) for speakers" in first.stderr
+    assert f"/{EMBEDDING}/resolve/main/{FILES[EMBEDDING]}" in hub.requests
+    hub.requests.clear()
+    assert (hub.run(code).stderr, hub.requests) == ("", [])

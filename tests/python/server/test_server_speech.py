@@ -85,7 +85,7 @@ def test_w4_bad_audio_is_a_400(transcribe, content, stream):
     ("options", "named"),
     [
         ({"language": "klingon"}, "klingon"),
-        ({"response_format": "diarized_json"}, "response_format"),
+        ({"response_format": "docx"}, "response_format"),
         ({"timestamp_granularities": ["word"]}, "verbose_json"),
         ({"include": ["pictures"]}, "include"),
         ({"temperature": -1}, "temperature"),
