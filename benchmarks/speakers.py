@@ -2,7 +2,7 @@
 
 accuracy  The share of words with the wrong speaker, of those spoken while one person speaks, and the diarization error
           rate. If sherpa-onnx is installed, the same for it with the same networks, and both times.
-live      The same share in live captions. Audio is fed as fast as it goes.
+live      The same share in live captions. Audio is fed at four times its pace.
 long      Time and memory for ten minutes and for three hours, which are the joined readers again and again.
 """
 
