@@ -92,13 +92,14 @@ void SpeakerTracker::look_for_more_speakers() {
 
 /// Agglomerative clustering by centroids. Two speakers that turn out to be one go on under the label of the first.
 void SpeakerTracker::merge(std::vector<Cluster>& clusters, double least_similarity, std::size_t least_count) const {
+    // A label that has gone out stays counted, so joining two would make no room for a third.
+    const bool may_join = least_similarity > 0 && labels_ < count_.most;
     while (clusters.size() > least_count) {
         double best = least_similarity;
         std::size_t kept = 0, gone = 0;
         for (std::size_t j = 1; j < clusters.size(); ++j) {
             for (std::size_t i = 0; i < j; ++i) {
-                const bool stays =
-                    clusters[j].speaker && (!clusters[j].speaker->name.empty() || labels_ >= count_.most);
+                const bool stays = clusters[j].speaker && (!clusters[j].speaker->name.empty() || !may_join);
                 if (stays) continue;
                 if (const double similarity = clusters[i].print.similarity(clusters[j].print); similarity >= best)
                     std::tie(best, kept, gone) = std::tuple(similarity, i, j);

@@ -72,8 +72,10 @@ def read_voice(name: str, audio: Any) -> Any:
     import numpy as np
 
     from .._audio import open_audio
+    from .._audio.pcm import SAMPLE_RATE
 
     try:
-        return np.concatenate([np.zeros(0, np.float32), *open_audio(audio, None, Selection(end=_KNOWN_SECONDS)).blocks])
+        blocks = open_audio(audio, None, Selection(end=_KNOWN_SECONDS)).blocks
+        return np.concatenate([np.zeros(0, np.float32), *blocks])[: _KNOWN_SECONDS * SAMPLE_RATE]
     except (_core.AudioError, ValueError, TypeError) as error:
         raise type(error)(f"known_speakers: {name!r}: {error}") from None

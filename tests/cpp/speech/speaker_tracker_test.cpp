@@ -97,6 +97,12 @@ TEST(SpeakerTracker, KeepsToTheGivenCount) {
         EXPECT_EQ(std::set(labels.begin(), labels.end()).size(), most);
     }
 
+    for (unsigned seed = 0; seed < 20; ++seed) {
+        MadeUpVoices late(seed);
+        const Labels labels = labels_of({{1, 3}, {}}, {late.window({0, 1}), late.window({2, 3})});
+        EXPECT_EQ(std::set(labels.begin(), labels.end()).size(), 3);
+    }
+
     std::vector<SpeakerRun> twins;
     for (const std::size_t voice : {0, 1, 0, 1}) {
         const Voiceprint print = voices.print(voice, 8, voice == 1 ? 0.8F : 0);
