@@ -8,12 +8,13 @@ from .. import Segment
 from ._errors import ApiError
 from ._events import Json
 
-_REFERENCES = "known_speaker_references"
+_NAMES, _REFERENCES = "known_speaker_names", "known_speaker_references"
 
 
 def known_speakers(names: list[str], references: list[str]) -> dict[str, bytes]:
     if len(names) != len(references) or len(set(names)) != len(names):
-        raise ApiError(400, f"give a different name for each of the {_REFERENCES}", param="known_speaker_names")
+        given = _NAMES if names else _REFERENCES
+        raise ApiError(400, f"{_NAMES} needs a different name for each of the {_REFERENCES}", param=given)
     return dict(zip(names, map(_decode, references), strict=True))
 
 

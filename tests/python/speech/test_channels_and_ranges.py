@@ -6,6 +6,7 @@ import json
 import os
 import pickle
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -83,7 +84,7 @@ def test_split_gives_each_channel_by_itself_in_time_order(asr, whole):
     assert whole.text == "".join(segment.text for segment in whole.segments) == asr.get_tokenizer().decode(whole.tokens)
     assert (whole.language, whole.duration, whole.status) == ("en", 9, FINISHED)
     (alone,) = asr.generate(CALL, channels=1, word_timestamps=True).segments
-    assert alone.speaker is None and alone.words == whole.segments[1].words
+    assert alone.speaker is None and [replace(word, speaker="2") for word in alone.words] == whole.segments[1].words
     assert pickle.loads(pickle.dumps(whole)) == whole
 
 
