@@ -1,10 +1,9 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <memory>
 #include <optional>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 
 #include "bindings.hpp"
@@ -16,7 +15,7 @@
 namespace vinostream::bindings {
 
 [[noreturn]] inline void sleep_for_ever() {
-    while (true) pause();
+    while (true) std::this_thread::sleep_for(std::chrono::hours(1));
 }
 
 /// For a call of CPython's C API, which throws nothing of its own.

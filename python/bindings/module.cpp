@@ -1,5 +1,6 @@
 #include "gil.hpp"
 #include "platform/limits.hpp"
+#include "platform/thread_pool.hpp"
 
 PYBIND11_MODULE(_core, module) {
     using namespace vinostream::bindings;
@@ -19,4 +20,5 @@ PYBIND11_MODULE(_core, module) {
     });
     module.def("check_interrupt", &vinostream::Interruptible::check);
     module.def("usable_cores", [] { return vinostream::usable_cores(); });
+    module.def("has_work_for_several_threads", &vinostream::has_work_for_several_threads);
 }

@@ -262,13 +262,19 @@ void bind_speech(py::module_& module) {
         .def(py::init([] { return load_smart_turn({}); }))
         .def("probability",
              [](TurnModel& self, std::string_view bytes) { return self.probability(to_samples(bytes)); });
-    module.def("parakeet_frames",
-               [](const std::filesystem::path& folder, const ModelOptions& options, std::string_view bytes) {
-                   const auto model = load_parakeet(folder, options);
-                   parakeet::Utterance utterance = model->front_end()(to_samples(bytes));
-                   model->encode(std::array{&utterance});
-                   return to_bytes(utterance.values);
-               });
+    module.def("parakeet_frames", [](const std::filesystem::path& folder, const ModelOptions& options,
+                                     std::string_view bytes, std::size_t kept) {
+        const auto model = load_parakeet(folder, options);
+        parakeet::Utterance utterance = model->front_end()(to_samples(bytes));
+        if (kept > 0) {  // from a first pass
+            utterance.context = std::make_shared<parakeet::LeftContext>();
+            parakeet::Utterance first = utterance;
+            model->encode(std::array{&first});
+            utterance.kept = kept;
+        }
+        model->encode(std::array{&utterance});
+        return to_bytes(utterance.values);
+    });
 }
 
 }  // namespace vinostream::bindings

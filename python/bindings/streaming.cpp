@@ -107,7 +107,8 @@ void bind_results(py::module_& module) {
         .def_readonly("used_blocks", &PipelineMetrics::used_blocks)
         .def_readonly("steps", &PipelineMetrics::steps)
         .def_readonly("computed_tokens", &PipelineMetrics::computed_tokens)
-        .def_readonly("recycled_requests", &PipelineMetrics::recycled_requests);
+        .def_readonly("recycled_requests", &PipelineMetrics::recycled_requests)
+        .def_readonly("live_lag", &PipelineMetrics::live_lag);
     py::class_<ToolCall>(module, "ToolCall")
         .def(py::init<std::string, std::string, std::string>())
         .def_readonly("id", &ToolCall::id)

@@ -18,6 +18,13 @@ def test_each_cpp_folder_includes_only_those_before_it():
         assert set(re.findall(r'#include "([^/"]+)', file.read_text())) <= allowed, file
 
 
+def test_only_the_platform_folder_includes_the_systems_headers():
+    of_the_compiler_or_a_library = {"immintrin.h", "cpuid.h", "arm_neon.h", "pcre2.h"}
+    for file in [*SOURCES.rglob("*.?pp"), *(ROOT / "python" / "bindings").glob("*.?pp")]:
+        headers = set(re.findall(r"#include <(?!pybind11)(.+\.h)>", file.read_text()))
+        assert file.parent.name == "platform" or headers <= of_the_compiler_or_a_library, file
+
+
 def test_public_headers_and_the_bindings_of_pipelines_stay_public():
     for file in (ROOT / "cpp" / "include").rglob("*.hpp"):
         assert set(re.findall(r'#include "([^/"]+)', file.read_text())) <= {"vinostream"}, file

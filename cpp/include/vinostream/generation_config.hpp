@@ -72,8 +72,9 @@ struct GenerationConfig {
     std::string stop_criteria = "heuristic";
     std::size_t num_return_sequences = 1;
 
-    /// Drafts tokens by finding the end of the text earlier in it.
-    bool prompt_lookup = false;
+    /// Drafts tokens by finding the end of the text earlier in it. By default it does where that can change no token,
+    /// unless there is a draft model.
+    std::optional<bool> prompt_lookup = {};
     std::size_t max_ngram_size = 8;
     /// The longest draft. Below it, the length follows how many drafted tokens are accepted.
     std::size_t num_assistant_tokens = 15;

@@ -43,6 +43,10 @@ struct PipelineMetrics {
     std::size_t steps = 0;
     std::size_t computed_tokens = 0;
     std::size_t recycled_requests = 0;
+
+    /// The seconds that the slowest live session has lately needed for an update, during which its audio waits. Only
+    /// those count that are fed in real time.
+    double live_lag = 0;
 };
 
 }  // namespace vinostream

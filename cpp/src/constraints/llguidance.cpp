@@ -1,20 +1,19 @@
 #include "constraints/llguidance.hpp"
 
-#include <dlfcn.h>
-
 #include <string>
 
+#include "platform/library.hpp"
 #include "vinostream/errors.hpp"
 
 namespace vinostream::llg {
 namespace {
 
 Api load() {
-    void* library = RTLD_DEFAULT;
-    if (!dlsym(library, "llg_new_matcher") && !(library = dlopen("libllguidance.so", RTLD_NOW)))
-        throw Error(std::string("constraints and tools need the library of llguidance: ") + dlerror());
-    const auto find = [&]<class Function>(Function& function, const std::string& name) {
-        function = reinterpret_cast<Function>(dlsym(library, ("llg_" + name).c_str()));
+    Library library;
+    if (!library.find<void()>("llg_new_matcher") && !library.load("libllguidance.so"))
+        throw Error("constraints and tools need the library of llguidance: " + Library::last_error());
+    const auto find = [&]<class Function>(Function*& function, const std::string& name) {
+        function = library.find<Function>("llg_" + name);
         if (!function) throw Error("llguidance is too old: it has no llg_" + name);
     };
     Api api{};

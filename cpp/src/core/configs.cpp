@@ -77,7 +77,7 @@ void validate_combinations(const GenerationConfig& config) {
     require(config.num_return_sequences <= config.num_beams, "num_return_sequences cannot be above num_beams");
     require(!config.do_sample, "num_beams cannot be combined with do_sample");
     require(!config.dola_layers, "num_beams cannot be combined with dola_layers");
-    require(!config.prompt_lookup, "num_beams cannot be combined with prompt_lookup");
+    require(config.prompt_lookup != true, "num_beams cannot be combined with prompt_lookup");
 }
 
 void validate_constraint(const GenerationConfig& config) {

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "engine/priority.hpp"
 #include "platform/limits.hpp"
 
 namespace vinostream {
@@ -20,10 +21,9 @@ constexpr std::size_t kMostDraftStates = 16;
 
 std::size_t short_step(const ModelInfo& model) {
     constexpr double kStepSeconds = 0.28;
-    const auto entry = model.description.find("threads");
-    const std::size_t* threads = entry == model.description.end() ? nullptr : std::get_if<std::size_t>(&entry->second);
+    const std::size_t threads = threads_of(model.description).value_or(2);
     const std::size_t parameters = model.prompt_parameters.value_or(model.parameters);
-    const double tokens = kStepSeconds * model.operations_per_thread * static_cast<double>(threads ? *threads : 2) /
+    const double tokens = kStepSeconds * model.operations_per_thread * static_cast<double>(threads) /
                           (2 * static_cast<double>(std::max<std::size_t>(parameters, 1)));
     // Below 32 tokens for each weight that is read, a step's time goes into that reading.
     const double fewest = std::min(32 * static_cast<double>(model.sparsity), 512.0);

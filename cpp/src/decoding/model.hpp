@@ -75,6 +75,8 @@ struct ModelInfo {
     std::size_t long_above = 0;
     /// The widest window of its sliding layers, if it has any.
     std::size_t window = 0;
+    /// Whether a token gets the same bits in every batch, so that checking a draft can change no token.
+    bool is_batch_invariant = false;
 };
 
 /// All that decoding knows of a network. One thread at a time calls the non-const members.

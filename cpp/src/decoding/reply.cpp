@@ -168,6 +168,7 @@ std::vector<std::span<float>> Reply::early_rows(Logits logits) const {
 }
 
 void Reply::advance(std::size_t) {
+    if (failure_) std::rethrow_exception(failure_);
     for (Branch& branch : branches_) branch.sequence.mark_computed(std::exchange(branch.scheduled, 0));
     const Logits logits = is_observing() ? observe(logits_) : logits_;
     if (branches_[0].sequence.pending() > 0) {
@@ -230,23 +231,38 @@ void Reply::advance_branches(Logits logits) {
     branches_ = std::move(running);
 }
 
-/// Picks one token after another for as long as the draft had guessed them, and says whether the sequence goes on.
-/// Only picked tokens meet the stop check, so there is never a finish to take back.
-bool Reply::advance_branch(Branch& branch, Logits logits) {
-    Sequence& sequence = branch.sequence;
-    const std::size_t drafted = std::exchange(branch.drafted, 0);
-    const std::size_t known = sequence.size() - drafted;
+void Reply::pick_ahead() {
+    if (!has_started_ || beams_ || !is_decoding()) return;
+    try {
+        for (Logits logits = logits_; Branch & branch : branches_)
+            branch.picked = pick(branch, std::exchange(logits, skip(logits, 1 + branch.drafted)));
+    } catch (...) {
+        failure_ = std::current_exception();
+    }
+}
 
+/// One token after another, for as long as the draft had guessed them. Only picked tokens meet the stop check, so there
+/// is never a finish to take back.
+Reply::Picked Reply::pick(Branch& branch, Logits logits) const {
+    const Sequence& sequence = branch.sequence;
     GenerationOutput news{.index = branch.index, .score = branch.score};
-    std::size_t size = known;
+    std::size_t size = sequence.size() - branch.drafted;
     for (;; ++size, logits = skip(logits, 1)) {
         const History history{sequence.tokens().first(size), prompt_size_, branch.stop.constraint()};
         branch.stop.extend(news, sampler_.choose(history, branch.index, logits[0], early_rows(logits)));
         if (news.finish_reason != GenerationFinishReason::NONE) break;
         if (size == sequence.size() || sequence.tokens()[size] != news.tokens.back()) break;
     }
+    return {std::move(news), size};
+}
 
-    if (!std::exchange(branch.draft_is_forced, false) && drafted > 0) {
+/// Says whether the sequence goes on.
+bool Reply::advance_branch(Branch& branch, Logits logits) {
+    const auto [news, size] = branch.picked ? *std::exchange(branch.picked, {}) : pick(branch, logits);
+    Sequence& sequence = branch.sequence;
+    const std::size_t drafted = std::exchange(branch.drafted, 0), known = sequence.size() - drafted;
+    const bool is_guess = !std::exchange(branch.draft_is_forced, false) && drafted > 0;
+    if (is_guess) {
         branch.draft_length.record(drafted, size - known);
         channel_.update_metrics([&](PerfMetrics& metrics) {
             metrics.num_draft_tokens += drafted;
@@ -256,7 +272,7 @@ bool Reply::advance_branch(Branch& branch, Logits logits) {
     branch.score = news.score;
     sequence.truncate(size);
     remember_blocks(branch);
-    publish(news);
+    publish(news, /*singly=*/is_guess && spec_.hides_drafts);
     if (news.finish_reason != GenerationFinishReason::NONE) return false;
     sequence.append(std::span(news.tokens).last(1));
     return true;
@@ -281,9 +297,9 @@ void Reply::advance_beams(Logits logits) {
     for (const GenerationOutput& news : beams_->take_news()) publish(news);
 }
 
-void Reply::publish(const GenerationOutput& news) {
+void Reply::publish(const GenerationOutput& news, bool singly) {
     hit_length_limit_ |= news.finish_reason == GenerationFinishReason::LENGTH;
-    channel_.publish(news);
+    channel_.publish(news, singly);
 }
 
 }  // namespace vinostream

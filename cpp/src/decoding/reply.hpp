@@ -28,6 +28,12 @@ struct ReplyContext {
 class Reply final : public Task {
 public:
     /// A sequence with the state of its decoding.
+    /// A step's new tokens, and how much of the sequence comes before the last of them.
+    struct Picked {
+        GenerationOutput news;
+        std::size_t size;
+    };
+
     struct Branch {
         Sequence sequence;
         StopCheck stop;
@@ -39,6 +45,8 @@ public:
         std::size_t scheduled = 0;
         /// Such a draft comes from the constraint, and says nothing about a drafter.
         bool draft_is_forced = false;
+        /// What `pick_ahead` found in this step's logits.
+        std::optional<Picked> picked = {};
     };
 
     /// Each sequence has `room` to generate so many tokens.
@@ -67,6 +75,8 @@ public:
     /// Adds chunks of up to `budget` tokens, and says how many rows of logits they ask for.
     std::size_t plan(std::size_t budget, std::vector<Chunk>& chunks);
     void set_logits(Logits logits) { logits_ = logits; }
+    /// Does the part of `advance` that touches no other reply, so that the replies of a step can do it side by side.
+    void pick_ahead();
 
 private:
     bool is_observing() const { return spec_.observer && next_observed_ < prompt_size_; }
@@ -82,14 +92,16 @@ private:
 
     Logits observe(Logits logits);
     void advance_branches(Logits logits);
+    Picked pick(Branch& branch, Logits logits) const;
     bool advance_branch(Branch& branch, Logits logits);
     void advance_beams(Logits logits);
-    void publish(const GenerationOutput& news);
+    void publish(const GenerationOutput& news, bool singly = false);
 
     RequestSpec spec_;
     ReplyChannel& channel_;
     std::shared_ptr<ReplyContext> context_;
     Logits logits_;
+    std::exception_ptr failure_;
     std::size_t prompt_size_;
     bool room_is_the_limit_;
     std::vector<std::size_t> early_layers_;

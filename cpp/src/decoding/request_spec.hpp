@@ -36,6 +36,8 @@ struct RequestSpec {
     /// Whether the reply goes on with the prompt's text, and does not start one of its own.
     bool continues_text = false;
     ReplyStructure structure;
+    /// Set where nobody asked for drafts: a streamer still gets one token at a time, and can stop after any.
+    bool hides_drafts = false;
 
     /// The most sequences that it will have at once.
     std::size_t width() const { return std::max(config.num_beams, config.num_return_sequences); }

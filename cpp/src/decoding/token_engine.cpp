@@ -44,10 +44,12 @@ TokenEngine::TokenEngine(const std::shared_ptr<Model>& model, Tokenizer tokenize
                   draft_model) {}
 
 TokenEngine::TokenEngine(std::shared_ptr<ReplyContext> context, std::shared_ptr<Model> model,
-                         std::shared_ptr<Model> draft_model)
-    : Engine(std::make_unique<TokenExecutor>(context, std::move(model), std::move(draft_model)),
-             {context->limits.step_tokens, context->limits.sequences, context->limits.blocks}),
-      context_(std::move(context)) {}
+                         const std::shared_ptr<Model>& draft_model)
+    : Engine(std::make_unique<TokenExecutor>(context, std::move(model), draft_model),
+             {context->limits.step_tokens, context->limits.sequences, context->limits.blocks,
+              threads_of(context->model.description)}),
+      context_(std::move(context)),
+      looks_up_by_default_(context_->model.is_batch_invariant && !draft_model) {}
 
 void TokenEngine::validate(const RequestSpec& spec) const {
     require_open();
@@ -73,6 +75,8 @@ GenerationHandle TokenEngine::add(RequestSpec spec) {
     const auto& [model, limits, tokenizer, pool] = *context_;
     spec.use_prefix_cache &= limits.prefix_caching;
     GenerationConfig& config = spec.config;
+    spec.hides_drafts = !config.prompt_lookup.has_value() && looks_up_by_default_;
+    if (spec.hides_drafts) config.prompt_lookup = true;
     // A special token has no text for a stop string to match, so its name stands for the token itself.
     for (const std::string& stop : config.stop_strings)
         if (const auto token = tokenizer.find_token(stop);

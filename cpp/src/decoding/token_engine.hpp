@@ -28,9 +28,10 @@ public:
 
 private:
     TokenEngine(std::shared_ptr<ReplyContext> context, std::shared_ptr<Model> model,
-                std::shared_ptr<Model> draft_model);
+                const std::shared_ptr<Model>& draft_model);
 
     std::shared_ptr<ReplyContext> context_;
+    const bool looks_up_by_default_;
 };
 
 }  // namespace vinostream

@@ -3,12 +3,15 @@
 #include <stdexcept>
 
 #include "decoding/model_drafter.hpp"
+#include "platform/parallel.hpp"
 
 namespace vinostream {
 
 TokenExecutor::TokenExecutor(std::shared_ptr<ReplyContext> context, std::shared_ptr<Model> model,
                              std::shared_ptr<Model> draft_model)
-    : context_(std::move(context)), model_(std::move(model)) {
+    : context_(std::move(context)),
+      model_(std::move(model)),
+      threads_(threads_of(context_->model.description).value_or(1)) {
     model_->reserve_cache(context_->limits.capacity(), context_->limits.block_size);
     if (draft_model)
         model_drafter_ = std::make_unique<ModelDrafter>(std::move(draft_model), context_->model, context_->limits);
@@ -21,6 +24,7 @@ void TokenExecutor::run(std::span<const Grant> grants) {
     Logits logits = model_->forward(chunks);
     for (std::size_t i = 0; i < grants.size(); logits.data += rows[i++] * logits.stride)
         static_cast<Reply*>(grants[i].task)->set_logits(logits);
+    parallel_for(threads_, grants.size(), [&](std::size_t i) { static_cast<Reply*>(grants[i].task)->pick_ahead(); });
 }
 
 void TokenExecutor::speculate(std::span<Grant> decoding, std::size_t spare_units) {
@@ -51,14 +55,16 @@ void TokenExecutor::draft_forced(std::span<Grant> decoding, std::size_t& budget)
 /// Drafts get only the budget and the blocks that nobody else needs.
 void TokenExecutor::draft(std::span<Grant> decoding, Drafter& drafter, std::size_t& budget) {
     // A small step waits for the weights to be read, so a further token adds little. In a full one it adds its share.
-    const double check_cost = std::min(0.12 * static_cast<double>(decoding.size()), 0.7);
+    // So it does in a mixture, where it has experts of its own.
+    const double check_cost = std::min(0.12 * static_cast<double>(decoding.size() * context_->model.sparsity), 0.7);
 
     std::vector<Draft> drafts;
     std::vector<std::pair<Grant*, Reply::Branch*>> owners;
     for (Grant& grant : decoding) {
         Reply& reply = static_cast<Reply&>(*grant.task);
         const GenerationConfig& config = reply.spec().config;
-        if (config.num_beams > 1 || reply.spec().prefill_only || config.prompt_lookup != (&drafter == &prompt_lookup_))
+        if (config.num_beams > 1 || reply.spec().prefill_only ||
+            config.prompt_lookup.value_or(false) != (&drafter == &prompt_lookup_))
             continue;
         for (Reply::Branch& branch : reply.branches()) {
             if (branch.drafted > 0) continue;

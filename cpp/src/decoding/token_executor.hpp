@@ -22,6 +22,7 @@ private:
 
     std::shared_ptr<ReplyContext> context_;
     std::shared_ptr<Model> model_;
+    const std::size_t threads_;
     PromptLookup prompt_lookup_;
     std::unique_ptr<Drafter> model_drafter_;
 };

@@ -81,8 +81,9 @@ private:
 
 ImageGenerator::ImageGenerator(DiffusionModel model)
     : info(model.info),
-      engine(std::make_shared<Engine>(std::make_unique<DiffusionExecutor>(std::move(model)),
-                                      StepLimits{Drawing::kStepPatches, kMaxRunning})) {}
+      engine(
+          std::make_shared<Engine>(std::make_unique<DiffusionExecutor>(std::move(model)),
+                                   StepLimits{Drawing::kStepPatches, kMaxRunning, 0, threads_of(info.description)})) {}
 
 std::shared_ptr<Channel<DenoisingStep>> ImageGenerator::draw(ImageRequest request, Priority priority) const {
     auto channel = std::make_shared<Channel<DenoisingStep>>();

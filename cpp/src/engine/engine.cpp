@@ -14,7 +14,7 @@ namespace vinostream {
 class Engine::Loop {
 public:
     Loop(std::unique_ptr<Executor> executor, StepLimits limits)
-        : scheduler_(std::in_place, std::move(executor), limits), blocks_(limits.blocks) {}
+        : scheduler_(std::in_place, std::move(executor), limits), blocks_(limits.blocks), threads_(limits.threads) {}
 
     /// Says whether it computed anything.
     bool step(bool on_own_thread) {
@@ -24,9 +24,11 @@ public:
         retire();
         std::vector<Grant> grants;
         try {
-            grants = scheduler_->schedule(on_own_thread && Claim::any() && Clock::now() < bulk_resumes_);
+            const bool gives_way = on_own_thread && Claim::any() && Clock::now() < bulk_resumes_;
+            const bool goes_on = gives_way && Claim::leave_a_core() && !scheduler_->has_interactive();
+            grants = scheduler_->schedule(gives_way && !goes_on);
             if (on_own_thread) update_claim();
-            if (!grants.empty()) run(grants);
+            if (!grants.empty()) run(grants, goes_on);
         } catch (...) {
             for (const auto& task : scheduler_->running()) task->request->fail(std::current_exception());
         }
@@ -45,6 +47,7 @@ public:
         const std::lock_guard lock(mutex_);
         require_open();
         if (task->request->request_status() == RequestStatus::WAITING) requests_.add(task->request);  // else resumed
+        if (is_interactive(task)) may_yield_ = false;  // it waits for the step in progress
         inbox_.push_back(std::move(task));
         has_work_.notify_one();
     }
@@ -92,8 +95,8 @@ public:
 private:
     using Clock = std::chrono::steady_clock;
 
-    void run(std::span<const Grant> grants) {
-        const PoolLeader leader;
+    void run(std::span<const Grant> grants, bool on_spare_cores) {
+        const PoolLeader leader(on_spare_cores ? &may_yield_ : nullptr);
         count(grants);
         const bool is_bulk =
             !claim_ || std::ranges::any_of(grants, [](const Grant& grant) { return is_heavy_bulk(*grant.task); });
@@ -106,14 +109,15 @@ private:
                 task->request->fail(std::current_exception());
             }
         }
-        if (is_bulk) bulk_resumes_ = start + (Clock::now() - start) * static_cast<int>(1 + kInteractiveTurns);
+        if (is_bulk && !on_spare_cores)
+            bulk_resumes_ = start + (Clock::now() - start) * static_cast<int>(1 + kInteractiveTurns);
     }
 
     void update_claim() {
         if (std::ranges::none_of(scheduler_->running(), is_interactive))
             claim_.reset();
         else if (!claim_)
-            claim_.emplace();
+            claim_.emplace(threads_);
     }
 
     /// A caller hears of an end only after the blocks are free and the metrics say so.
@@ -144,6 +148,7 @@ private:
     std::vector<std::unique_ptr<Task>> take_inbox() {
         const std::lock_guard lock(mutex_);
         is_busy_ |= !inbox_.empty();
+        may_yield_ = true;
         return std::exchange(inbox_, {});
     }
 
@@ -171,6 +176,7 @@ private:
     std::mutex step_mutex_;
     std::optional<Scheduler> scheduler_;
     const std::size_t blocks_;
+    const std::optional<std::size_t> threads_;
     std::optional<Claim> claim_;
     Clock::time_point bulk_resumes_;
 
@@ -181,15 +187,13 @@ private:
     RequestGroup requests_;
     bool is_busy_ = false;
     PipelineMetrics metrics_;
-    std::atomic<bool> closed_ = false;
+    std::atomic<bool> closed_ = false, may_yield_ = true;
 
     std::mutex close_mutex_;
     std::thread thread_;
 };
 
 namespace {
-
-std::atomic<std::size_t> claims = 0;
 
 /// Every engine of the process. Never destroyed, since it is needed during `exit`.
 struct Registry {
@@ -203,18 +207,6 @@ Registry& registry() {
 }
 
 }  // namespace
-
-Claim::Claim() {
-    ++claims;
-}
-
-Claim::~Claim() {
-    --claims;
-}
-
-bool Claim::any() {
-    return claims > 0;
-}
 
 Engine::Engine(std::unique_ptr<Executor> executor, StepLimits limits)
     : loop_(std::make_shared<Loop>(std::move(executor), limits)) {

@@ -20,6 +20,10 @@ void Scheduler::add(std::unique_ptr<Task> task) {
     waiting_.push_back(std::move(task));
 }
 
+bool Scheduler::has_interactive() const {
+    return std::ranges::any_of(running_, is_interactive) || std::ranges::any_of(waiting_, is_interactive);
+}
+
 std::vector<Grant> Scheduler::schedule(bool hold_bulk) {
     if (reserve_or_preempt()) admit();
     // An interactive task that finds no room is waiting for the bulk work to end.

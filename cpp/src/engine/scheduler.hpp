@@ -14,6 +14,8 @@ struct StepLimits {
     std::size_t sequences;
     /// The size of the cache, if there is one.
     std::size_t blocks = 0;
+    /// Those that a step runs on, if not all.
+    std::optional<std::size_t> threads = {};
 };
 
 /// Decides what each step computes: continuous batching, with chunked prefill and preemption by recomputation.
@@ -26,6 +28,7 @@ public:
 
     void add(std::unique_ptr<Task> task);
     bool empty() const { return running_.empty() && waiting_.empty(); }
+    bool has_interactive() const;
     std::span<const std::unique_ptr<Task>> running() const { return running_; }
     std::size_t preemptions() const { return preemptions_; }
 

@@ -49,10 +49,10 @@ private:
 /// last page is partly unused.
 class KvCache {
 public:
-    KvCache(PerKind<BlockStore>& stores, CacheKind kind, std::size_t heads, std::size_t head_dim, bool halves)
+    KvCache(PerKind<BlockStore>& stores, CacheKind kind, std::size_t heads, std::size_t head_dim, bool narrow)
         : store_(&stores[kind]),
           kind_(kind),
-          layout_{head_dim, kernels::round_up(head_dim, 32), halves},
+          layout_{head_dim, kernels::round_up(head_dim, 32), narrow && head_dim % 2 == 0},
           heads_(heads),
           offset_(stores[kind].claim(heads * layout_.bytes())) {}
 

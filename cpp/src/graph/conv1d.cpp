@@ -36,9 +36,8 @@ void PackedFilter::apply(std::size_t threads, Window<const float> x, std::ptrdif
         active().conv1d(filter, work);
     };
     StealingQueue queue(blocks * parts, threads, 1, 1);
-    on_threads(queue.threads(), [&] {
-        const std::size_t rank = queue.join();
-        while (const TaskRange tasks = queue.claim(rank)) compute(tasks.begin);
+    on_threads(queue.threads(), [&](std::size_t seat) {
+        while (const TaskRange tasks = queue.claim(seat)) compute(tasks.begin);
     });
 }
 

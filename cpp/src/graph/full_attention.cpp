@@ -96,11 +96,11 @@ void attend_across(std::size_t threads, const FullAttention& attention, std::siz
     const std::size_t head_dim = attention.shape().head_dim;
     const std::size_t width = heads * head_dim, blocks = divide_up(rows, kQueries);
     StealingQueue queue(heads * blocks, threads, 1, 1);
-    const auto work = [&] {
+    const auto work = [&](std::size_t seat) {
         thread_local Scratch memory;
         auto* packed = memory.at_least<std::byte>(attention.head_bytes());
         std::size_t packed_head = heads;
-        for (const std::size_t rank = queue.join(); const TaskRange run = queue.claim(rank);) {
+        while (const TaskRange run = queue.claim(seat)) {
             const std::size_t head = run.begin / blocks, row = run.begin % blocks * kQueries;
             const std::size_t column = head * head_dim;
             if (std::exchange(packed_head, head) != head)

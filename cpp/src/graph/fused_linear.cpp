@@ -67,10 +67,10 @@ void FusedLinear::run(std::size_t threads, std::size_t rows, const float* x, con
     const auto project =
         openvino_multiplies(weights_.matrix.format, parts.block_rows) ? project_with_openvino : active().project;
     StealingQueue queue(parts.tasks, threads, parts.shortest_run, parts.longest_run);
-    const auto work = [&] {
+    const auto work = [&](std::size_t seat) {
         thread_local Scratch memory;
         float* scratch = memory.at_least<float>(kScratchFloats);
-        for (const std::size_t rank = queue.join(); const TaskRange run = queue.claim(rank);) {
+        while (const TaskRange run = queue.claim(seat)) {
             for (std::size_t task = run.begin, count = 0; task < run.end; task += count) {
                 const std::size_t row = task / parts.tasks_per_block * parts.block_rows;
                 const std::size_t height = std::min(parts.block_rows, rows - row), first = task % parts.tasks_per_block;
@@ -92,10 +92,10 @@ Strided<std::byte> FusedLinear::pack(std::size_t threads, std::size_t rows, cons
     const std::size_t row_bytes = active().activation_bytes(matrix.format, matrix.columns);
     const Strided<std::byte> packed{packed_memory.at_least<std::byte>(rows * row_bytes), row_bytes};
     StealingQueue queue(rows, std::min(threads, divide_up(rows, kShortestRun)), kShortestRun, kLongestRun);
-    const auto work = [&] {
+    const auto work = [&](std::size_t seat) {
         thread_local Scratch memory;
         float* scratch = memory.at_least<float>(round_up(matrix.columns, kGroupColumns));
-        for (const std::size_t rank = queue.join(); const TaskRange run = queue.claim(rank);)
+        while (const TaskRange run = queue.claim(seat))
             for (std::size_t row = run.begin; row < run.end; ++row)
                 pack_row(x + row * matrix.columns, scratch, packed[row]);
     };

@@ -171,8 +171,8 @@ Value Graph::add_node(const std::string& name, const std::vector<Value>& inputs,
     // Between stock ops, OpenVINO's threads are the ones that are awake.
     if (state_->shapes == Shapes::Exact)
         kernel = [kernel = std::move(kernel)](auto in, float* out) {
-            const ForeignPool pool([](std::size_t threads, const std::function<void()>& work) {
-                ov::parallel_nt_static(static_cast<int>(threads), [&](int, int) { work(); });
+            const ForeignPool pool([](std::size_t threads, const Work& work) {
+                ov::parallel_nt_static(static_cast<int>(threads), [&](int seat, int) { work(seat); });
             });
             kernel(in, out);
         };

@@ -71,10 +71,10 @@ void PagedAttention::write(const Tile& tile, const float* qkv) const {
 
 void PagedAttention::attend_by_tile(const float* qkv, float* out) const {
     StealingQueue queue(tiles_.size(), threads_, 1, 1);
-    const auto work = [&] {
+    const auto work = [&](std::size_t seat) {
         thread_local Scratch memory;
         Lookahead lookahead;
-        for (const std::size_t rank = queue.join(); const TaskRange run = queue.claim(rank);) {
+        while (const TaskRange run = queue.claim(seat)) {
             const Tile& tile = tiles_[run.begin];
             float* totals = memory.at_least<float>(2 * partials_size(tile));
             float* partials = totals + partials_size(tile);
@@ -82,7 +82,7 @@ void PagedAttention::attend_by_tile(const float* qkv, float* out) const {
             for (std::size_t span = tile.spans.begin; span < tile.spans.end; ++span) {
                 Step next{&tile, span + 1};
                 if (next.span == tile.spans.end) {
-                    const TaskRange left = queue.peek(rank);
+                    const TaskRange left = queue.peek(seat);
                     next = left ? Step{&tiles_[left.begin], tiles_[left.begin].spans.begin} : Step();
                 }
                 attend_span({&tile, span}, next, lookahead, queries, span == tile.spans.begin ? totals : partials);
@@ -108,11 +108,11 @@ void PagedAttention::attend_by_span(const float* qkv, float* out) const {
     thread_local Scratch memory;
     float* partials = memory.at_least<float>(std::bit_ceil(size));
     StealingQueue queue(tasks.size(), threads_, 1, 1);
-    const auto work = [&] {
+    const auto work = [&](std::size_t seat) {
         Lookahead lookahead;
-        for (const std::size_t rank = queue.join(); const TaskRange run = queue.claim(rank);) {
+        while (const TaskRange run = queue.claim(seat)) {
             const auto& [step, offset] = tasks[run.begin];
-            const TaskRange left = queue.peek(rank);
+            const TaskRange left = queue.peek(seat);
             attend_span(step, left ? tasks[left.begin].step : Step(), lookahead, prepare_queries(*step.tile, qkv),
                         partials + offset);
         }
@@ -138,6 +138,7 @@ const float* PagedAttention::prepare_queries(const Tile& tile, const float* qkv)
         prepare_head(qkv + row * qkv_width_ + head * head_dim_, options_.query_norm, row, queries + i * head_dim_);
     }
     active().blend(queries, *options_.scale, queries, 0, size, queries);
+    active().pack_queries(cache_.layout(), queries, tile.run.rows * group_);
     return queries;
 }
 

@@ -80,8 +80,8 @@ std::size_t GatedDeltaRule::state_floats() const {
 void GatedDeltaRule::run(const Pass& pass, const float* projected, const float* gates, float* out) const {
     const std::size_t stride = net_.filter.channels() + width(), gate_stride = 2 * net_.value_heads;
     StealingQueue queue(pass.runs.size() * net_.key_heads, threads_, 1, 1);
-    const auto work = [&] {
-        for (const std::size_t rank = queue.join(); const TaskRange task = queue.claim(rank);) {
+    const auto work = [&](std::size_t seat) {
+        while (const TaskRange task = queue.claim(seat)) {
             const std::size_t head = task.begin % net_.key_heads;
             const auto step = [&](float* state, std::size_t row, std::size_t rows) {
                 advance({.key_head = head,

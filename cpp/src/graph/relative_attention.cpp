@@ -100,27 +100,46 @@ Strided<const float> RelativeAttention::position_scores(std::size_t head, Stride
     return {scores + begin - first_strip * kStripRows, stride - 1};
 }
 
-void RelativeAttention::run(std::span<const TaskRange> sequences, const float* qkv, float* out) const {
+void RelativeAttention::extend_cache(const Sequence& sequence, std::size_t head, const float* qkv) const {
+    const std::size_t width = positions_.size() * head_dim_;
+    std::vector<float>& cached = (*sequence.cache)[head];
+    cached.resize(sequence.first * 2 * head_dim_);
+    for (std::size_t row = sequence.rows.begin; row < sequence.rows.end; ++row) {
+        const float* key = qkv + (3 * row + 1) * width + head * head_dim_;
+        cached.insert(cached.end(), key, key + head_dim_);
+        cached.insert(cached.end(), key + width, key + width + head_dim_);
+    }
+}
+
+void RelativeAttention::run(std::span<const Sequence> sequences, const float* qkv, float* out) const {
     constexpr std::size_t kQueries = 12;
     const std::size_t heads = positions_.size(), width = heads * head_dim_;
-    const std::size_t parts = divide_up(threads_, heads);  // each packs the head anew
+    for (const Sequence& sequence : sequences) {
+        if (!sequence.cache) continue;
+        sequence.cache->resize(heads);
+        parallel_for(threads_, heads, [&](std::size_t head) { extend_cache(sequence, head, qkv); });
+    }
+    const std::size_t parts = divide_up(threads_, sequences.size() * heads);  // each packs the head anew
     parallel_for(threads_, sequences.size() * heads * parts, [&](std::size_t task) {
         thread_local Scratch memory;
-        const TaskRange rows = sequences[task / parts / heads];
+        const auto& [rows, before, cache] = sequences[task / parts / heads];
         const std::size_t head = task / parts % heads, length = rows.end - rows.begin;
         const Strided<const float> queries{qkv + rows.begin * 3 * width + head * head_dim_, 3 * width};
         const Strided<float> attended{out + rows.begin * width + head * head_dim_, width};
 
-        const FullAttention attention(exact_, {head_dim_, length});
+        const FullAttention attention(exact_, {head_dim_, before + length});
         auto* packed = memory.at_least<std::byte>(attention.head_bytes());
-        attention.pack(queries.data + width, queries.data + 2 * width, queries.stride, packed);
+        if (cache)
+            attention.pack((*cache)[head].data(), (*cache)[head].data() + head_dim_, 2 * head_dim_, packed);
+        else
+            attention.pack(queries.data + width, queries.data + 2 * width, queries.stride, packed);
         for (std::size_t first = task % parts * kQueries; first < length; first += parts * kQueries) {
             const std::size_t count = std::min(kQueries, length - first);
             const Strided<const float> block{queries[first], queries.stride};
             for (std::size_t row = first + count; row < std::min(length, first + 2 * count); ++row)
                 prefetch(queries[row], head_dim_);
             attention.attend(packed, count, block, {attended[first], width}, {},
-                             position_scores(head, block, first, count, length));
+                             position_scores(head, block, before + first, count, before + length));
         }
     });
 }

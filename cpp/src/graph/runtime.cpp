@@ -1,17 +1,16 @@
 #include "graph/runtime.hpp"
 
-#include <unistd.h>
-
 #include <stdexcept>
 
 #include "graph/device.hpp"
+#include "platform/process.hpp"
 #include "vinostream/errors.hpp"
 
 namespace vinostream {
 
 ov::Core& runtime() {
-    static const pid_t owner = getpid();
-    if (getpid() != owner)
+    static const HomeProcess owner;
+    if (!owner.is_here())
         throw Error(
             "OpenVINO's threads do not survive fork(): start the child with \"spawn\", or fork before loading a model");
     // Never destroyed: an engine's thread may still be inside it when the process exits.

@@ -11,6 +11,7 @@ namespace {
 
 constexpr const char* kName = "avx512";
 constexpr bool kDotProducts = true;
+constexpr bool kWordProducts = true;
 constexpr bool kSignedWeights = false;
 constexpr int kLanes = 16;
 constexpr int kRegisters = 32;
@@ -60,7 +61,7 @@ Floats load_halves(const void* source) {
     return _mm512_cvtph_ps(_mm256_loadu_si256(static_cast<const __m256i*>(source)));
 }
 
-void store_halves(std::uint16_t* out, Floats x) {
+inline void store_halves(std::uint16_t* out, Floats x) {
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 
@@ -70,6 +71,15 @@ Ints dot(Ints sums, Ints unsigned_bytes, Ints signed_bytes) {
 #else
     // Around the intrinsic, GCC 12 copies every sum to another register and back.
     asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(unsigned_bytes), "v"(signed_bytes));
+    return sums;
+#endif
+}
+
+Ints dot_words(Ints sums, Ints a, Ints b) {
+#ifdef SIMDE_VERSION
+    return sums + (Ints)simde_mm512_madd_epi16((__m512i)a, (__m512i)b);
+#else
+    asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
     return sums;
 #endif
 }

@@ -8,6 +8,7 @@ namespace {
 
 constexpr const char* kName = "avx_vnni";
 constexpr bool kDotProducts = true;
+constexpr bool kWordProducts = true;
 constexpr bool kSignedWeights = false;
 constexpr int kTileRows = 4;
 constexpr int kTileStrips = 1;
@@ -18,6 +19,15 @@ Ints dot(Ints sums, Ints unsigned_bytes, Ints signed_bytes) {
 #else
     // Around the intrinsic, GCC 12 copies every sum to another register and back.
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(unsigned_bytes), "x"(signed_bytes));
+    return sums;
+#endif
+}
+
+Ints dot_words(Ints sums, Ints a, Ints b) {
+#ifdef SIMDE_VERSION
+    return sums + (Ints)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+#else
+    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
     return sums;
 #endif
 }

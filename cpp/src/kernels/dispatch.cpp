@@ -3,11 +3,10 @@
 #include <string>
 
 #include "kernels/kernels.hpp"
+#include "platform/cpu.hpp"
 
 #ifdef __x86_64__
 #include <cpuid.h>
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
 #endif
 
 namespace vinostream::kernels {
@@ -48,7 +47,7 @@ bool cpu_runs([[maybe_unused]] const Kernels& kernels) {
         return __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
                __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
 #elif defined(__aarch64__)
-    if (&kernels == &kSdot) return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+    if (&kernels == &kSdot) return cpu_has_sdot();
 #endif
     return true;
 }

@@ -128,7 +128,7 @@ struct EncoderAttention {
                    Strided<float> out);
 };
 
-/// A page holds one head's keys `[head_dim, kPageTokens]`, then its values `[kPageTokens, value_dim]`.
+/// A page holds one head's keys and values, in a layout of the instruction set's.
 constexpr std::size_t kPageTokens = 16;
 /// Attention is computed over spans of this many positions, which are then merged in order. Threads can thus share
 /// a long context without changing the result.
@@ -137,9 +137,11 @@ constexpr std::size_t kSpanTokens = 256;
 struct PageLayout {
     std::size_t head_dim;
     std::size_t value_dim;  ///< `head_dim`, padded to a multiple of 32
-    bool halves;            ///< f16 if so, else f32
+    bool narrow;            ///< 16 bits and two scales for a token if so, else f32. It needs an even `head_dim`.
 
-    [[gnu::always_inline]] std::size_t bytes() const { return kPageTokens * (head_dim + value_dim) * (halves ? 2 : 4); }
+    [[gnu::always_inline]] std::size_t bytes() const {
+        return kPageTokens * (narrow ? 2 * (head_dim + value_dim + 2) : 4 * (head_dim + value_dim));
+    }
 };
 
 /// Positions are counted from the start of the span, so a page may begin before 0.
@@ -262,7 +264,9 @@ struct Kernels {
     bool (*all_finite)(const float* values, std::size_t size);
 
     void (*write_page)(const PageLayout&, const float* key, const float* value, std::size_t slot, std::byte* page);
-    /// `heads` is `[queries, head_dim]`. The keys of the `next` span are fetched meanwhile.
+    /// Readies `[queries, head_dim]` for `attend_span`, in place.
+    void (*pack_queries)(const PageLayout&, float* heads, std::size_t queries);
+    /// The keys of the `next` span are fetched meanwhile.
     void (*attend_span)(const PageLayout&, const float* heads, const Query*, std::size_t queries, Span, Span next);
 
     float (*maximum)(const float* values, std::size_t size);

@@ -7,6 +7,7 @@ namespace {
 
 constexpr const char* kName = "portable";
 constexpr bool kDotProducts = false;
+constexpr bool kWordProducts = false;
 constexpr bool kSignedWeights = false;
 constexpr int kLanes = 4;
 constexpr int kRegisters = 16;

@@ -10,6 +10,7 @@ namespace {
 
 constexpr const char* kName = "sdot";
 constexpr bool kDotProducts = true;
+constexpr bool kWordProducts = false;
 constexpr bool kSignedWeights = true;
 constexpr int kLanes = 4;
 constexpr int kRegisters = 32;

@@ -183,6 +183,7 @@ ModelRouter& ASRPipeline::router() const {
 PipelineMetrics ASRPipeline::get_metrics() const {
     PipelineMetrics metrics = router().metrics();
     metrics.requests = transcriber_->requests.count_open();
+    metrics.live_lag = transcriber_->live_lag();
     return metrics;
 }
 

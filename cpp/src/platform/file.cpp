@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <random>
 #include <system_error>
 #include <thread>
 
@@ -62,6 +63,32 @@ void File::read_ahead(std::size_t offset, std::size_t bytes) const {
         std::thread(hint).detach();
     } catch (const std::system_error&) {  // the system has no more threads, and reads work all the same
     }
+}
+
+// A huge page at a time, because a file system that can will then cache it, and map it, in huge pages.
+void write_atomically(const std::filesystem::path& path, const std::vector<std::span<const std::byte>>& parts) {
+    std::error_code error;
+    create_directories(path.parent_path(), error);
+    const std::filesystem::path temporary = path.string() + "." + std::to_string(std::random_device()()) + ".tmp";
+    const int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (descriptor < 0) return;
+    std::vector<std::byte> page;
+    bool complete = true;
+    const auto flush = [&] {
+        complete = complete && write(descriptor, page.data(), page.size()) == std::ssize(page);
+        page.clear();
+    };
+    for (auto part : parts) {
+        while (!part.empty()) {
+            const auto piece = part.first(std::min(part.size(), kHugePage - page.size()));
+            page.insert(page.end(), piece.begin(), piece.end());
+            part = part.subspan(piece.size());
+            if (page.size() == kHugePage) flush();
+        }
+    }
+    flush();
+    if (close(descriptor) == 0 && complete) rename(temporary, path, error);
+    remove(temporary, error);
 }
 
 }  // namespace vinostream

@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "platform/memory.hpp"
 
@@ -34,5 +36,8 @@ private:
     std::size_t size_;
     std::string stamp_;
 };
+
+/// For a cache: readers see the old file or the whole new one, and a failure leaves the old one.
+void write_atomically(const std::filesystem::path& path, const std::vector<std::span<const std::byte>>& parts);
 
 }  // namespace vinostream

@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <fstream>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -28,9 +29,24 @@ std::vector<std::filesystem::path> control_groups(const std::filesystem::path& r
 
 }  // namespace
 
+std::size_t count_cores(std::span<const int> cpus, const std::filesystem::path& root) {
+    std::set<std::string> cores;
+    for (const int cpu : cpus) {
+        std::string siblings = std::to_string(cpu);
+        std::ifstream(root / ("sys/devices/system/cpu/cpu" + siblings) / "topology/thread_siblings_list") >> siblings;
+        cores.insert(siblings);
+    }
+    return std::max(cores.size(), std::min<std::size_t>(cpus.size(), 4));
+}
+
 std::size_t usable_cores(const std::filesystem::path& root) {
     std::size_t cores = std::max(1u, std::thread::hardware_concurrency());
-    if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
+    if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+        std::vector<int> cpus;
+        for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu)
+            if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
+        cores = count_cores(cpus, root);
+    }
     for (const auto& group : control_groups(root, "cpu")) {
         double quota = 0, period = 0;
         if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {

@@ -21,7 +21,7 @@ struct TaskRange {
 template <class Task>
 void parallel_for(std::size_t threads, std::size_t tasks, const Task& task) {
     std::atomic<std::size_t> next = 0;
-    const auto work = [&] {
+    const auto work = [&](std::size_t) {
         for (std::size_t index = 0; (index = next.fetch_add(1, std::memory_order_relaxed)) < tasks;) task(index);
     };
     on_threads(std::min(threads, tasks), std::ref(work));

@@ -1,8 +1,10 @@
 #include "platform/thread_pool.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <condition_variable>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -14,7 +16,8 @@ namespace vinostream {
 namespace {
 
 thread_local std::span<const std::byte> next_weights;
-thread_local void (*foreign_pool)(std::size_t, const std::function<void()>&) = nullptr;
+thread_local void (*foreign_pool)(std::size_t, const Work&) = nullptr;
+thread_local const std::atomic<bool>* gives_way = nullptr;
 std::atomic<std::size_t> pool_leaders = 0;
 
 /// Spin, then park. An op of a small model lasts 20 microseconds, less than it takes to wake a thread. So a worker
@@ -25,6 +28,8 @@ void relax(std::size_t round) {
     if (round > kPauses) return std::this_thread::yield();
 #ifdef __x86_64__
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("isb");  // `yield` takes no time at all on most cores
 #endif
 }
 
@@ -38,57 +43,97 @@ void idle(std::size_t& round, std::span<const std::byte>& wanted) {
     relax(0);
 }
 
-/// Fork and join, for several callers at once.
+/// Fork and join, for several callers at once. A job has a seat for each worker, on a cache line of its own, and a
+/// worker keeps to the seat that it had last. So no two threads contend for a line, and each meets its own share of the
+/// rows, and of the weights that it has fetched, in one op after another.
 class ThreadPool {
 public:
-    void run(std::size_t threads, const std::function<void()>& work) {
+    void run(std::size_t threads, const Work& work) {
         std::size_t index = 0;
-        while (index < jobs_.size() && jobs_[index].taken.exchange(true, std::memory_order_acquire)) ++index;
-        if (index == jobs_.size()) return work();
-        raise_to(jobs_in_use_, index + 1);
-        raise_to(capacity_, threads);
-
+        while (index < kJobs && jobs_[index].taken.exchange(true, std::memory_order_acquire)) ++index;
+        if (index == kJobs) return work(0);
         Job& job = jobs_[index];
-        job.work = &work;
-        job.threads = threads;
-        job.next_weights = std::exchange(next_weights, {});
-        job.seats.store(threads - 1, std::memory_order_release);
+        const std::span<Seat> seats = job.seats_for(threads);
+        raise_to(jobs_in_use_, index + 1);
+        raise_to(capacity_, seats.size());
+
+        const std::span<const std::byte> weights = std::exchange(next_weights, {});
+        const std::size_t share = weights.size() / threads;
+        const State offer = gives_way && gives_way->load(std::memory_order_relaxed) ? State::Spare : State::Open;
+        for (std::size_t i = 0; i < seats.size(); ++i) {
+            seats[i].work = &work;
+            seats[i].next_weights = weights.subspan(i * share, std::min(share, kFetchedBytes));
+            if (i > 0) seats[i].state.store(offer, std::memory_order_release);
+        }
         if (const std::size_t wanted = std::min(spare_cores(), (threads - 1) * (index + 1)); awake_ < wanted)
             wake(wanted);
-        job.attempt();
-        const std::size_t joined = threads - 1 - job.seats.exchange(0, std::memory_order_relaxed);
-        std::span<const std::byte> wanted = job.next_weights_of(0);
-        for (std::size_t round = 0; job.finished.load(std::memory_order_acquire) < joined;) idle(round, wanted);
-        job.finished.store(0, std::memory_order_relaxed);
-        const std::exception_ptr error = std::exchange(job.error, nullptr);
+        seats[0].attempt(0);
+
+        for (Seat& seat : seats.subspan(1)) seat.change(offer, State::Empty);
+        std::span<const std::byte> wanted = seats[0].next_weights;
+        std::exception_ptr error;
+        for (std::size_t round = 0; Seat & seat : seats) {
+            while (seat.state.load(std::memory_order_acquire) != State::Empty) idle(round, wanted);
+            if (seat.error) error = std::exchange(seat.error, nullptr);
+        }
         job.taken.store(false, std::memory_order_release);
         if (error) std::rethrow_exception(error);
     }
 
+    bool has_job() const {
+        return std::ranges::any_of(jobs_, [](const Job& job) { return job.taken.load(std::memory_order_relaxed); });
+    }
+
 private:
-    struct Job {
-        alignas(64) std::atomic<std::size_t> seats = 0;
-        const std::function<void()>* work = nullptr;
-        std::size_t threads = 0;
+    static constexpr std::size_t kJobs = 64, kSeats = 256;
+    /// No more than fits the second-level cache.
+    static constexpr std::size_t kFetchedBytes = 256 << 10;
+
+    /// A spare seat is for a worker that no open one needs.
+    enum class State { Empty, Open, Spare, Taken };
+
+    struct alignas(64) Seat {
+        std::atomic<State> state = State::Empty;
+        const Work* work = nullptr;
         std::span<const std::byte> next_weights;
-        alignas(64) std::atomic<std::size_t> finished = 0;
-        std::atomic<bool> taken = false;
-        std::mutex error_mutex;
         std::exception_ptr error;
 
-        /// No more than fits the second-level cache.
-        std::span<const std::byte> next_weights_of(std::size_t seat) const {
-            const std::size_t share = next_weights.size() / threads;
-            return next_weights.subspan(seat * share, std::min<std::size_t>(share, 256 << 10));
+        /// It reads first, which leaves the line with its owner.
+        bool change(State from, State to) {
+            return state.load(std::memory_order_relaxed) == from &&
+                   state.compare_exchange_strong(from, to, std::memory_order_acquire);
         }
 
-        void attempt() {
+        void attempt(std::size_t number) {
             try {
-                (*work)();
+                (*work)(number);
             } catch (...) {
-                const std::lock_guard lock(error_mutex);
                 error = std::current_exception();
             }
+        }
+    };
+
+    struct Job {
+        alignas(64) std::atomic<bool> taken = false;
+        /// The most seats that it has had. They are there once this is above 0.
+        alignas(64) std::atomic<std::size_t> width = 0;
+        std::unique_ptr<Seat[]> seats;
+
+        std::span<Seat> seats_for(std::size_t threads) {
+            if (!seats) seats = std::make_unique<Seat[]>(kSeats);
+            raise_to(width, std::min(threads, kSeats));
+            return {seats.get(), std::min(threads, kSeats)};
+        }
+
+        /// Takes the `usual` seat if it is on offer, or else may make another the usual one.
+        Seat* take(State offer, std::size_t& usual, bool look_around) const {
+            const std::size_t count = width.load(std::memory_order_acquire);
+            if (count == 0) return nullptr;
+            if (seats[usual].change(offer, State::Taken)) return &seats[usual];
+            if (!look_around && seats[usual].state.load(std::memory_order_relaxed) != State::Taken) return nullptr;
+            for (std::size_t i = 1; i < count; ++i)
+                if (seats[i].change(offer, State::Taken)) return &seats[usual = i];
+            return nullptr;
         }
     };
 
@@ -114,6 +159,7 @@ private:
     }
 
     void serve() {
+        std::array<std::size_t, kJobs> usual_seats{};
         std::unique_lock lock(mutex_);
         for (;; --awake_) {
             const auto is_wanted = [this] { return wakeups_ > 0; };
@@ -121,27 +167,41 @@ private:
             woken_.wait(lock, is_wanted);
             --wakeups_;
             lock.unlock();
-            help();
+            help(usual_seats);
             lock.lock();
         }
     }
 
-    void help() {
+    void help(std::array<std::size_t, kJobs>& usual_seats) {
+        constexpr std::size_t kPollsToLookAround = 256;
         std::span<const std::byte> wanted;
-        for (std::size_t round = 0; round < kPauses + kYields && awake_ <= spare_cores();) {
-            for (Job& job : std::span(jobs_).first(jobs_in_use_)) {
-                std::size_t seat = job.seats.load(std::memory_order_relaxed);
-                if (seat == 0 || !job.seats.compare_exchange_weak(seat, seat - 1, std::memory_order_acquire)) continue;
-                wanted = job.next_weights_of(seat);
-                job.attempt();
-                job.finished.fetch_add(1, std::memory_order_release);
+        State last = State::Spare;
+        for (std::size_t round = 0, polls = 0; round < kPauses + kYields && awake_ <= spare_cores();) {
+            const auto work_at = [&](State offer) {
+                const bool look_around = polls % kPollsToLookAround == 0 || round > kPauses;
+                for (std::size_t job = 0; job < jobs_in_use_; ++job) {
+                    Seat* seat = jobs_[job].take(offer, usual_seats[job], look_around);
+                    if (!seat) continue;
+                    wanted = seat->next_weights;
+                    seat->attempt(usual_seats[job]);
+                    seat->state.store(State::Empty, std::memory_order_release);
+                    last = offer;
+                    return true;
+                }
+                return false;
+            };
+            const bool is_free = last == State::Spare || round > kPauses + kYields / 2;
+            if (work_at(State::Open) || (is_free && work_at(State::Spare))) {
                 round = 0;
+                polls = last == State::Spare ? 0 : 1;
+            } else {
+                ++polls;
+                idle(round, wanted);
             }
-            idle(round, wanted);
         }
     }
 
-    std::array<Job, 64> jobs_;
+    std::array<Job, kJobs> jobs_;
     /// The capacity is the cores, or more if a pipeline was told to use more.
     std::atomic<std::size_t> jobs_in_use_ = 0, capacity_ = usable_cores(), awake_ = 0;
     std::mutex mutex_;
@@ -149,28 +209,38 @@ private:
     std::size_t workers_ = 0, wakeups_ = 0;
 };
 
+ThreadPool& pool() {
+    static auto* const instance = new ThreadPool;  // never destroyed, since its workers never end
+    return *instance;
+}
+
 }  // namespace
 
-void on_threads(std::size_t threads, const std::function<void()>& work) {
-    if (threads <= 1) return threads ? work() : void();
+void on_threads(std::size_t threads, const Work& work) {
+    if (threads <= 1) return threads ? work(0) : void();
     if (foreign_pool) return foreign_pool(threads, work);
-    static auto* const pool = new ThreadPool;  // never destroyed, since its workers never end
-    pool->run(threads, work);
+    pool().run(threads, work);
+}
+
+bool has_work_for_several_threads() {
+    return pool_leaders > 1 || pool().has_job();
 }
 
 void prefetch_after_work(std::span<const std::byte> memory) {
     next_weights = memory;
 }
 
-PoolLeader::PoolLeader() {
+PoolLeader::PoolLeader(const std::atomic<bool>* yields) {
+    gives_way = yields;
     ++pool_leaders;
 }
 
 PoolLeader::~PoolLeader() {
+    gives_way = nullptr;
     --pool_leaders;
 }
 
-ForeignPool::ForeignPool(void (*run)(std::size_t, const std::function<void()>&)) {
+ForeignPool::ForeignPool(void (*run)(std::size_t, const Work&)) {
     foreign_pool = run;
 }
 

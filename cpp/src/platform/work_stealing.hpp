@@ -22,21 +22,19 @@ public:
     }
 
     std::size_t threads() const { return ranges_.size(); }
-    /// Each thread calls this once, and claims under the rank that it gives.
-    std::size_t join() { return joined_.fetch_add(1, kRelaxed); }
 
-    TaskRange claim(std::size_t rank) {
-        for (Range own = ranges_[rank].load(kRelaxed); own.size() > 0 || steal(rank, own);) {
+    TaskRange claim(std::size_t seat) {
+        for (Range own = ranges_[seat].load(kRelaxed); own.size() > 0 || steal(seat, own);) {
             const std::size_t wanted = std::min(std::max(own.size() / 2, shortest_run_), longest_run_);
             const std::size_t end = own.size() < wanted + shortest_run_ ? own.end : own.begin + wanted;
-            if (ranges_[rank].compare_exchange_weak(own, range(end, own.end), kRelaxed)) return {own.begin, end};
+            if (ranges_[seat].compare_exchange_weak(own, range(end, own.end), kRelaxed)) return {own.begin, end};
         }
         return {};
     }
 
     /// What the thread will claim next, unless it is stolen first.
-    TaskRange peek(std::size_t rank) const {
-        const Range own = ranges_[rank].load(kRelaxed);
+    TaskRange peek(std::size_t seat) const {
+        const Range own = ranges_[seat].load(kRelaxed);
         return {own.begin, own.end};
     }
 
@@ -49,11 +47,14 @@ private:
         std::size_t size() const { return end - begin; }
     };
 
+    /// On a cache line of its own, since its thread writes it at every claim.
+    struct alignas(64) OwnRange : std::atomic<Range> {};
+
     static Range range(std::size_t begin, std::size_t end) {
         return {static_cast<std::uint32_t>(begin), static_cast<std::uint32_t>(end)};
     }
 
-    bool steal(std::size_t rank, Range& own) {
+    bool steal(std::size_t seat, Range& own) {
         for (;;) {
             std::atomic<Range>* victim = nullptr;
             Range seen{};
@@ -62,15 +63,14 @@ private:
             if (!victim) return false;
             const std::size_t kept = seen.size() < 2 * shortest_run_ ? 0 : seen.size() / 2;
             if (!victim->compare_exchange_weak(seen, range(seen.begin, seen.begin + kept), kRelaxed)) continue;
-            ranges_[rank].store(own = range(seen.begin + kept, seen.end), kRelaxed);
+            ranges_[seat].store(own = range(seen.begin + kept, seen.end), kRelaxed);
             return true;
         }
     }
 
-    std::vector<std::atomic<Range>> ranges_;
+    std::vector<OwnRange> ranges_;
     const std::size_t shortest_run_;
     const std::size_t longest_run_;
-    std::atomic<std::size_t> joined_ = 0;
 };
 
 }  // namespace vinostream

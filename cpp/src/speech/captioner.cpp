@@ -28,6 +28,9 @@ constexpr double kEnoughPause = 1;
 /// Text without an end of a sentence gets its speaker after so long, while its audio is still there.
 constexpr double kLongestUnlabelled = 7;
 
+/// Within a turn, the language is named again after so long.
+constexpr double kLanguageLasts = 5;
+
 constexpr std::size_t kLongestTurnText = 8192;
 
 double seconds_in(const Clip& clip) {
@@ -128,7 +131,10 @@ Async<> Captioner::guess(Guess kind) {
         std::vector<TimedWord> prefix = agreement_.prefix();
         if (prefix.empty() && config.vad_threshold) drop_until(turn().start - kMargin);
         if (buffer_.size() == 0) co_return;
-        IdentifiedClip identified = co_await identify_languages(router_, buffer_, context, /*divide=*/prefix.empty());
+        const bool is_early = now() - turn().start < kEnoughForWords;
+        const bool identifies = doubts_language(prefix.empty() && (!is_early || kind != Guess::tentative));
+        IdentifiedClip identified{{{{0, buffer_.size()}}}};
+        if (identifies) identified = co_await identify_languages(router_, buffer_, context, /*divide=*/prefix.empty());
         LanguageTracker languages = languages_;
         const std::vector<LanguageRun> runs = languages.assign(identified.parts);
         const Route route = co_await route_of(router_, runs.front(), context);
@@ -138,11 +144,17 @@ Async<> Captioner::guess(Guess kind) {
             continue;
         }
 
+        const bool is_confirmed = identified.model != route.recognizer.get() && confirms(identified, runs);
+        if (RecognizerStream* stream = stream_of(*route.recognizer); stream && runs.size() == 1) {
+            identified.encoded = co_await stream->encode(buffer_, context, kind == Guess::careful);
+            identified.model = route.recognizer.get();
+        }
         Async<Hypothesis> recognition =
             recognize_clip(router_, buffer_, context, std::move(identified), runs, std::move(prefix), {});
         Hypothesis heard = co_await recognition;
         if (!heard.words.empty()) languages_ = languages;
-        const bool is_early = now() - turn().start < kEnoughForWords;
+        if (identifies && !heard.words.empty())
+            language_confirmed_ = is_confirmed ? std::optional(now()) : std::nullopt;
         const double wait = kind == Guess::forced ? kLeastContext / 2 : route.recognizer->right_context();
         const double settled = is_early ? 0 : now() - wait;
         agreement_.update(std::move(heard), settled, kind == Guess::forced ? settled : now() - kOldestTentative);
@@ -150,6 +162,18 @@ Async<> Captioner::guess(Guess kind) {
         co_await announce_sentences();
         co_return announce(agreement_.news());
     }
+}
+
+RecognizerStream* Captioner::stream_of(Recognizer& model) {
+    const auto [entry, is_new] = streams_.try_emplace(&model);
+    if (is_new) entry->second = model.create_stream();
+    return entry->second.get();
+}
+
+bool Captioner::doubts_language(bool may_commit_first_word) const {
+    if (!language_confirmed_) return true;
+    return now() - *language_confirmed_ >= kLanguageLasts ||
+           (may_commit_first_word && *language_confirmed_ < turn().start);
 }
 
 Async<> Captioner::hear_out() {
@@ -169,6 +193,7 @@ Async<> Captioner::end_turn() {
     event.speech_stopped = true;
     announce(std::move(event));
     drop_until(std::max(current.end, agreement_.committed_until()));
+    streams_.clear();
 }
 
 Async<> Captioner::announce_sentences() {

@@ -38,6 +38,10 @@ private:
     double now() const { return vad_.seconds(); }
     Turn turn() const;
     Async<> guess(Guess kind);
+    /// Null if the model has none.
+    RecognizerStream* stream_of(Recognizer& model);
+    /// Whether the language is worth the time that it takes to name it.
+    bool doubts_language(bool may_commit_first_word) const;
     /// Makes sure that the last guess has heard the speech end.
     Async<> hear_out();
     Async<> end_turn();
@@ -61,6 +65,10 @@ private:
     Endpointer endpointer_;
     Clip buffer_;
     LanguageTracker languages_;
+    /// When a detector last confirmed the language. Never, if it is the model that writes, which tells it for free.
+    std::optional<double> language_confirmed_;
+    /// Of this turn.
+    std::map<const Recognizer*, std::unique_ptr<RecognizerStream>> streams_;
     LocalAgreement agreement_;
     /// How far the audio of the last guess went, and whether that was the careful one of a short pause that still
     /// lasts.

@@ -17,8 +17,8 @@ struct IdentifiedClip {
     /// That of the whole clip. Where its utterances follow, it has no frames, and only gives the language to start
     /// from.
     std::vector<LanguageEvidence> parts;
-    /// The model that listened, if one had to, and its encoding, which serves again if that model is to write.
-    const Recognizer* detector = nullptr;
+    /// A model that has encoded the clip, and its encoding, which serves again if that model is to write.
+    const Recognizer* model = nullptr;
     std::unique_ptr<EncodedClip> encoded;
 };
 
@@ -33,6 +33,9 @@ struct LanguageRun {
     std::string language;
     float probability = 0;
 };
+
+/// Whether the whole clip is in one language, and sounded most like that.
+bool confirms(const IdentifiedClip& clip, std::span<const LanguageRun> runs);
 
 /// Follows the language of a recording or a conversation. It holds until speech is clearly in another.
 class LanguageTracker {

@@ -44,21 +44,31 @@ public:
             SpeakerTracker tracker = co_await make_tracker(*speakers, make_vad, context);
             captioner.label_speakers(speakers, std::move(tracker));
         }
+        const std::optional<std::size_t> threads = threads_of(router.describe());
         set_request_status(RequestStatus::RUNNING);
         for (Part part; !part.is_last;) {
             while (!take(part)) co_await fed_.wait(stop_token());
-            const Claim claim;
+            const Claim claim(threads);
+            const Clock::time_point start = Clock::now();
             co_await captioner.hear(part.samples);
             if (part.is_last)
                 co_await captioner.finish();
             else if (part.caught_up)
                 co_await captioner.update();
+            note_lag(Seconds(Clock::now() - start).count(), static_cast<double>(part.samples.size()) / kSampleRate);
         }
         finish(RequestStatus::COMPLETED);
     }
 
+    double lag() {
+        const auto guard = lock();
+        return has_ended() ? 0 : lag_;
+    }
+
 private:
     friend class LiveTranscriber;
+    using Clock = std::chrono::steady_clock;
+    using Seconds = std::chrono::duration<double>;
 
     struct Part {
         std::vector<float> samples;
@@ -75,6 +85,15 @@ private:
         backlog_.erase(backlog_.begin(), backlog_.begin() + count);
         writable_.notify_all();
         return true;
+    }
+
+    /// A moving mean over the audio, in which no single wait, as for a model to load, weighs much. Audio that comes
+    /// faster than it is spoken says nothing of the load.
+    void note_lag(double seconds, double audio_seconds) {
+        constexpr double kMemory = 5, kLongestWait = 3, kJitter = 1;
+        const bool is_paced = audio_seconds <= std::exchange(last_seconds_, seconds) + kJitter;
+        const auto guard = lock();
+        lag_ += ((is_paced ? std::min(seconds, kLongestWait) : 0) - lag_) * std::min(audio_seconds / kMemory, 0.5);
     }
 
     void push(LiveEvent event) {
@@ -95,6 +114,7 @@ private:
     std::condition_variable writable_;
     std::deque<float> backlog_;
     bool finished_ = false;
+    double lag_ = 0, last_seconds_ = 0;
 };
 
 LiveTranscriber Transcriber::listen(const WhisperGenerationConfig& config, const LiveOptions& options) {
@@ -116,7 +136,18 @@ LiveTranscriber Transcriber::listen(const WhisperGenerationConfig& config, const
     loop_->spawn([=, self = shared_from_this()] {
         return run_for(*session, session->run(*self->router, self->make_vad_, turn_model, speakers, config, options));
     });
+    const std::lock_guard lock(mutex_);
+    std::erase_if(sessions_, [](const auto& other) { return other.expired(); });
+    sessions_.push_back(session);
     return LiveTranscriber(session);
+}
+
+double Transcriber::live_lag() const {
+    const std::lock_guard lock(mutex_);
+    double longest = 0;
+    for (const auto& entry : sessions_)
+        if (const auto session = entry.lock()) longest = std::max(longest, session->lag());
+    return longest;
 }
 
 LiveTranscriber::LiveTranscriber(std::shared_ptr<LiveSession> session)

@@ -8,8 +8,8 @@
 namespace vinostream {
 namespace {
 
-/// Fewer than a pipeline allows, so that another recording can start at once.
-constexpr std::size_t kWindowsInFlight = Transcriber::kMaxWindows - 2;
+/// What a recording leaves of a pipeline's windows, so that another can start at once.
+constexpr std::size_t kSpareWindows = 2;
 
 bool is_long(double seconds) {
     return seconds * kFramesPerSecond > WindowCutter::kMaxFrames;
@@ -93,9 +93,10 @@ private:
             }
             if (!window) continue;
 
-            co_await wait_until_at_most(pace_ != Pace::kWhole && index == 1 ? 0 : kWindowsInFlight - 1);
+            co_await wait_until_at_most(pace_ != Pace::kWhole && index == 1 ? 0
+                                                                            : shared_.max_windows - kSpareWindows - 1);
             Job job{index++, std::move(*window), pace_ == Pace::kTokens && cutter->fits_one_window(), priority_};
-            if (job.priority == Priority::interactive) job.claim = std::make_unique<Claim>();
+            if (job.priority == Priority::interactive) job.claim = std::make_unique<Claim>(shared_.threads);
             job.slot = co_await shared_.turns(job.priority).windows.acquire(stop_);
             job.may_assign = std::exchange(assigned, job.assigned);
             in_flight_.push_back(run_for(channel_, transcribe(std::move(job))));

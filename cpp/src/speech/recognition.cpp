@@ -133,7 +133,7 @@ Async<Hypothesis> recognize_clip(ModelRouter& router, const Clip& clip, ClipCont
     for (const LanguageRun& run : runs) {
         const Route route = co_await route_of(router, run, context);
         std::unique_ptr<EncodedClip> encoded = std::move(identified.encoded);
-        if (runs.size() > 1 || identified.detector != route.recognizer.get()) {
+        if (runs.size() > 1 || identified.model != route.recognizer.get()) {
             encoded.reset();
             Clip part = clip.slice(run.frames);
             encoded = co_await route.recognizer->encode(std::move(part), context);

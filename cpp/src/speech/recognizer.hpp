@@ -54,6 +54,16 @@ public:
     const ClipContext context;
 };
 
+/// A model's state for one source of live audio.
+class RecognizerStream {
+public:
+    virtual ~RecognizerStream() = default;
+
+    /// As `Recognizer::encode`, but as far as `clip` begins like the one before, it may go on from what it computed
+    /// then. A `careful` pass may be the last for these words. The result serves until the next call.
+    virtual Async<std::unique_ptr<EncodedClip>> encode(Clip clip, ClipContext context, bool careful) = 0;
+};
+
 /// A model that turns speech into words. Its coroutines run on one event loop; any thread may call the rest.
 class Recognizer {
 public:
@@ -62,6 +72,10 @@ public:
     virtual ~Recognizer() = default;
 
     virtual Async<std::unique_ptr<EncodedClip>> encode(Clip clip, ClipContext context) = 0;
+    /// The language of a few seconds, at far less cost than `encode` and less surely.
+    virtual Async<LanguageScores> glance(Clip, ClipContext) { co_return LanguageScores(); }
+    /// Null if the model can keep nothing from one clip to the next.
+    virtual std::unique_ptr<RecognizerStream> create_stream() { return nullptr; }
     /// Throws `std::invalid_argument` if the model cannot honour a config that is sound in itself.
     virtual void validate(const ASRGenerationConfig& config) const = 0;
     /// The seconds of audio that must follow a word before the model can be trusted with it.

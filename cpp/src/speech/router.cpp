@@ -148,6 +148,10 @@ Async<Route> ModelRouter::detector(std::vector<std::string> languages, ClipConte
     return get(need.role == ASRRole::parakeet ? Need{ASRRole::detector, kToDetect} : need, context.stop);
 }
 
+bool ModelRouter::only_detects(const std::vector<std::string>& languages, const ClipContext& context) const {
+    return provider_ && need_for(context.config, languages, context.live).role == ASRRole::parakeet;
+}
+
 void ModelRouter::preload(const ASRGenerationConfig& config, bool live) {
     const std::vector<std::string> named = named_languages(config);
     const Need need = need_for(config, named, live);

@@ -40,6 +40,9 @@ public:
     /// it is better at that than the detector.
     Async<Route> detector(std::vector<std::string> languages, ClipContext context);
 
+    /// Whether that model has no other use for such speech, and so need not encode all of it.
+    bool only_detects(const std::vector<std::string>& languages, const ClipContext& context) const;
+
     /// Blocks until what a request with this config most likely needs is loaded.
     void preload(const ASRGenerationConfig& config, bool live);
     /// Throws `std::invalid_argument` if the models cannot honour a config that is sound in itself.

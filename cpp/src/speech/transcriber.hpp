@@ -23,8 +23,6 @@ enum class Pace {
 /// coroutine of one event loop.
 class Transcriber : public std::enable_shared_from_this<Transcriber> {
 public:
-    /// Enough for the decoder's steps to batch well. Each holds a cross-attention cache of 10 MB or more.
-    static constexpr std::size_t kMaxWindows = 8;
     /// Recordings that are open at once, not counting those whose source has stalled. Each takes a few megabytes.
     static constexpr std::size_t kMaxRecordings = 32;
 
@@ -39,16 +37,23 @@ public:
                                               const WhisperGenerationConfig& config, Pace pace,
                                               Priority priority = Priority::interactive);
     LiveTranscriber listen(const WhisperGenerationConfig& config, const LiveOptions& options);
+    /// As `PipelineMetrics` has it.
+    double live_lag() const;
     void set_speaker_networks(std::shared_ptr<SpeakerNetworks> networks);
 
     const std::shared_ptr<ModelRouter> router;
+    const std::optional<std::size_t> threads = threads_of(router->describe());
+    /// Enough for the decoder's steps to batch well. Each holds a cross-attention cache of 10 MB or more.
+    const std::size_t max_windows = std::max<std::size_t>(8, threads.value_or(0) / 2);
     RequestGroup requests;
 
 private:
     class Recording;
     /// Each priority has its own, so that a clip never queues behind bulk work.
     struct Turns {
-        Semaphore recordings{kMaxRecordings}, windows{kMaxWindows};
+        explicit Turns(std::size_t max_windows) : windows(max_windows) {}
+
+        Semaphore recordings{kMaxRecordings}, windows;
     };
     Turns& turns(Priority priority) { return priority == Priority::bulk ? bulk_ : interactive_; }
 
@@ -65,8 +70,9 @@ private:
     std::shared_ptr<TurnModel> turn_model_;
     mutable std::mutex mutex_;
     std::shared_ptr<SpeakerNetworks> speaker_networks_;
+    std::vector<std::weak_ptr<LiveSession>> sessions_;
     const std::shared_ptr<EventLoop> loop_ = std::make_shared<EventLoop>();
-    Turns interactive_, bulk_;
+    Turns interactive_{max_windows}, bulk_{max_windows};
 };
 
 /// Awaits `work`, and ends `request` as it should if that throws.

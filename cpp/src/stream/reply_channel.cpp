@@ -31,16 +31,18 @@ ReplyChannel::ReplyChannel(ReplyFormat format, std::size_t sequences)
     for (std::size_t index = 0; index < sequences; ++index) readers_.push_back({{.index = index}, ReplyText(format_)});
 }
 
-void ReplyChannel::publish(const GenerationOutput& news) {
+void ReplyChannel::publish(const GenerationOutput& news, bool singly) {
     std::vector<ReplyItem> step;
     for (std::size_t i = 0; i < news.tokens.size(); ++i) {
         step.push_back(
             {.index = news.index, .token = news.tokens[i], .score = news.score, .log_prob = news.log_probs[i]});
         if (i < news.top_log_probs.size()) step.back().top_log_probs = news.top_log_probs[i];
+        if (singly && i + 1 < news.tokens.size()) Channel::publish(std::exchange(step, {}), 1);
     }
+    const std::size_t tokens = step.size();
     if (news.finish_reason != GenerationFinishReason::NONE)
         step.push_back({news.index, std::nullopt, news.score, news.finish_reason});
-    Channel::publish(std::move(step), news.tokens.size());
+    Channel::publish(std::move(step), tokens);
 }
 
 bool ReplyChannel::has_unread() const {

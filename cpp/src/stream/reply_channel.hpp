@@ -28,7 +28,8 @@ public:
     bool is_whole();
 
     /// Adds one step's tokens to sequence `news.index`, with its score and finish reason. `text` is not read.
-    void publish(const GenerationOutput& news);
+    /// As one step, or `singly` as one for each token.
+    void publish(const GenerationOutput& news, bool singly = false);
     /// One entry for each sequence that has something new.
     std::vector<GenerationOutput> read();
     /// As `settle`. A cut counts tokens.

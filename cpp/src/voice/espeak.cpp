@@ -1,11 +1,10 @@
 #include "voice/espeak.hpp"
 
-#include <dlfcn.h>
-
 #include <clocale>
 #include <cstdlib>
 #include <mutex>
 
+#include "platform/library.hpp"
 #include "text/utf8.hpp"
 #include "vinostream/errors.hpp"
 
@@ -17,8 +16,7 @@ class Espeak {
 public:
     Espeak() {
         const char* chosen = std::getenv("VINOSTREAM_ESPEAK");
-        library_ = dlopen(chosen && *chosen ? chosen : "libespeak-ng.so.1", RTLD_NOW | RTLD_LOCAL);
-        if (!library_) fail(dlerror());
+        if (!library_.load(chosen && *chosen ? chosen : "libespeak-ng.so.1")) fail(Library::last_error());
         set_voice_ = find<int(const char*)>("espeak_ng_SetVoiceByName");
         to_phonemes_ = find<const char*(const void**, int, int)>("espeak_TextToPhonemes");
 
@@ -66,12 +64,12 @@ private:
 
     template <class Function>
     Function* find(const char* name) const {
-        void* address = dlsym(library_, name);
-        if (!address) fail(dlerror());
-        return reinterpret_cast<Function*>(address);
+        Function* function = library_.find<Function>(name);
+        if (!function) fail(Library::last_error());
+        return function;
     }
 
-    void* library_;
+    Library library_;
     int (*set_voice_)(const char*);
     const char* (*to_phonemes_)(const void**, int, int);
     std::mutex mutex_;

@@ -62,7 +62,7 @@ private:
 Synthesizer::Synthesizer(Voice voice)
     : info(voice.info),
       engine(std::make_shared<Engine>(std::make_unique<SpeechExecutor>(std::move(voice)),
-                                      StepLimits{kSpeakingAtOnce, kSpeakingAtOnce})) {}
+                                      StepLimits{kSpeakingAtOnce, kSpeakingAtOnce, 0, threads_of(info.description)})) {}
 
 std::shared_ptr<Channel<Speech>> Synthesizer::speak(const TextFeed& text, Prosody prosody, Priority priority) {
     engine->require_open();

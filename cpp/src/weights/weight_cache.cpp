@@ -1,10 +1,6 @@
 #include "weights/weight_cache.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <cstdlib>
-#include <random>
 #include <string_view>
 #include <utility>
 
@@ -61,33 +57,6 @@ fs::path cache_folder() {
     if (std::getenv("VINOSTREAM_CACHE")) return variable("VINOSTREAM_CACHE");
     if (!variable("XDG_CACHE_HOME").empty()) return variable("XDG_CACHE_HOME") / "vinostream";
     return variable("HOME").empty() ? fs::path() : variable("HOME") / ".cache" / "vinostream";
-}
-
-/// Readers see the old file or the whole new one. It is written a huge page at a time, because a file system that
-/// can will then cache it, and map it, in huge pages.
-void write_atomically(const fs::path& path, const std::vector<Bytes>& parts) {
-    std::error_code error;
-    create_directories(path.parent_path(), error);
-    const fs::path temporary = path.string() + "." + std::to_string(std::random_device()()) + ".tmp";
-    const int descriptor = ::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    if (descriptor < 0) return;
-    std::vector<std::byte> page;
-    bool complete = true;
-    const auto flush = [&] {
-        complete = complete && write(descriptor, page.data(), page.size()) == std::ssize(page);
-        page.clear();
-    };
-    for (Bytes part : parts) {
-        while (!part.empty()) {
-            const Bytes piece = part.first(std::min(part.size(), kHugePage - page.size()));
-            page.insert(page.end(), piece.begin(), piece.end());
-            part = part.subspan(piece.size());
-            if (page.size() == kHugePage) flush();
-        }
-    }
-    flush();
-    if (close(descriptor) == 0 && complete) rename(temporary, path, error);
-    remove(temporary, error);
 }
 
 /// A checkpoint is read through only once: the hash is remembered for as long as the file stays untouched.

@@ -90,6 +90,8 @@ class PipelineMetrics(_FromCore):
     steps: int
     computed_tokens: int
     recycled_requests: int
+    live_lag: float = 0.0
+    """The seconds that the slowest live session has lately needed for an update."""
 
 
 @dataclass(frozen=True)

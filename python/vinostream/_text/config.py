@@ -78,7 +78,7 @@ class GenerationConfig(Options):
     """When a group with enough finished beams ends: at once, when no running one is better, or when none can be."""
     num_return_sequences: int = 1
 
-    prompt_lookup: bool = False
+    prompt_lookup: bool | None = None
     max_ngram_size: int = 8
     num_assistant_tokens: int = 15
     """The longest draft. Below it, the length follows how many drafted tokens are accepted."""

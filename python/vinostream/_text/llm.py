@@ -54,7 +54,7 @@ class LLMPipeline(ChatPipeline):
         threads: int | None = None,
         scheduler_config: SchedulerConfig | None = None,
         draft_model: ModelName | None = None,
-        prompt_lookup: bool = False,
+        prompt_lookup: bool | None = None,
         revision: str | None = None,
     ) -> None:
         options = core_options(device, weights, kernels, threads, scheduler_config)

@@ -50,7 +50,9 @@ class DecodingOptions:
 
     num_beams: Annotated[int | None, _option(_SEARCH, "Beam search.")] = None
     length_penalty: Annotated[float | None, _option(_SEARCH, "Above 0 favours long beams.")] = None
-    prompt_lookup: Annotated[bool | None, _option(_SEARCH, "Draft from the prompt.", "--prompt-lookup")] = None
+    prompt_lookup: Annotated[
+        bool | None, _option(_SEARCH, "Draft from the prompt.", "--prompt-lookup/--no-prompt-lookup")
+    ] = None
     max_ngram_size: Annotated[int | None, _option(_SEARCH, "The longest match that prompt lookup seeks.")] = None
     num_assistant_tokens: Annotated[int | None, _option(_SEARCH, "The longest draft.")] = None
     dola_layers: Annotated[str | None, _option(_SEARCH, "DoLa: low, high, or layers as in 2,4,6.")] = None

@@ -28,6 +28,7 @@ _OPENAI_SPEECH = re.compile(r"whisper-1|gpt-[\w.-]*(transcribe|whisper)[\w.-]*")
 _OPENAI_VOICE = re.compile(r"tts-1[\w-]*|gpt-[\w.-]*tts[\w.-]*")
 _OPENAI_TEXT = re.compile(r"(chat)?gpt-[^/]*|o\d(-[\w.-]*)?")
 _SECRETS_MB = 16
+_LONGEST_LIVE_LAG = 0.8  # words are then stable after about 2 s
 
 
 class ServedASRPipeline(ASRPipeline):
@@ -65,15 +66,32 @@ class Queue:
         self._size, self._of = size, of
         self.taken = 0
 
-    @contextlib.contextmanager
-    def place(self) -> Iterator[None]:
+    def _require_room(self) -> None:
         if self.taken >= self._size:
             raise ApiError(429, f"the server is full: its limit of {self._of} is {self._size}", code="queue_full")
+
+    @contextlib.contextmanager
+    def place(self) -> Iterator[None]:
+        self._require_room()
         self.taken += 1
         try:
             yield
         finally:
             self.taken -= 1
+
+
+class LiveSessions(Queue):
+    """Also refuses a session for which the CPU has no time, since that would make all of them late."""
+
+    def __init__(self, size: int, asr: Loaded[ASRPipeline] | None) -> None:
+        super().__init__(size, "live sessions")
+        self._asr = asr
+
+    def _require_room(self) -> None:
+        super()._require_room()
+        if self._asr and (lag := self._asr.pipeline.get_metrics().live_lag) > _LONGEST_LIVE_LAG:
+            message = f"the server is full: its CPU is {lag:.1f} s behind the live sessions that it has"
+            raise ApiError(429, message, code="queue_full")
 
 
 class Service:
@@ -91,7 +109,7 @@ class Service:
         self.text_queue = Queue(limits.max_requests, "text requests")
         self.speech_queue = Queue(limits.max_requests, "speech requests")
         self.voice_queue = Queue(limits.max_requests, "requests to the voice")
-        self.live_sessions = Queue(limits.max_live_sessions, "live sessions")
+        self.live_sessions = LiveSessions(limits.max_live_sessions, asr)
         self.response_sockets = Queue(limits.max_requests, "WebSockets for responses")
         self.responses, self.client_secrets = (
             Store(limits.max_stored_mb),

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "engine/counting_task.hpp"
+#include "platform/limits.hpp"
 
 namespace vinostream::testing {
 namespace {
@@ -52,6 +53,14 @@ TEST(Priority, BulkWorkEndsUnderAClaimThatNeverDoes) {
     engine.start();
     const Claim claim;
     EXPECT_EQ(count_to(engine, 100, Priority::bulk).result().items.size(), 100);
+}
+
+TEST(Priority, BulkWorkKeepsTheCoreThatInteractiveWorkLeavesIdle) {
+    if (usable_cores() == 1) GTEST_SKIP() << "there is only one core";
+    const Claim narrow(1);
+    EXPECT_TRUE(Claim::leave_a_core());
+    const Claim wide;
+    EXPECT_EQ(Claim::leave_a_core(), usable_cores() > kInteractiveTurns);
 }
 
 TEST(Priority, AnEngineClaimsTheCoresOnlyForInteractiveWork) {

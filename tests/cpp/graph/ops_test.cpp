@@ -135,9 +135,9 @@ TEST(StealingQueue, GivesOutEveryTaskOnceHoweverFewThreadsTurnUp) {
         StealingQueue queue(tasks, 1 + random() % 6, shortest, shortest + random() % 20);
         std::vector<std::atomic<int>> done(tasks);
         std::vector<std::jthread> threads(1 + random() % queue.threads());
-        for (std::jthread& thread : threads)
-            thread = std::jthread([&] {
-                for (const std::size_t rank = queue.join(); const TaskRange run = queue.claim(rank);)
+        for (std::size_t seat = 0; seat < threads.size(); ++seat)
+            threads[seat] = std::jthread([&, seat] {
+                while (const TaskRange run = queue.claim(seat))
                     for (std::size_t task = run.begin; task < run.end; ++task) ++done[task];
             });
         threads.clear();

@@ -257,8 +257,8 @@ TEST_P(EveryInstructionSet, AttendsToPages) {
     constexpr std::size_t kDim = 20, kPositions = 39, kQueries = 19, kFilled = 13;
     const Values keys = noise(kPositions * kDim, 10), values = noise(kPositions * kDim, 11),
                  queries = noise(kQueries * kDim, 12);
-    for (const bool halves : {false, true}) {
-        const PageLayout layout{kDim, 32, halves};
+    for (const bool narrow : {false, true}) {
+        const PageLayout layout{kDim, 32, narrow};
         std::vector<Values> memory(3, Values(kPageTokens * (kDim + 32)));
         std::vector<Page> pages;
         for (std::size_t i = 0; i < kPositions; ++i) {
@@ -269,16 +269,35 @@ TEST_P(EveryInstructionSet, AttendsToPages) {
         std::vector<Values> partials(kQueries, Values(34));
         std::vector<Query> rows;
         for (int q = 0; q < int{kQueries}; ++q) rows.push_back({3 * (q % 7), 33 + q % 7, partials[q].data()});
-        k.attend_span(layout, queries.data(), rows.data(), kQueries, {pages.data(), pages.size()}, {pages.data(), 2});
+        Values packed = queries;
+        k.pack_queries(layout, packed.data(), kQueries);
+        k.attend_span(layout, packed.data(), rows.data(), kQueries, {pages.data(), pages.size()}, {pages.data(), 2});
         for (std::size_t q = 0; q < kQueries; ++q) {
             const std::size_t first = rows[q].begin * kDim, count = rows[q].end * kDim - first;
             Values actual = part(partials[q], 0, kDim);
             for (float& value : actual) value /= partials[q][33];
             const Values expected =
                 plain_attention(part(queries, q * kDim, kDim), part(keys, first, count), part(values, first, count), 1);
-            EXPECT_LT(relative_error(actual, expected), halves ? 3e-3 : 1e-5);
+            EXPECT_LT(relative_error(actual, expected), narrow ? 3e-3 : 1e-5);
         }
     }
+}
+
+TEST_P(EveryInstructionSet, NarrowAttentionHoldsTheLargestSums) {
+    constexpr std::size_t kDim = 256;
+    const PageLayout layout{kDim, kDim, true};
+    const Values key(kDim, 3), value(kDim, -500);
+    Values memory(layout.bytes() / sizeof(float)), query(kDim, 2), partial(kDim + 2);
+    auto* page = reinterpret_cast<std::byte*>(memory.data());
+    for (std::size_t slot = 0; slot < kPageTokens; ++slot) k.write_page(layout, key.data(), value.data(), slot, page);
+    std::vector<Page> pages;
+    for (int begin = 0; begin < int{kSpanTokens}; begin += kPageTokens)
+        pages.push_back({page, begin, begin + int{kPageTokens}});
+    const Query row{0, kSpanTokens, partial.data()};
+    k.pack_queries(layout, query.data(), 1);
+    k.attend_span(layout, query.data(), &row, 1, {pages.data(), pages.size()}, {});
+    EXPECT_NEAR(partial[kDim], 6 * kDim, 1);
+    EXPECT_NEAR(partial[0] / partial[kDim + 1], -500, 0.5);
 }
 
 #ifdef __x86_64__

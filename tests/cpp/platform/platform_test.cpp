@@ -37,6 +37,22 @@ TEST(Limits, ALimitOnAnyControlGroupAboveTheProcessHolds) {
     std::filesystem::remove_all(root);
 }
 
+TEST(Limits, HyperthreadsCountOnlyOnASmallMachine) {
+    const auto root = std::filesystem::temp_directory_path() / ("vinostream-cpus-" + std::to_string(getpid()));
+    std::vector<int> all;
+    for (int cpu = 0; cpu < 16; ++cpu) {
+        const auto folder = root / "sys/devices/system/cpu" / ("cpu" + std::to_string(cpu)) / "topology";
+        std::filesystem::create_directories(folder);
+        std::ofstream(folder / "thread_siblings_list") << cpu % 8 << ',' << cpu % 8 + 8 << '\n';
+        all.push_back(cpu);
+    }
+    EXPECT_EQ(count_cores(all, root), 8);
+    EXPECT_EQ(count_cores(std::span(all).first(6), root), 6);
+    EXPECT_EQ(count_cores(std::vector{0, 1, 8, 9}, root), 4);
+    std::filesystem::remove_all(root);
+    EXPECT_EQ(count_cores(all, root), 16);
+}
+
 TEST(File, ReadingAheadBringsAllOfALongRangeIntoMemory) {
     constexpr std::size_t kBytes = 32 << 20;
     const auto path = std::filesystem::temp_directory_path() / ("vinostream-table-" + std::to_string(getpid()));
@@ -77,11 +93,28 @@ TEST(ThreadPool, DoesEachTaskOnceForSeveralLeaders) {
     }
 }
 
+TEST(ThreadPool, GivesEachSeatOnceAndTheFirstToTheCaller) {
+    for (const bool spare : {false, true}) {
+        const std::atomic<bool> yields = spare;
+        const PoolLeader leader(&yields);
+        std::array<std::atomic<int>, 6> sat{};
+        const auto has_company = [&] { return std::count(sat.begin(), sat.end(), 1) >= 2; };
+        on_threads(sat.size(), [&, caller = std::this_thread::get_id()](std::size_t seat) {
+            EXPECT_EQ(seat == 0, std::this_thread::get_id() == caller);
+            EXPECT_TRUE(has_work_for_several_threads());
+            ++sat.at(seat);
+            for (int i = 0; i < 5000 && !has_company(); ++i) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        });
+        for (const auto& times : sat) EXPECT_LE(times, 1);
+        EXPECT_GE(std::count(sat.begin(), sat.end(), 1), 2);
+    }
+}
+
 TEST(ThreadPool, WakesAParkedWorkerAndPassesOnItsException) {
     for (std::size_t helped = 0; helped < 3; std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
         std::atomic<bool> joined = false;
         try {
-            on_threads(2, [&, caller = std::this_thread::get_id()] {
+            on_threads(2, [&, caller = std::this_thread::get_id()](std::size_t) {
                 if (std::this_thread::get_id() != caller && (joined = true)) throw std::range_error("in a worker");
                 for (int i = 0; i < 100 && !joined; ++i) std::this_thread::sleep_for(std::chrono::milliseconds(1));
             });

@@ -132,7 +132,7 @@ TEST_F(Speech, AnInfiniteTimeoutWaitsForALiveEvent) {
 TEST_F(Speech, AStopAtAnyMomentLeavesAPrefixAndFreesEverything) {
     const std::string script = random_letters(20, 7, 5);
     const Samples audio = speak(script);
-    for (std::size_t reads = 0; reads < 2 * Transcriber::kMaxWindows; ++reads) {
+    for (std::size_t reads = 0; reads < 2 * transcriber_->max_windows; ++reads) {
         const auto transcription = start(make_audio_source(audio), Pace::kTokens);
         GenerationHandle handle(transcription->channel());
         for (std::size_t i = 0; i < reads % 4; ++i) handle.read();

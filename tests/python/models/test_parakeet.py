@@ -36,9 +36,9 @@ def tiny(request, tmp_path_factory):
     return folder, write_parakeet(folder, **SHAPES[request.param])
 
 
-def frames_of(folder, samples, weights, kernels="auto"):
+def frames_of(folder, samples, weights, kernels="auto", kept=0):
     options, _ = core_options("CPU", weights, kernels, None, None)
-    return np.frombuffer(_core.parakeet_frames(folder, options, samples.tobytes()), np.float32)
+    return np.frombuffer(_core.parakeet_frames(folder, options, samples.tobytes(), kept), np.float32)
 
 
 @pytest.mark.parametrize("length", [333, 9 * 160 + 1, 3 * RATE + 77])
@@ -63,6 +63,13 @@ def test_int8_stays_near_f32_over_a_whole_window(tiny):
     samples = np.resize(weather(), 30 * RATE)
     exact, rounded = (frames_of(tiny[0], samples, weights) for weights in ("f32", "int8"))
     assert 0 < np.linalg.norm(rounded - exact) < 0.1 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("kept", [1, 7, 30])
+def test_going_on_from_kept_frames_changes_no_bit(tiny, kept):
+    samples = weather()[: 3 * RATE]
+    for weights in ("f32", "int8"):
+        assert np.array_equal(frames_of(tiny[0], samples, weights, kept=kept), frames_of(tiny[0], samples, weights))
 
 
 def test_neither_a_batch_nor_the_threads_change_a_clips_result(tiny):

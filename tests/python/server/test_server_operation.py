@@ -9,10 +9,13 @@ import socket
 import subprocess
 import sys
 import wave
+from types import SimpleNamespace
 
 import openai
 import pytest
 from serving import WEATHER, eventually, serving
+from vinostream.server._errors import ApiError
+from vinostream.server._service import LiveSessions, Loaded
 from websockets.exceptions import ConnectionClosedError, InvalidStatus
 from websockets.sync.client import connect
 
@@ -246,3 +249,13 @@ def test_a_port_in_use_and_a_missing_extra_are_one_line_each(server):
         (run_serve(before="sys.modules['uvicorn'] = None"), 'pip install ".[server]"'),
     ]:
         assert (done.returncode, cause in done.stderr, done.stderr.count("\n")) == (1, True, 1)
+
+
+def test_a_live_session_is_refused_while_the_others_are_behind():
+    metrics = SimpleNamespace(live_lag=0.2)
+    sessions = LiveSessions(8, Loaded("asr", SimpleNamespace(get_metrics=lambda: metrics)))
+    with sessions.place():
+        metrics.live_lag = 1.5
+        with pytest.raises(ApiError, match=r"1\.5 s behind") as refusal, sessions.place():
+            pass
+        assert (refusal.value.status, sessions.taken) == (429, 1)

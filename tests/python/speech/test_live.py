@@ -46,6 +46,19 @@ def test_words_are_committed_while_the_speech_goes_on(asr):
     assert all(before.start <= before.end <= after.start for before, after in itertools.pairwise(committed))
 
 
+def test_only_open_sessions_that_are_fed_in_real_time_have_a_lag(asr):
+    with asr.live(end_of_turn_pause=5) as live:
+        live.feed(SPEECH[: 9 * RATE])
+        next(event for event in live if event.stable or event.tentative)
+        assert asr.get_metrics().live_lag == 0
+    with asr.live(end_of_turn_pause=5) as live:
+        for at in range(0, 3 * RATE, RATE):
+            live.feed(SPEECH[at : at + RATE])
+            next(event for event in live if event.stable or event.tentative)
+        assert asr.get_metrics().live_lag > 0
+    assert asr.get_metrics().live_lag == 0
+
+
 def test_a_pause_ends_the_turn_without_more_audio(asr):
     with asr.live(end_of_turn_pause=1) as live:
         live.feed(np.concatenate([silence(60), GREETING, silence(0.8)]))

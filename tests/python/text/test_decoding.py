@@ -39,10 +39,27 @@ def test_a_streamer_gets_what_all_beams_agree_on(llm):
 def test_drafts_change_no_token_and_arrive_as_lists(llm, options):
     recorder = Recorder()
     result = llm.generate(COPY, prompt_lookup=True, max_new_tokens=20, streamer=recorder, **options)
-    assert result == llm.generate(COPY, max_new_tokens=20, **options)
+    assert result == llm.generate(COPY, prompt_lookup=False, max_new_tokens=20, **options)
     assert recorder.tokens == result.tokens
     assert any(isinstance(delivery, list) for delivery in recorder.deliveries)
     assert 0 < result.perf_metrics.acceptance_rate <= 1
+
+
+def test_by_default_it_drafts_from_the_prompt_and_a_streamer_cannot_tell(llm):
+    recorder = Recorder()
+    result = llm.generate(COPY, max_new_tokens=20, streamer=recorder)
+    plain = llm.generate(COPY, max_new_tokens=20, prompt_lookup=False)
+    assert result == plain and recorder.deliveries == result.tokens
+    assert result.perf_metrics.num_accepted_tokens > plain.perf_metrics.num_draft_tokens == 0
+
+
+def test_stock_ops_draft_only_when_asked_since_a_batch_may_change_their_tokens(babbler_folder):
+    with vs.LLMPipeline(babbler_folder, kernels="openvino") as stock:
+        drafted = [
+            stock.generate([5, 6, 7] * 9, max_new_tokens=60, ignore_eos=True, prompt_lookup=asked).perf_metrics
+            for asked in (None, True)
+        ]
+    assert drafted[1].num_draft_tokens > drafted[0].num_draft_tokens == 0
 
 
 def test_a_draft_model_changes_no_token_and_a_poor_one_is_dropped(llm, smollm_folder, babbler_folder):

@@ -55,7 +55,7 @@ Floats load_halves(const void* source) {
     return _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i*>(source)));
 }
 
-void store_halves(std::uint16_t* out, Floats x) {
+inline void store_halves(std::uint16_t* out, Floats x) {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(out), _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 

@@ -15,6 +15,7 @@
 //                             unless kSignedWeights. Unless kDotProducts, it keeps the first two products and the last
 //                             two in separate sums of 16 bits, which wrap around
 //   widen                     adds such a pair of sums up
+//   dot_words                 only with kWordProducts: adds to each lane two products of signed 16-bit integers
 
 #include "kernels/generic/attention.hpp"
 #include "kernels/generic/conv1d.hpp"
@@ -67,6 +68,7 @@ constexpr Kernels kTable = {
     .widen_bfloats = widen_all<load_bfloats>,
     .all_finite = all_finite,
     .write_page = write_page,
+    .pack_queries = pack_queries,
     .attend_span = attend_span,
     .maximum = maximum,
     .argmax = argmax,

@@ -201,6 +201,18 @@ Floats exp(Floats x) {
     return (Floats)((Ints)times_power_of_two(series, rounded) & (x >= -87.f));
 }
 
+/// To within 1e-5 of the value, from -32 to 0: for results that are rounded to 15 bits anyway.
+inline Floats short_exp(Floats x) {
+    x = max(x * kLog2e, splat(-48));
+    const Floats rounded = x + kRounder;
+    const Floats rest = x - (rounded - kRounder);
+    constexpr float kMinimax[] = {0.0559064247f, 0.240240986f, 0.693124193f, 1};
+    Floats series = splat(0.00958285304f);
+    VINOSTREAM_UNROLL
+    for (const float coefficient : kMinimax) series = fma(series, rest, splat(coefficient));
+    return times_power_of_two(series, rounded);
+}
+
 /// 2^x to within 0.2%, for results that are rounded to 7 bits anyway.
 Floats rough_exp2(Floats x) {
     x = max(x, splat(-32));

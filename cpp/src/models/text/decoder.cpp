@@ -60,6 +60,7 @@ Decoder::Decoder(std::shared_ptr<Backend> backend, Architecture architecture)
     ModelInfo& info = plain_.info;
     info.description = backend_->describe();
     info.description["model_type"] = architecture_.model_type;
+    info.is_batch_invariant = backend_->fused();
     if (kernels::active().dot_products && backend_->fused() && !backend_->exact()) info.operations_per_thread = 450e9;
 }
 

@@ -11,19 +11,16 @@
 
 namespace vinostream::parakeet {
 
-/// The budget of a step. With so many frames, arithmetic hides the reading of the weights, and more would only keep
-/// other work waiting.
-constexpr std::size_t kStepFrames = 192;
-
 /// Replaces an utterance's features with its frames, in one step. It publishes nothing.
 class Encoding final : public Task {
 public:
-    Encoding(std::shared_ptr<RequestState> request, Priority priority, std::shared_ptr<Utterance> utterance)
-        : Task(std::move(request), priority), utterance(std::move(utterance)) {}
+    Encoding(std::shared_ptr<RequestState> request, Priority priority, std::shared_ptr<Utterance> utterance,
+             std::size_t step_frames)
+        : Task(std::move(request), priority), utterance(std::move(utterance)), step_frames_(step_frames) {}
 
     std::size_t demand() const override { return done_ ? 0 : 1; }
-    std::size_t unit_cost() const override { return utterance->frames; }
-    bool is_exclusive() const override { return utterance->frames > kStepFrames; }
+    std::size_t unit_cost() const override { return utterance->new_frames(); }
+    bool is_exclusive() const override { return utterance->new_frames() > step_frames_; }
     void advance(std::size_t) override { done_ = true; }
     std::optional<RequestStatus> outcome() const override {
         return done_ ? std::optional(RequestStatus::COMPLETED) : std::nullopt;
@@ -32,6 +29,7 @@ public:
     const std::shared_ptr<Utterance> utterance;
 
 private:
+    const std::size_t step_frames_;
     bool done_ = false;
 };
 
@@ -75,6 +73,7 @@ public:
 
     const Topology& topology() const { return topology_; }
     const FrontEnd& front_end() const { return front_end_; }
+    std::size_t step_frames() const { return encoder_.step_frames(); }
     const Description& describe() const { return description_; }
 
     /// A frame is the input of a transducer's joint network, or CTC's logits.

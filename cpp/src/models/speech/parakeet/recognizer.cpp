@@ -5,6 +5,7 @@
 #include "models/speech/parakeet/alphabet.hpp"
 #include "models/speech/parakeet/padding.hpp"
 #include "models/speech/parakeet/splice.hpp"
+#include "models/speech/parakeet/stream.hpp"
 #include "platform/event_loop.hpp"
 #include "speech/alignment.hpp"
 #include "speech/languages.hpp"
@@ -68,14 +69,17 @@ public:
           topology_(model->topology()),
           front_end_(model->front_end()),
           description_(model->describe()),
-          engine_(std::move(model),
-                  {std::min(config.max_num_batched_tokens.value_or(SIZE_MAX), kStepFrames), config.max_num_seqs}) {
+          step_frames_(model->step_frames()),
+          engine_(std::move(model), {std::min(config.max_num_batched_tokens.value_or(SIZE_MAX), step_frames_),
+                                     config.max_num_seqs, 0, threads_of(description_)}) {
         engine_.start();
     }
 
     Async<std::unique_ptr<EncodedClip>> encode(Clip clip, ClipContext context) override {
         co_return std::make_unique<Encoded>(std::move(clip), std::move(context), *this);
     }
+
+    std::unique_ptr<RecognizerStream> create_stream() override { return std::make_unique<Live>(*this); }
 
     void validate(const WhisperGenerationConfig& config) const override {
         if (const auto option = whisper_only_option(config))
@@ -91,22 +95,43 @@ public:
     Description describe() const override { return description_; }
 
 private:
+    class Live final : public RecognizerStream {
+    public:
+        explicit Live(ParakeetRecognizer& owner) : owner_(owner) {}
+
+        Async<std::unique_ptr<EncodedClip>> encode(Clip clip, ClipContext context, bool careful) override {
+            co_return std::make_unique<Encoded>(std::move(clip), std::move(context), owner_, &stream_, careful);
+        }
+
+    private:
+        ParakeetRecognizer& owner_;
+        Stream stream_;
+    };
+
     /// The encoder runs only when words are asked for, since it tells nothing else.
     class Encoded final : public EncodedClip {
     public:
-        Encoded(Clip audio, ClipContext request, ParakeetRecognizer& owner)
-            : EncodedClip(std::move(audio), std::move(request)), owner_(owner) {}
+        Encoded(Clip audio, ClipContext request, ParakeetRecognizer& owner, Stream* stream = nullptr,
+                bool careful = false)
+            : EncodedClip(std::move(audio), std::move(request)), owner_(owner), stream_(stream), careful_(careful) {}
 
         Async<Hypothesis> recognize(RecognizeOptions options) override {
             const std::size_t known = tokens_of(options.prefix).size();
             const FrameRange rest{known > 0 ? clip.frame_at(options.prefix.back().end) : 0, clip.size()};
             Padded audio = context.config.vad_threshold ? with_margins(clip) : Padded{clip.samples};
-            std::vector<Emission> heard = co_await search(audio, options);
-            const bool is_blank = heard.size() == known && context.config.missed_speech_threshold &&
-                                  seconds_of_speech(clip, rest) > (known > 0 ? owner_.right_context() : 0);
-            if (is_blank) {
+            std::vector<Emission> heard = co_await search(audio, options, stream_);
+            const auto is_blank = [&] {
+                return heard.size() == known && context.config.missed_speech_threshold &&
+                       seconds_of_speech(clip, rest) > (known > 0 ? owner_.right_context() : 0);
+            };
+            // Frames that were kept may have led the model astray, and would do so in every later pass.
+            if (is_blank() && stream_ && stream_->has_resumed()) {
+                stream_->restart();
+                heard = co_await search(audio, options, stream_);
+            }
+            if (is_blank()) {
                 audio = set_in_room(clip);
-                heard = co_await search(audio, options);
+                heard = co_await search(audio, options, nullptr);
             }
 
             const std::size_t most = std::min(heard.size() - known, context.config.max_new_tokens.value_or(SIZE_MAX));
@@ -116,12 +141,14 @@ private:
         }
 
     private:
-        Async<std::vector<Emission>> search(const Padded& audio, const RecognizeOptions& options) {
+        Async<std::vector<Emission>> search(const Padded& audio, const RecognizeOptions& options, Stream* stream) {
             const auto utterance = std::make_shared<Utterance>(owner_.front_end_(audio.samples));
             const auto found = std::make_shared<Channel<Emission>>();
             if (utterance->frames > 0) {
+                if (stream) stream->resume(*utterance, audio.samples, factor_ * kFrameSamples, careful_);
                 const auto encoded = std::make_shared<Channel<Emission>>();
-                Async<> encoding = run(encoded, std::make_unique<Encoding>(encoded, context.priority, utterance));
+                Async<> encoding =
+                    run(encoded, std::make_unique<Encoding>(encoded, context.priority, utterance, owner_.step_frames_));
                 co_await encoding;
                 GreedySearch greedy(owner_.topology_, owner_.tokenizer,
                                     Hotwords(options.hints ? context.config.hotwords : ""),
@@ -187,6 +214,8 @@ private:
         }
 
         ParakeetRecognizer& owner_;
+        Stream* const stream_;
+        const bool careful_;
         const std::size_t factor_ = owner_.front_end_.factor;
         const Event news_;
     };
@@ -202,6 +231,7 @@ private:
     const Topology topology_;
     const FrontEnd front_end_;
     const Description description_;
+    const std::size_t step_frames_;
     Engine engine_;
 };
 

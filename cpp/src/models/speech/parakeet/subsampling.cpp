@@ -92,13 +92,13 @@ private:
     kernels::Strided<float> rows_;
 };
 
-void Subsampling::run(std::span<const float> features, float* out) const {
+void Subsampling::run(std::span<const float> features, std::size_t first, float* out) const {
     constexpr std::size_t kFrames = 12;  // each task computes a few rows at its edge again
-    const std::size_t count = frames(features.size() / mel_bins());
+    const std::size_t count = frames(features.size() / mel_bins()) - first;
     parallel_for(threads_, kernels::divide_up(count, kFrames), [&](std::size_t task) {
         Cascade cascade(*this, features);
         for (std::size_t frame = task * kFrames; frame < std::min(count, (task + 1) * kFrames); ++frame)
-            cascade.compute(filters_.size(), frame, out + frame * width());
+            cascade.compute(filters_.size(), first + frame, out + frame * width());
     });
 }
 

@@ -22,8 +22,8 @@ public:
     /// The linear layer that is to follow, with its columns in that order.
     Dense projection(const Checkpoint& checkpoint, std::size_t outputs) const;
 
-    /// From `[mel frames, mel_bins]` to `[frames, width]`.
-    void run(std::span<const float> features, float* out) const;
+    /// From `[mel frames, mel_bins]` to `[frames, width]`, without the frames before `first`.
+    void run(std::span<const float> features, std::size_t first, float* out) const;
 
 private:
     class Cascade;

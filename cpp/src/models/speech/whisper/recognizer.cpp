@@ -19,6 +19,9 @@ constexpr double kRushedWord = 0.045;
 /// A shorter clip is mostly one utterance, for which someone may be waiting.
 constexpr std::size_t kShortestTalk = 15 * kFramesPerSecond;
 
+/// The frames of silence that Whisper needs after speech to tell its language. To write it, it needs many more.
+constexpr std::size_t kGlanceSilence = 50;
+
 /// Drops text that Whisper wrote from memory, with no audio for it. The first `fixed` words stay.
 void drop_rushed(std::vector<TimedWord>& words, std::size_t fixed) {
     const auto rushed = [](const TimedWord& word) { return word.end - word.start < kRushedWord; };
@@ -182,9 +185,15 @@ public:
     }
 
     Async<std::unique_ptr<EncodedClip>> encode(Clip clip, ClipContext context) override {
-        std::unique_ptr<WhisperClip> encoded = prepare(std::move(clip), std::move(context));
+        std::unique_ptr<WhisperClip> encoded = prepare(std::move(clip), std::move(context), /*padded=*/true);
         co_await encoded->encode();
         co_return encoded;
+    }
+
+    Async<LanguageScores> glance(Clip clip, ClipContext context) override {
+        const std::unique_ptr<WhisperClip> encoded = prepare(std::move(clip), std::move(context), /*padded=*/false);
+        co_await encoded->encode();
+        co_return co_await encoded->identify({0, encoded->clip.size()});
     }
 
     void validate(const WhisperGenerationConfig& config) const override {
@@ -202,11 +211,13 @@ public:
     Description describe() const override { return engine_.describe(); }
 
 private:
-    std::unique_ptr<WhisperClip> prepare(Clip clip, ClipContext context) {
+    std::unique_ptr<WhisperClip> prepare(Clip clip, ClipContext context, bool padded) {
         const std::shared_ptr<SpeechModel> model = model_.lock();
         if (!model) throw Interrupted{};
         const std::size_t frames = (clip.samples.size() + kFrameSamples - 1) / kFrameSamples;
-        auto window = model->make_window(log_mel_(clip.samples, model->padded_frames(frames)));
+        const std::size_t usual = model->padded_frames(frames);
+        const bool is_cut = !padded && usual < SpeechModel::kWindowFrames;  // the whole window is for exact results
+        auto window = model->make_window(log_mel_(clip.samples, is_cut ? frames / 2 * 2 + kGlanceSilence : usual));
         return std::make_unique<WhisperClip>(std::move(clip), std::move(context), engine_, vocabulary_,
                                              std::move(window), model->alignment_heads());
     }
