@@ -23,6 +23,16 @@ def invoice_total(lines, tax_rate, discount=0.0):
         total -= total * discount
     return round(total * (1 + tax_rate), 2)
 ```'''
+TRANSCRIPT = (
+    "So the plan for next week is that we finish the prototype of the remote control by Tuesday, and then we show it "
+    "to the marketing team on Wensday morning. The budget is still twelve euros fifty for each unit, which means that "
+    "we cannot have both the display and the speech recognition. I think we should drop the display, because it drains "
+    "the batery and most people in the survey said that they would never look at it. If everybody agrees, I will write "
+    "to the supplier this afternoon and ask for a new price for the rubber case."
+)
+CORRECT = f"Correct the spelling in this transcript, and give all of it back.\n\n{TRANSCRIPT}"
+QUOTE = f"{TRANSCRIPT}\n\nQuote, word for word, the sentences of this transcript that are about the display."
+ADVICE = "How should I prepare for my first long walk in the mountains?"
 SAMPLE = {"do_sample": True, "rng_seed": 0}
 UNGUESSABLE = {"temperature": 3.0, "max_new_tokens": 200, "ignore_eos": True, **SAMPLE}
 
@@ -56,20 +66,23 @@ def call(llm, prompt, **options):
 
 
 def sampling(arguments):
-    llm, length = vs.LLMPipeline(SMALL), {"max_new_tokens": 32, "ignore_eos": True}
+    llm, length = vs.LLMPipeline(SMALL, prompt_lookup=False), {"max_new_tokens": 32, "ignore_eos": True}
     for options in ({"top_p": 0.9}, {"top_k": 50, "top_p": 0.9, "min_p": 0.05, "repetition_penalty": 1.1}):
         sampled = call(llm, STORY, **length, **SAMPLE, **options)
         compare(f"Sampling, {options}", 5 * arguments.rounds, call(llm, STORY, **length), sampled)
 
 
 def lookup(arguments):
-    llm = vs.LLMPipeline(SMALL)
-    for task, prompt in (("copy and edit", EDIT), ("story", STORY)):
-        compare(f"Prompt lookup, {task}", arguments.rounds, call(llm, prompt), call(llm, prompt, prompt_lookup=True))
+    tasks = {"copy and edit": EDIT, "correct": CORRECT, "quote": QUOTE, "story": STORY, "advice": ADVICE}
+    for model in (SMALL, LARGE):
+        llm = vs.LLMPipeline(model)
+        for task, prompt in tasks.items():
+            title = f"Prompt lookup, {model.split('-')[1]}, {task}"
+            compare(title, arguments.rounds, call(llm, prompt, prompt_lookup=False), call(llm, prompt))
 
 
 def draft(arguments):
-    plain, drafted = vs.LLMPipeline(LARGE), vs.LLMPipeline(LARGE, draft_model=SMALL)
+    plain, drafted = vs.LLMPipeline(LARGE, prompt_lookup=False), vs.LLMPipeline(LARGE, draft_model=SMALL)
     for task, prompt, options in (("copy and edit", EDIT, {}), ("story", STORY, {}), ("noise", STORY, UNGUESSABLE)):
         calls = (call(llm, prompt, **options) for llm in (plain, drafted))
         compare(f"135M drafting for 360M, {task}", arguments.rounds, *calls)
@@ -77,7 +90,8 @@ def draft(arguments):
 
 def dola(arguments):
     for weights in ("int8", "f32"):
-        llm, options = vs.LLMPipeline(SMALL, weights=weights), {"max_new_tokens": 48, "min_new_tokens": 48}
+        llm = vs.LLMPipeline(SMALL, weights=weights, prompt_lookup=False)
+        options = {"max_new_tokens": 48, "min_new_tokens": 48}
         contrasted = call(llm, STORY, dola_layers="high", repetition_penalty=1.2, **options)
         compare(f"DoLa at {weights}", arguments.rounds, call(llm, STORY, **options), contrasted)
     if arguments.transformers_python is None:

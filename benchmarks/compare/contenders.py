@@ -23,7 +23,10 @@ SPEECH = (
 # vinostream pads a short clip to less than 30 s, so the one peer that can do the same gets to.
 SHORT_CONTEXT = Contender("whisper.cpp, 15 s context", "speech_engines.WhisperCpp", "ggml", {"audio_ctx": 768})
 
-TRANSDUCERS = (SPEECH[0], Contender("ONNX Runtime", "speech_engines.OnnxAsr", "onnx"))
+TRANSDUCERS = (
+    Contender(US, "speech_engines.VinostreamByDefault", "published"),
+    Contender("ONNX Runtime", "speech_engines.OnnxAsr", "onnx"),
+)
 OUR_TEXT = Contender(US, "text_engines.Vinostream", "published")
 LLAMA_CPP = Contender("llama.cpp", "text_engines.LlamaCpp", "gguf")
 TEXT = (

@@ -84,6 +84,7 @@ _BASE_LONG = {"model": BASE, "contenders": SPEECH, "recordings": 1, "rounds": 3}
 _PARAKEET = {"model": PARAKEET, "contenders": TRANSDUCERS}
 _LARGE_STREAM = {"new_tokens": 48, "rounds": 3}
 _LARGE_PROMPT = {"prompt_tokens": 512, "new_tokens": 1, "rounds": 3}
+_LONG_PROMPT = {"prompt_tokens": 4000, "new_tokens": 1, "rounds": 2}
 
 SPEED_ROWS: dict[str, Row] = {
     "base-long": LongAudio(title="whisper-base, long files", bar=2, vnni_bar=4, **_BASE_LONG),
@@ -110,8 +111,10 @@ SPEED_ROWS: dict[str, Row] = {
         seconds=6,
         rounds=3,
     ),
-    "parakeet-long": LongAudio(title="Parakeet, long files", bar=1.5, vnni_bar=2, recordings=1, rounds=3, **_PARAKEET),
-    "parakeet-clip": Clip(title="Parakeet, a 6 s clip", bar=1.3, vnni_bar=1.8, seconds=6, rounds=5, **_PARAKEET),
+    "parakeet-long": LongAudio(
+        title="The default (Parakeet), long files", bar=2.2, recordings=1, rounds=3, **_PARAKEET
+    ),
+    "parakeet-clip": Clip(title="The default (Parakeet), a 6 s clip", bar=2, seconds=6, rounds=5, **_PARAKEET),
     "base-memory": PeakMemory(title="whisper-base, peak memory", bar=1, **_BASE_LONG),
     "135m": _generation("SmolLM2-135M, one stream", 1.6),
     "360m": _generation("SmolLM2-360M, one stream", 1.5, LM_360M, rounds=3),
@@ -120,11 +123,13 @@ SPEED_ROWS: dict[str, Row] = {
     "1.7b-int4": _generation("SmolLM2-1.7B int4, one stream", 1.6, LM_1_7B, weights="int4", **_LARGE_STREAM),
     "streams": _generation("SmolLM2-135M, 16 streams", 1.6, streams=16, new_tokens=96, rounds=3),
     "1.7b-streams": _generation("SmolLM2-1.7B, 16 streams", 2.1, LM_1_7B, streams=16, new_tokens=48, rounds=2),
-    "prompt": _generation("SmolLM2-135M, a 512-token prompt", 1.4, vnni_bar=1.5, prompt_tokens=512, new_tokens=1),
+    "prompt": _generation("SmolLM2-135M, a 512-token prompt", 1.4, vnni_bar=1.7, prompt_tokens=512, new_tokens=1),
     "1.7b-prompt": _generation("SmolLM2-1.7B, a 512-token prompt", 2, LM_1_7B, **_LARGE_PROMPT),
     "1.7b-int4-prompt": _generation(
         "SmolLM2-1.7B int4, a 512-token prompt", 1.5, LM_1_7B, weights="int4", **_LARGE_PROMPT
     ),
+    "360m-long-prompt": _generation("SmolLM2-360M, a 4,000-token prompt", 2, LM_360M, **_LONG_PROMPT),
+    "1.7b-long-prompt": _generation("SmolLM2-1.7B, a 4,000-token prompt", 2, LM_1_7B, **_LONG_PROMPT),
     "context": _generation("SmolLM2-135M, 4,000 tokens of context", 1.3, prompt_tokens=4000, new_tokens=64, rounds=2),
     "json": JsonObject(title="SmolLM2-360M, a whole JSON object", bar=2, model=LM_360M, contenders=TEXT, rounds=3),
     "exported": _generation("SmolLM2-135M, an exported folder", 0.9, contenders=EXPORTED),

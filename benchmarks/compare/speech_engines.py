@@ -17,6 +17,18 @@ class Vinostream:
         return self.pipeline.generate(audio, language=language).text
 
 
+class VinostreamByDefault:
+    """`ASRPipeline()`, which has to find the language out before it chooses Parakeet."""
+
+    def __init__(self, path: str, weights: str, threads: int) -> None:
+        import vinostream as vs
+
+        self.pipeline = vs.ASRPipeline(weights=weights, threads=threads)
+
+    def transcribe(self, audio, language: str) -> str:
+        return self.pipeline.generate(audio).text
+
+
 class FasterWhisper:
     def __init__(self, path: str, weights: str, threads: int, batched: bool = False) -> None:
         import faster_whisper

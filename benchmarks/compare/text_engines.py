@@ -20,6 +20,7 @@ class Vinostream:
     def generate(self, prompts: list[Tokens], new_tokens: int) -> tuple[float, list[Tokens]]:
         start = time.perf_counter()
         options = {"max_new_tokens": new_tokens, "ignore_eos": True, "do_sample": False}
+        options["prompt_lookup"] = False  # the peers do not draft, and a small model's loops are easy to guess
         handles = [self.pipeline.submit(prompt, **options) for prompt in prompts]
         handles[0].read()
         first = time.perf_counter() - start
