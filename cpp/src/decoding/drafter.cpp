@@ -18,8 +18,10 @@ void PromptLookup::propose(std::span<Draft> drafts) {
             best_length = length;
             source = end;
         }
-        // A short match is weak evidence, and earns only a short guess.
-        const std::size_t count = best_length == longest ? draft.limit : std::min(draft.limit, 2 * best_length);
+        // A short match is weak evidence, and earns only a short guess. In free writing a single token's is mostly
+        // wrong.
+        const std::size_t count =
+            best_length == longest ? draft.limit : std::min(draft.limit, best_length > 1 ? 2 * best_length : 0);
         const std::span<const Token> period = known.subspan(source);  // past the end, the guess copies itself
         for (std::size_t i = 0; i < count; ++i) draft.tokens.push_back(period[i % period.size()]);
     }

@@ -182,7 +182,8 @@ TEST(PromptLookup, ContinuesTheLongestMatch) {
     };
     EXPECT_EQ(guess("abc12345 xbc6789 abc"), "12345");
     EXPECT_EQ(guess("ababab"), "ababa");
-    EXPECT_EQ(guess("x123 x"), "12");
+    EXPECT_EQ(guess("xy12345 xy"), "1234");
+    EXPECT_EQ(guess("x123 x"), "");
     EXPECT_EQ(guess("abc"), "");
 }
 
