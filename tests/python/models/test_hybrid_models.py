@@ -41,10 +41,10 @@ def test_no_way_of_sharing_the_engine_changes_a_bit(hybrid, seed):
     folder, _ = hybrid
     chance = random.Random(seed)
     ways = [
-        {},
+        {"max_ngram_size": 1},  # random weights seldom repeat two tokens
         {"num_beams": 3},
         {"do_sample": True, "rng_seed": seed, "num_return_sequences": 2},
-        {"prompt_lookup": True},
+        {"prompt_lookup": True, "max_ngram_size": 1},
         {"dola_layers": [1]},
     ]
     requests = [

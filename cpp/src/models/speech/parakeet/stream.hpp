@@ -5,8 +5,8 @@
 namespace vinostream::parakeet {
 
 /// Follows audio that grows at its end, and lets the encoder keep the frames that have seen enough of what comes after
-/// them. The model was not trained for that. It does as well as on the whole audio provided that the keys stay from the
-/// clip's very start: with a sliding window of them it passes over phrases.
+/// them. Their keys stay from the clip's very start. The model was not trained for this, and now and then falls silent
+/// until the stream is restarted.
 class Stream {
 public:
     /// `utterance` is of these samples, and one of its frames of so many. A `careful` pass goes further back.
