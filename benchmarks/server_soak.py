@@ -210,7 +210,8 @@ def soak(server: subprocess.Popen[bytes], log: Path, arguments: argparse.Namespa
         "a good request was not served": any(kind in ("chat", "stream") and got != "200" for kind, got in outcomes),
         f"the log has a traceback: {log.read_text().partition('Traceback')[2][:3000]}": "Traceback" in log.read_text(),
         "descriptors were left open": after["descriptors"] > before["descriptors"],
-        "threads were left running": after["threads"] > before["threads"],
+        # Starlette starts its one thread for files when an upload first spills to disk, which may be after the warm-up.
+        "threads were left running": after["threads"] > before["threads"] + 1,
         "memory grew": after["MB"] > before["MB"] * (1 + arguments.memory_slack),
     }
     return [problem for problem, happened in failed.items() if happened]

@@ -183,7 +183,9 @@ def test_published_smolvlm(download, red_circle):
     with vs.VLMPipeline(SMOLVLM, weights="f32", longest_edge=512) as pipeline:
         assert_matches(pipeline.generate(messages, max_new_tokens=4), expected, tolerance=2e-3)
     with vs.VLMPipeline(SMOLVLM, longest_edge=512) as pipeline:
-        assert "red" in pipeline.generate(messages, max_new_tokens=16).text.lower()
+        # One question at a time: after naming the shape, even f32 is about as likely to stop as to go on.
+        for question, answer in ("What shape is this?", "circle"), ("What colour is this shape?", "red"):
+            assert answer in pipeline.generate(question, images=red_circle, max_new_tokens=16).text.lower()
 
 
 @pytest.mark.parametrize("language", ["python", "cpp"])
