@@ -27,13 +27,13 @@ struct ReplyContext {
 /// one case.
 class Reply final : public Task {
 public:
-    /// A sequence with the state of its decoding.
     /// A step's new tokens, and how much of the sequence comes before the last of them.
     struct Picked {
         GenerationOutput news;
         std::size_t size;
     };
 
+    /// A sequence with the state of its decoding.
     struct Branch {
         Sequence sequence;
         StopCheck stop;

@@ -13,7 +13,7 @@ constexpr double kEnoughSpeech = 2;
 /// The odds that a first language needs against all others, and a new one against the one that holds. One that has been
 /// spoken before needs even odds.
 constexpr double kOddsToTell = 5, kOddsToSwitch = 25;
-/// In less, a model mistakes the language of every tenth utterance.
+/// In much less, a model often mistakes the language.
 constexpr std::size_t kGlanceFrames = 350;
 /// The probability at which a glance is enough.
 constexpr float kPlain = 0.85F;

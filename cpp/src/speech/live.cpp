@@ -36,7 +36,8 @@ public:
     }
 
     Async<> run(ModelRouter& router, VadFactory make_vad, std::shared_ptr<TurnModel> turn_model,
-                std::shared_ptr<SpeakerNetworks> speakers, WhisperGenerationConfig config, LiveOptions options) {
+                std::shared_ptr<SpeakerNetworks> speakers, WhisperGenerationConfig config, LiveOptions options,
+                std::optional<std::size_t> threads) {
         Captioner captioner(router, make_vad(), std::move(turn_model), config, options, stop_token(),
                             [this](LiveEvent event) { push(std::move(event)); });
         if (speakers) {
@@ -44,7 +45,6 @@ public:
             SpeakerTracker tracker = co_await make_tracker(*speakers, make_vad, context);
             captioner.label_speakers(speakers, std::move(tracker));
         }
-        const std::optional<std::size_t> threads = threads_of(router.describe());
         set_request_status(RequestStatus::RUNNING);
         for (Part part; !part.is_last;) {
             while (!take(part)) co_await fed_.wait(stop_token());
@@ -134,7 +134,8 @@ LiveTranscriber Transcriber::listen(const WhisperGenerationConfig& config, const
     const auto session = std::make_shared<LiveSession>(loop_);
     requests.add(session);
     loop_->spawn([=, self = shared_from_this()] {
-        return run_for(*session, session->run(*self->router, self->make_vad_, turn_model, speakers, config, options));
+        return run_for(*session, session->run(*self->router, self->make_vad_, turn_model, speakers, config, options,
+                                              self->threads));
     });
     const std::lock_guard lock(mutex_);
     std::erase_if(sessions_, [](const auto& other) { return other.expired(); });

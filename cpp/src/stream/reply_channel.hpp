@@ -28,7 +28,7 @@ public:
     bool is_whole();
 
     /// Adds one step's tokens to sequence `news.index`, with its score and finish reason. `text` is not read.
-    /// As one step, or `singly` as one for each token.
+    /// With `singly`, each token becomes a step of its own.
     void publish(const GenerationOutput& news, bool singly = false);
     /// One entry for each sequence that has something new.
     std::vector<GenerationOutput> read();
