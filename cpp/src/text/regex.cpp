@@ -61,15 +61,15 @@ Regex Regex::from_json(const Json& pattern) {
     }
 }
 
-std::vector<std::string_view> Regex::find_all(std::string_view text) const {
+template <class Visit>
+void Regex::for_each_match(std::string_view text, std::size_t groups, Visit visit) const {
     using MatchData = std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)>;
-    const MatchData data(pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
+    const MatchData data(pcre2_match_data_create(1 + groups, nullptr), pcre2_match_data_free);
     const auto search = [&](std::size_t from, std::uint32_t options) {
         return pcre2_match(static_cast<const pcre2_code*>(code_.get()), reinterpret_cast<PCRE2_SPTR>(text.data()),
                            text.size(), from, options | PCRE2_NO_UTF_CHECK, data.get(), nullptr);
     };
 
-    std::vector<std::string_view> matches;
     for (std::size_t from = 0; from < text.size();) {
         int outcome = search(from, 0);
         if (outcome == PCRE2_ERROR_JIT_STACKLIMIT) outcome = search(from, PCRE2_NO_JIT);
@@ -79,10 +79,28 @@ std::vector<std::string_view> Regex::find_all(std::string_view text) const {
         const PCRE2_SIZE* range = pcre2_get_ovector_pointer(data.get());
         from = range[1];
         if (range[0] < range[1])
-            matches.push_back(text.substr(range[0], range[1] - range[0]));
+            visit(range);
         else if (from < text.size())
             from += utf8::read(text.substr(from)).size;
     }
+}
+
+std::vector<std::string_view> Regex::find_all(std::string_view text) const {
+    std::vector<std::string_view> matches;
+    for_each_match(text, 0, [&](const PCRE2_SIZE* at) { matches.push_back(text.substr(at[0], at[1] - at[0])); });
+    return matches;
+}
+
+std::vector<std::vector<std::string_view>> Regex::find_groups(std::string_view text) const {
+    std::uint32_t groups = 0;
+    pcre2_pattern_info(static_cast<const pcre2_code*>(code_.get()), PCRE2_INFO_CAPTURECOUNT, &groups);
+    std::vector<std::vector<std::string_view>> matches;
+    for_each_match(text, groups, [&](const PCRE2_SIZE* at) {
+        for (std::string_view& group : matches.emplace_back(1 + groups)) {
+            if (at[0] != PCRE2_UNSET) group = text.substr(at[0], at[1] - at[0]);
+            at += 2;
+        }
+    });
     return matches;
 }
 
