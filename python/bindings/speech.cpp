@@ -12,6 +12,7 @@
 #include "models/speech/parakeet/model.hpp"
 #include "models/speech/silero.hpp"
 #include "models/speech/smart_turn.hpp"
+#include "speech/edit_distance.hpp"
 #include "speech/languages.hpp"
 #include "streaming.hpp"
 #include "vinostream/errors.hpp"
@@ -133,6 +134,17 @@ LiveOptions live_options(const py::dict& fields) {
     return options;
 }
 
+/// For each of `before`, its place in `after`.
+std::vector<std::optional<std::size_t>> match_ids(const std::vector<std::size_t>& before,
+                                                  const std::vector<std::size_t>& after) {
+    std::vector<Symbol> first, second;
+    for (const std::size_t id : before) first.push_back({id});
+    for (const std::size_t id : after) second.push_back({id});
+    std::vector<std::optional<std::size_t>> places(before.size());
+    for (const auto [i, j] : match_sequences(first, second)) places[i] = j;
+    return places;
+}
+
 void bind_transcripts(py::module_& module) {
     py::class_<Word>(module, "Word")
         .def_readonly("start", &Word::start)
@@ -231,6 +243,7 @@ void bind_speech(py::module_& module) {
              Blocks())
         .def("submit", [](ASRPipeline& self, const AudioInput& audio,
                           const Config& config) { return self.submit(audio, config); })
+        .def("align", &ASRPipeline::align, Blocks())
         .def("live",
              [](ASRPipeline& self, const Config& config, const py::dict& fields) {
                  const LiveOptions options = live_options(fields);
@@ -244,6 +257,7 @@ void bind_speech(py::module_& module) {
     py::class_<WhisperPipeline, ASRPipeline, Holder<WhisperPipeline>>(module, "WhisperPipeline")
         .def(py::init(&new_without_gil<WhisperPipeline, std::filesystem::path, ModelOptions, SchedulerConfig>));
 
+    module.def("match_sequences", &match_ids, py::call_guard<WithoutGil>());
     module.def("language_name", [](std::string_view language) {
         return std::ranges::find(whisper_languages(), language_code(language), &LanguageName::code)->name;
     });

@@ -23,7 +23,7 @@ def cues_of(transcript, format, **options):
     if format == "tsv":
         header, *rows = csv.reader(io.StringIO(content), delimiter="\t")
         assert header == ["start", "end", "text"]
-        return [(int(start), int(end), [text]) for start, end, text in rows]
+        return [(int(start), int(end), [re.sub(r"^'(?=[-=+@])", "", text)]) for start, end, text in rows]
     *blocks, rest = content.split("\n\n")
     assert rest == ""
     if format == "vtt":

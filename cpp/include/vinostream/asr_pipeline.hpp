@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "vinostream/asr_models.hpp"
@@ -72,6 +73,9 @@ public:
     SegmentStream stream(const AudioInput& audio, const Config& config = {});
     /// With `streamed`, the handle gets its tokens as early as a streamer would.
     TranscriptionHandle submit(const AudioInput& audio, const Config& config = {}, bool streamed = false);
+    /// A transcript of exactly this text, with the times at which its words are spoken. What nobody says, and speech
+    /// that the text lacks, get a warning. Throws `std::invalid_argument` for the text of another recording.
+    Transcript align(const AudioInput& audio, std::string_view text, const Config& config = {});
     LiveTranscriber live(const Config& config = {}, const LiveOptions& options = {});
 
     /// A pipeline that chooses loads the model that such a request most likely needs now, and not during the request.

@@ -6,8 +6,10 @@
 #include "models/speech/smart_turn.hpp"
 #include "models/speech/speaker_networks.hpp"
 #include "models/speech/whisper/recognizer.hpp"
+#include "speech/script.hpp"
 #include "speech/transcriber.hpp"
 #include "stream/replies.hpp"
+#include "vinostream/errors.hpp"
 #include "vinostream/whisper_pipeline.hpp"
 
 namespace vinostream {
@@ -126,6 +128,21 @@ SegmentStream ASRPipeline::stream(const AudioInput& audio, const Config& config)
 TranscriptionHandle ASRPipeline::submit(const AudioInput& audio, const Config& config, bool streamed) {
     return TranscriptionHandle(
         transcriber_->transcribe(audio.source, resolve(config), streamed ? Pace::kTokens : Pace::kWhole));
+}
+
+Transcript ASRPipeline::align(const AudioInput& audio, std::string_view text, const Config& config) {
+    const auto script = std::make_shared<Script>(text);
+    WhisperGenerationConfig resolved = resolve(config);
+    if (resolved.channels == ChannelChoice(Channels::split))
+        throw std::invalid_argument("a script has one order, so align takes the mix of the channels, or one of them");
+    if (resolved.task != "transcribe")
+        throw std::invalid_argument("align needs a script in the language that is spoken");
+    resolved.word_timestamps = true;
+    const Transcript heard = TranscriptionHandle(transcriber_->transcribe(audio.source, resolved, Pace::kWhole,
+                                                                          Priority::interactive, script))
+                                 .result();
+    if (heard.status != GenerationStatus::FINISHED) throw Error("the pipeline was closed during the alignment");
+    return script->align(heard, resolved.start);
 }
 
 LiveTranscriber ASRPipeline::live(const Config& config, const LiveOptions& options) {

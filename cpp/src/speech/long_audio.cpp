@@ -1,6 +1,7 @@
 #include <deque>
 
 #include "media/excerpt.hpp"
+#include "speech/languages.hpp"
 #include "speech/recognition.hpp"
 #include "speech/source_reader.hpp"
 #include "speech/transcriber.hpp"
@@ -45,13 +46,15 @@ Async<> run_for(RequestState& request, Async<> work) {
 class Transcriber::Recording {
 public:
     Recording(Transcriber& shared, Transcription& transcription, std::size_t side,
-              const WhisperGenerationConfig& config, Pace pace, Priority priority, SpeakerNetworks* speakers)
+              const WhisperGenerationConfig& config, Pace pace, Priority priority, SpeakerNetworks* speakers,
+              Script* script)
         : shared_(shared),
           transcription_(transcription),
           side_(side),
           config_(config),
           pace_(pace),
           speakers_(speakers),
+          script_(script),
           priority_(priority) {}
 
     /// With `is_open`, its file has already waited for a turn.
@@ -114,7 +117,9 @@ private:
         const Job job = std::move(given);  // a parameter would hold its slot until the coroutine is dropped
         const Clip& clip = job.window.clip;
         const ClipContext context{config_, stop_, job.priority};
-        IdentifiedClip identified = co_await identify_languages(*shared_.router, clip, context);
+        const bool is_one_language =
+            script_ && script_->is_latin() && shared_.router->only_detects(named_languages(config_), context);
+        IdentifiedClip identified = co_await identify_languages(*shared_.router, clip, context, !is_one_language);
         co_await job.may_assign.wait(stop_);
         const std::vector<LanguageRun> runs = languages_.assign(identified.parts);
         job.assigned.notify();
@@ -127,6 +132,7 @@ private:
         Async<Hypothesis> recognition =
             recognize_clip(*shared_.router, clip, context, std::move(identified), runs, {}, sink);
         Hypothesis hypothesis = co_await recognition;
+        if (script_) script_->hear(clip, hypothesis);
         std::vector<SpeakerRun> voices;
         if (speakers_) voices = co_await find_runs(*speakers_, clip, hypothesis, context);
         transcription_.add(side_, job.index,
@@ -141,6 +147,7 @@ private:
     const WhisperGenerationConfig& config_;
     const Pace pace_;
     SpeakerNetworks* const speakers_;
+    Script* const script_;
 
     Priority priority_;
     LanguageTracker languages_;
@@ -149,7 +156,7 @@ private:
 
 Async<> Transcriber::transcribe_channels(std::shared_ptr<AudioSource> source, Transcription& transcription,
                                          const WhisperGenerationConfig& config, Pace pace, Priority priority,
-                                         SpeakerNetworks* speakers) {
+                                         SpeakerNetworks* speakers, Script* script) {
     std::optional<SpeakerTracker> tracker;
     if (speakers) {
         const ClipContext context{config, transcription.channel()->stop_token(), priority};
@@ -170,7 +177,7 @@ Async<> Transcriber::transcribe_channels(std::shared_ptr<AudioSource> source, Tr
     transcription.set_sides(channels.size(), tracker);
     std::deque<Recording> recordings;
     for (std::size_t i = 0; i < channels.size(); ++i)
-        recordings.emplace_back(*this, transcription, i, config, pace, priority, speakers);
+        recordings.emplace_back(*this, transcription, i, config, pace, priority, speakers, script);
     std::vector<Async<>> running;
     for (std::size_t i = 0; i < channels.size(); ++i)
         running.push_back(run_for(*transcription.channel(),
@@ -192,16 +199,16 @@ std::shared_ptr<SpeakerNetworks> Transcriber::speaker_networks_for(const Whisper
 
 std::shared_ptr<Transcription> Transcriber::transcribe(std::shared_ptr<AudioSource> source,
                                                        const WhisperGenerationConfig& config, Pace pace,
-                                                       Priority priority) {
+                                                       Priority priority, std::shared_ptr<Script> script) {
     if (!source) throw std::invalid_argument("the audio source is null");
     router->require_open();
     const std::shared_ptr<SpeakerNetworks> speakers = speaker_networks_for(config);
     const auto transcription = std::make_shared<Transcription>(router->tokenizer(), config);
     requests.add(transcription->channel());
     loop_->spawn([=, self = shared_from_this(), source = std::move(source)]() mutable -> Async<> {
-        Async<> work = run_for(
-            *transcription->channel(),
-            self->transcribe_channels(std::move(source), *transcription, config, pace, priority, speakers.get()));
+        Async<> work =
+            run_for(*transcription->channel(), self->transcribe_channels(std::move(source), *transcription, config,
+                                                                         pace, priority, speakers.get(), script.get()));
         co_await work;
         transcription->complete();
     });

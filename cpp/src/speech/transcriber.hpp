@@ -3,6 +3,7 @@
 #include "platform/event_loop.hpp"
 #include "speech/endpointer.hpp"
 #include "speech/router.hpp"
+#include "speech/script.hpp"
 #include "speech/transcription.hpp"
 #include "speech/voiceprints.hpp"
 #include "vinostream/live_transcriber.hpp"
@@ -32,10 +33,11 @@ public:
         : router(std::move(router)), make_vad_(std::move(make_vad)), load_turn_model_(std::move(load_turn_model)) {}
 
     /// Queues a recording. It is cut into windows, of which a few are in the engine at a time. It is bulk work if
-    /// `priority` says so, or if it needs several windows.
+    /// `priority` says so, or if it needs several windows. `script` hears each window before its words go out.
     std::shared_ptr<Transcription> transcribe(std::shared_ptr<AudioSource> source,
                                               const WhisperGenerationConfig& config, Pace pace,
-                                              Priority priority = Priority::interactive);
+                                              Priority priority = Priority::interactive,
+                                              std::shared_ptr<Script> script = {});
     LiveTranscriber listen(const WhisperGenerationConfig& config, const LiveOptions& options);
     /// As `PipelineMetrics` has it.
     double live_lag() const;
@@ -62,7 +64,7 @@ private:
     /// Transcribes the channels that `config` chooses, side by side.
     Async<> transcribe_channels(std::shared_ptr<AudioSource> source, Transcription& transcription,
                                 const WhisperGenerationConfig& config, Pace pace, Priority priority,
-                                SpeakerNetworks* speakers);
+                                SpeakerNetworks* speakers, Script* script);
 
     const VadFactory make_vad_;
     const TurnModelLoader load_turn_model_;

@@ -1,10 +1,13 @@
 #include "speech/words.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cmath>
 #include <numeric>
 
+#include "text/lowercase.hpp"
+#include "text/nfc.hpp"
 #include "text/utf8.hpp"
 
 namespace vinostream {
@@ -32,6 +35,17 @@ bool is_mark(char32_t c) {
     return (thai >= 0x0E30 && thai <= 0x0E3C) || (thai >= 0x0E47 && thai <= 0x0E4E) || (c >= 0x0F71 && c <= 0x0FBC) ||
            (c >= 0x102B && c <= 0x103E) || (c >= 0x17B6 && c <= 0x17D3) ||
            std::u32string_view(U"ーっゃゅょッャュョァィゥェォ").find(c) != std::u32string_view::npos;
+}
+
+bool is_space(char32_t c) {
+    return c <= U' ' || c == 0x85 || c == 0xA0 || c == 0x1680 || (c >= 0x2000 && c <= 0x200A) || c == 0x2028 ||
+           c == 0x2029 || c == 0x202F || c == 0x205F || c == 0x3000;
+}
+
+/// Unlike an accent, an apostrophe, a sign of layout, a symbol or an emoji.
+bool is_pronounced(char32_t c) {
+    return c != U'\'' && c != 0xAD && c != 0x2BC && (c < 0x300 || c >= 0x370) && (c < 0x2000 || c >= 0x2C00) &&
+           (c < 0xFE00 || c >= 0xFE10) && (c < 0x1F000 || c >= 0x20000) && c != 0x3099 && c != 0x309A;
 }
 
 /// Whether `piece` begins a new word after `word`. Neither is empty.
@@ -80,6 +94,55 @@ std::vector<TimedWord> split_words(const Tokenizer& tokenizer, std::span<const T
         word.log_probs.insert(word.log_probs.end(), log_probs.begin() + begin, log_probs.begin() + end);
     }
     return words;
+}
+
+std::vector<std::string> split_text(std::string_view text) {
+    const std::u32string all = utf8::decode(text);
+    std::vector<std::string> words;
+    std::u32string word;
+    for (auto at = all.begin(), first = at; (first = std::find_if_not(at, all.end(), is_space)) != all.end();) {
+        const bool is_line = std::any_of(at, first, [](char32_t c) { return c == U'\n' || c == U'\r'; });
+        const std::u32string piece = first == at
+                                         ? std::u32string(1, *first)
+                                         : U' ' + std::u32string(first, std::find_if(first, all.end(), is_space));
+        if (words.empty() || is_line || starts_word(word, piece)) {
+            words.emplace_back();
+            word.clear();
+        }
+        // Only its last letter and its last character matter, so a long one costs no more.
+        if (is_letter(*first) || word.empty())
+            word = *first;
+        else
+            word = {word.front(), *first};
+        for (; at <= first; ++at) utf8::append(words.back(), *at);
+    }
+    return words;
+}
+
+std::vector<std::u32string> comparable_parts(std::string_view word) {
+    static constexpr std::array<std::u32string_view, 10> kDigits{U"zero", U"one", U"two",   U"three", U"four",
+                                                                 U"five", U"six", U"seven", U"eight", U"nine"};
+    const bool is_ascii = std::ranges::all_of(word, [](unsigned char byte) { return byte < 0x80; });
+    std::vector<std::u32string> parts;
+    bool goes_on = false;
+    for (const char32_t c : is_ascii ? utf8::decode(word) : decomposed(to_lowercase(word))) {
+        if (!is_letter(c) || !is_pronounced(c)) {
+            goes_on = goes_on && !is_pronounced(c) && c != U'—' && c != U'–';
+            continue;
+        }
+        const bool stands_alone = is_syllable({&c, 1});
+        if (!goes_on || stands_alone) parts.emplace_back();
+        parts.back() += c >= U'A' && c <= U'Z' ? c + (U'a' - U'A') : c;
+        goes_on = !stands_alone;
+    }
+    for (std::u32string& part : parts)
+        if (const auto* digit = std::ranges::find(kDigits, part); digit != kDigits.end())
+            part = static_cast<char32_t>(U'0' + (digit - kDigits.begin()));
+    return parts;
+}
+
+bool is_syllable(std::u32string_view part) {
+    return part.size() == 1 && ((part[0] >= U'0' && part[0] <= U'9') || is_unspaced(part[0]));
 }
 
 bool is_number(const TimedWord& word) {

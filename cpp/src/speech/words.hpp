@@ -20,6 +20,8 @@ struct Origin {
     float no_speech_prob = 0;
     double temperature = 0;
     std::string model = {};
+    /// Whether its times are those at which a transducer wrote it, which trail the sound.
+    bool is_late = false;
 };
 
 /// A word with the tokens that spell it, which are whole characters.
@@ -44,6 +46,15 @@ struct TimedWord {
 /// Splits at spaces, and between characters in scripts that have none. Punctuation stays with its word.
 std::vector<TimedWord> split_words(const Tokenizer& tokenizer, std::span<const Token> tokens,
                                    std::span<const float> log_probs);
+
+/// The same for a text, which is valid UTF-8. Each word keeps the white space before it, and a line begins with a word.
+std::vector<std::string> split_text(std::string_view text);
+
+/// A word's runs of letters, in lower case and without accents, so that two spellings can be compared. Each digit, also
+/// one that is spelled out in English, and each character of a script without spaces is a part by itself.
+std::vector<std::u32string> comparable_parts(std::string_view word);
+/// Whether a part is one of those.
+bool is_syllable(std::u32string_view part);
 
 /// Several digits are written as one word, but may be said as many, with pauses between them.
 bool is_number(const TimedWord& word);

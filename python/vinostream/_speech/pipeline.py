@@ -6,7 +6,8 @@ import numbers
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, TypeAlias
+from functools import partial
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Literal, TypeAlias
 
 from .. import _core
 from .._hub import ModelName, loading
@@ -14,6 +15,7 @@ from .._hub.networks import fetch
 from .._options import check_option_names, warn
 from .._selection import Selection
 from .._streaming.pipeline import Pipeline, Prepared
+from .._streaming.streamers import ending_on_error
 from .._text.config import SchedulerConfig, core_options
 from .._text.tokenizer import Tokenizer
 from .._transcript.segment import Segment
@@ -21,7 +23,8 @@ from .._transcript.transcript import Transcript
 from .checkpoint import can_translate, default_options
 from .default_models import SMALL, DefaultModels
 from .live import LiveTranscriber
-from .reading import Reading
+from .reading import Editor, Reading, SegmentStream
+from .script import Script, keep_segments, read_script, text_of
 from .speakers import SpeakerModels, check_known, read_voice, speaker_range
 
 if TYPE_CHECKING:
@@ -78,12 +81,17 @@ class WhisperGenerationConfig(Selection):
     known_speakers: Mapping[str, AudioInput] | None = None
     """A few seconds of each voice that is to get a name. An array is at 16 kHz."""
 
+    style: Literal["verbatim", "clean"] = "verbatim"
+    """The style "clean" leaves out fillers and stutters, and writes numbers, times and sums in digits."""
+
     @property
     def _labels_speakers(self) -> bool:
         return bool(self.diarize or self.num_speakers is not None or self.known_speakers)
 
     def validate(self) -> None:
         super().validate()
+        if self.style not in ("verbatim", "clean"):
+            raise ValueError(f'style must be "verbatim" or "clean", not {self.style!r}')
         self._to_core().validate()
 
     def _to_core(self, with_voices: bool = False) -> _core.WhisperGenerationConfig:
@@ -111,6 +119,12 @@ class WhisperGenerationConfig(Selection):
 
 
 ASRGenerationConfig = WhisperGenerationConfig
+
+
+def _new_cleaner(task: str) -> Editor:
+    from .._transcript.clean import Cleaner
+
+    return Cleaner("en" if task == "translate" else None)
 
 
 class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segment]):
@@ -175,6 +189,24 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
         """With no model named, loads the one that the current config most likely needs, so that no request waits."""
         self._core.preload(self._request_config(self._config))
 
+    def align(
+        self, audio: AudioInput, text: Script, generation_config: WhisperGenerationConfig | None = None, **options: Any
+    ) -> Transcript:
+        """Gives a transcript of exactly this text, with the times at which its words are spoken.
+
+        The text may also be a `Transcript`, or the `Path` of a text or a subtitle file, whose cues are kept. What
+        nobody says, and speech that the text lacks, get a warning. The text of another recording is a `ValueError`.
+        """
+        script = read_script(text)
+        lines = text_of(script)
+        if options.get("style") == "clean":
+            raise ValueError('style="clean" does not apply to align, which keeps the text as it is')
+        of_config, of_input = self._split_options(options)
+        config = self._resolve_config(generation_config, of_config)
+        reading = Reading(audio, config, True, self._name, **of_input)
+        aligned = reading.transcript(self._core.align(_core.AudioInput(reading), lines, self._request_config(config)))
+        return aligned if isinstance(script, str) else keep_segments(script, aligned)
+
     def live(
         self,
         sample_rate: int = 16000,
@@ -207,6 +239,8 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
         check_option_names(options, [*vars(self._config), *own, "sample_rate"])
         config = self._resolve_config(generation_config, options)
         config._refuse_selection("live audio")
+        if config.style == "clean":
+            raise ValueError('style="clean" needs whole sentences, and does not apply to live audio')
         if config.task == "translate" and not self._can_translate:
             warn(_CANNOT_TRANSLATE)
         core = self._core.live(self._request_config(config), own)
@@ -233,11 +267,34 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
 
     def _prepare(self, input: AudioInput, config: WhisperGenerationConfig, **input_options: Any) -> Prepared:
         with_words = bool(config.word_timestamps) or config.return_timestamps == "word"
-        reading = Reading(input, config, with_words, self._name, **input_options)
+        new_editor = partial(_new_cleaner, config.task) if config.style == "clean" else None
+        reading = Reading(input, config, with_words, self._name, new_editor, **input_options)
         if config.task == "translate" and not self._can_translate:
             reading.notes.append(_CANNOT_TRANSLATE)
         core = self._request_config(config)
         return Prepared(_core.AudioInput(reading), core, reading.transcript, reading.item, reading.finish)
+
+    def _stream(self, core: Any, input: Any, config: object, options: Mapping[str, Any]) -> SegmentStream:
+        ready = self._prepare_one(input, config, options)
+        stream = SegmentStream(core.stream(ready.input, ready.config), ready.convert_item, ready.convert_result)
+        stream._pipeline, stream._on_end = self, ready.on_end
+        return stream
+
+    def _generate(
+        self,
+        core: Any,
+        input: Any,
+        config: object,
+        streamer: object,
+        return_exceptions: bool,
+        options: Mapping[str, Any],
+    ) -> Any:
+        configs = [each or self._config for each in (config if isinstance(config, list | tuple) else [config])]
+        fields = [each if isinstance(each, Mapping) else getattr(each, "__dict__", {}) for each in configs]
+        if streamer is not None and any({**each, **options}.get("style") == "clean" for each in fields):
+            with ending_on_error(streamer):
+                raise ValueError('a streamer gets the model\'s own tokens: with style="clean", use stream()')
+        return super()._generate(core, input, config, streamer, return_exceptions, options)
 
 
 class WhisperPipeline(ASRPipeline):

@@ -9,11 +9,28 @@ from .. import _core
 from .._options import warn
 from .._selection import Selection
 from .._streaming.results import PerfMetrics
+from .._streaming.stream import Stream
 from .._transcript.segment import Segment
 from .._transcript.transcript import Transcript
 
 if TYPE_CHECKING:
     from .._audio.mixer import Samples
+
+Editor = Callable[[Segment], Segment]
+
+
+class SegmentStream(Stream[Segment, Transcript]):
+    """Passes over the segments that a style leaves empty."""
+
+    def __next__(self) -> Segment:
+        while not (segment := super().__next__()).text:
+            pass
+        return segment
+
+    async def __anext__(self) -> Segment:
+        while not (segment := await super().__anext__()).text:
+            pass
+        return segment
 
 
 class Source:
@@ -33,13 +50,22 @@ class Source:
 
 class Reading(Source):
     def __init__(
-        self, input: Any, selection: Selection, with_words: bool, model: str | None, sample_rate: int | None = None
+        self,
+        input: Any,
+        selection: Selection,
+        with_words: bool,
+        model: str | None,
+        new_editor: Callable[[], Editor] | None = None,
+        sample_rate: int | None = None,
     ) -> None:
+        """A stream's segments and the result's each go through an editor of their own."""
         from .._audio import open_audio
 
         self._model, self._audio = model, open_audio(input, sample_rate, selection)
         super().__init__(self._audio.blocks, self._audio.seconds)
         self._with_words = with_words
+        self._new_editor = new_editor
+        self._edit = new_editor() if new_editor else None
         self._warned: set[str] = set()
         self.notes: list[str] = []
         """Warnings that are not about the audio."""
@@ -52,7 +78,7 @@ class Reading(Source):
 
     def item(self, core: _core.Segment | None) -> Segment | None:
         self._report([])
-        return None if core is None else Segment._from_core(core, self._with_words, self._model)
+        return None if core is None else self._segment(core, self._edit)
 
     def finish(self, core: _core.Transcript) -> None:
         if core.status is _core.GenerationStatus.FINISHED and not core.text:
@@ -62,9 +88,11 @@ class Reading(Source):
     def transcript(self, core: _core.Transcript) -> Transcript:
         self.finish(core)
         finished = core.status is _core.GenerationStatus.FINISHED
+        edit = self._new_editor() if self._new_editor else None
+        segments = [self._segment(segment, edit) for segment in core.segments]
         return Transcript(
-            text=core.text,
-            segments=[Segment._from_core(segment, self._with_words, self._model) for segment in core.segments],
+            text="".join(segment.text for segment in segments) if edit else core.text,
+            segments=[segment for segment in segments if segment.text],
             language=core.language or None,
             language_probability=core.language_probability,
             duration=core.duration if finished else max(core.duration, self.seconds or 0),
@@ -74,6 +102,10 @@ class Reading(Source):
             perf_metrics=PerfMetrics._from_core(core.perf_metrics),
             model=core.model or self._model,
         )
+
+    def _segment(self, core: _core.Segment, edit: Editor | None) -> Segment:
+        segment = Segment._from_core(core, self._with_words, self._model)
+        return edit(segment) if edit else segment
 
     def _warnings(self, of_engine: list[str]) -> list[str]:
         """In a batch, each must say which file it is about."""

@@ -16,8 +16,10 @@ from .segment import Segment
 _PAUSE_BETWEEN_PARAGRAPHS = 2.0
 _PAUSE_WITHIN_TURN = 0.5
 _LONG_PARAGRAPH = 600  # characters
+_LATEST_ASS_TIME = 10 * 3600 * 1000
 
-# SRT has no escapes, so what a player would take for a time line, a tag or an ASS code is respelled at the same width.
+# SRT and ASS have no escapes, so what a player would take for a time line, a tag or a code is respelled, as wide.
+_ASS_LOOKALIKES = [(re.compile(r"\{"), "❴"), (re.compile(r"\\(?=[Nnh}]|$)"), "⧵")]
 _SRT_LOOKALIKES = [
     (re.compile(pattern), lookalike)
     for pattern, lookalike in [
@@ -28,6 +30,12 @@ _SRT_LOOKALIKES = [
         (r"\\(?=[Nnh}])", "⧵"),
     ]
 ]
+
+
+def _respell(text: str, lookalikes: Sequence[tuple[re.Pattern[str], str]]) -> str:
+    for pattern, lookalike in lookalikes:
+        text = pattern.sub(lookalike, text)
+    return text
 
 
 def _text_line(segment: Segment) -> str:
@@ -57,9 +65,7 @@ def _txt(transcript: Renderable, _: CueLimits) -> str:
 
 def _srt(transcript: Renderable, limits: CueLimits) -> str:
     def block(number: int, cue: Cue) -> str:
-        text = speaker_tag(cue.speaker) + "\n".join(cue.lines)
-        for pattern, lookalike in _SRT_LOOKALIKES:
-            text = pattern.sub(lookalike, text)
+        text = cue.markup or _respell(speaker_tag(cue.speaker) + "\n".join(cue.lines), _SRT_LOOKALIKES)
         return f"{number}\n{_clock(cue.start, ',')} --> {_clock(cue.end, ',')}\n{text}\n\n"
 
     return "".join(block(*numbered) for numbered in enumerate(make_cues(transcript, limits), 1))
@@ -76,8 +82,22 @@ def _vtt(transcript: Renderable, limits: CueLimits) -> str:
     return "WEBVTT\n\n" + "".join(map(block, make_cues(transcript, limits)))
 
 
+def _ass(transcript: Renderable, limits: CueLimits) -> str:
+    import pysubs2
+
+    file = pysubs2.SSAFile()
+    for cue in make_cues(transcript, limits, tick=10):
+        if cue.end >= _LATEST_ASS_TIME:
+            raise ValueError("the times of ass end at 10 hours, and this transcript goes on: use srt or vtt")
+        text = "\\N".join(_respell(line, _ASS_LOOKALIKES) for line in cue.lines)
+        file.append(pysubs2.SSAEvent(cue.start, cue.end, text, name=(cue.speaker or "").replace(",", "‚")))
+    return file.to_string("ass", header_notice="")
+
+
 def _tsv(transcript: Renderable, limits: CueLimits) -> str:
     def field(text: str) -> str:
+        if text.startswith(("=", "+", "-", "@")):  # a spreadsheet would take it for a formula, quoted or not
+            return "'" + text
         # A reader of quoted fields would take an opening quote to run on over the following rows.
         return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
 
@@ -141,6 +161,7 @@ RENDERERS: dict[str, Callable[[Renderable, CueLimits], str]] = {
     "txt": _txt,
     "srt": _srt,
     "vtt": _vtt,
+    "ass": _ass,
     "tsv": _tsv,
     "json": _json,
     "md": _md,

@@ -1,52 +1,72 @@
-"""Reads a transcript from the json format, which an editor or a script may have changed since."""
+"""Reads a transcript from a subtitle file, or from the json format, which may have been edited since."""
 
 from __future__ import annotations
 
+import codecs
 import json
 from collections.abc import Callable
 from typing import Any, BinaryIO, TypeVar
 
 from .._core import GenerationStatus
-from .segment import Segment, Word
+from .corrections import spell
+from .segment import Segment
+from .subtitles import read_cues, subtitle_format
+from .word import Word
 
 Value = TypeVar("Value")
 Reader = Callable[[Any, str], Value]
 """Checks and converts a JSON value. It is also given the value's place, for its `ValueError`."""
 
 _LATEST_TIME = 1e9
-# White space, and the bytes that a byte order mark, UTF-16 or UTF-32 adds.
-_BEFORE_BRACE = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"
+_HEAD = 16384  # bytes
 
 
-def read_fields(file: BinaryIO, name: str, latest_version: int) -> dict[str, Any]:
+def read_fields(file: BinaryIO, name: str, encoding: str | None, latest_version: int) -> dict[str, Any]:
     """Those of a `Transcript`."""
     try:
-        saved = _parse(file)
+        text = read_text(file, encoding)
+        if not text.lstrip().startswith("{"):
+            return subtitle_fields(text)
+        saved = _parse(text)
         is_newer = type(saved.get("version")) is int and saved["version"] > latest_version
         if not is_newer:
             return _transcript(saved)
     except ValueError as error:
-        raise ValueError(f"{name}: not a transcript in vinostream's json format: {error}") from None
+        raise ValueError(f"{name}: not a transcript that vinostream can read: {error}") from None
     raise ValueError(
         f"{name}: the transcript has format version {saved['version']}, and this vinostream reads up to "
         f"{latest_version}: upgrade it"
     )
 
 
-def _parse(file: BinaryIO) -> dict[str, Any]:
-    head = file.read(4096)  # a video that was given by mistake is not read whole
-    if not head:
-        raise ValueError("the file is empty")
-    if head.lstrip(_BEFORE_BRACE)[:1] in (b"{", b""):
-        try:
-            saved = json.loads(head + file.read())  # from bytes, it detects the encoding and a byte order mark
-        except UnicodeDecodeError:
-            raise ValueError("its text is not in UTF-8") from None
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise ValueError(f"its JSON is damaged ({error})") from None
-        if isinstance(saved, dict):
-            return saved
-    raise ValueError("it holds no JSON object")
+def read_text(file: BinaryIO, encoding: str | None) -> str:
+    head = file.read(_HEAD)  # a video that was given by mistake is not read whole
+    try:
+        decoder = codecs.getincrementaldecoder(encoding or json.detect_encoding(head))
+        if "\0" in decoder("replace").decode(head):
+            raise ValueError("it is no text file")
+        return decoder().decode(head + file.read(), True).replace("\ufeff", "")  # joined files have several marks
+    except (LookupError, TypeError):
+        raise ValueError(f"{encoding!r} is no encoding of text") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        advice = "save it as UTF-8, or name its encoding, as in --encoding cp1252"
+        raise ValueError(f"line {line} is not in {encoding or 'UTF-8'}: {advice}") from None
+
+
+def subtitle_fields(text: str) -> dict[str, Any]:
+    if not subtitle_format(text):
+        raise ValueError("it holds no JSON object and no subtitles" if text.strip() else "the file is empty")
+    segments = read_cues(text)
+    duration = max((segment.end for segment in segments), default=0.0)
+    return {"text": "".join(segment.text for segment in segments), "segments": segments, "duration": duration}
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(text))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ValueError(f"its JSON is damaged ({error})") from None
 
 
 def _transcript(saved: dict[str, Any]) -> dict[str, Any]:
@@ -59,13 +79,18 @@ def _transcript(saved: dict[str, Any]) -> dict[str, Any]:
     )
     _require(fields.pop("version") >= 1, saved["version"], "version", "at least 1")
     segments = fields["segments"]
-    fields.setdefault("text", "".join(segment.text for segment in segments))
+    draft = "".join(spell(segment._timed_words) or segment.text for segment in segments)
+    if fields.get("text", draft) == draft:
+        fields["text"] = "".join(segment.text for segment in segments)
+    for segment in segments:
+        segment.text = segment.text  # the words follow a text that was corrected in the file
     return fields | {"tokens": [token for segment in segments for token in segment.tokens]}
 
 
 def _segment(value: Any, place: str) -> Segment:
     optional: dict[str, Reader[Any]] = {"words": _list_of(_word), "timed_words": _list_of(_timed_word)}
     optional |= {"language": _text, "speaker": _speaker, "model": _text, "tokens": _list_of(_whole)}
+    optional |= {"lines": _list_of(_text), "markup": _text}
     fields = _span(value, place, optional | dict.fromkeys(("avg_logprob", "no_speech_prob", "temperature"), _number))
     timed_words = fields.pop("timed_words", [])
     segment = Segment(**fields)

@@ -1,19 +1,10 @@
-"""The parts of a transcript."""
-
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
-
-@dataclass
-class Word:
-    start: float
-    end: float
-    text: str
-    probability: float = 1.0
-    speaker: str | None = None
-    """That of its segment."""
+from .corrections import retime, spell
+from .word import Word as Word  # pickles name it here
 
 
 @dataclass
@@ -23,6 +14,7 @@ class Segment:
     start: float
     end: float
     text: str
+    """When it is set, the words follow: those that are still there keep their times."""
     words: list[Word] = field(default_factory=list)
     """Empty unless `word_timestamps` is set."""
     language: str | None = None
@@ -35,10 +27,27 @@ class Segment:
     `channels="split"` by the channel. Segments of different channels may overlap."""
     model: str | None = None
     """The model that wrote it."""
+    lines: list[str] | None = field(default=None, repr=False)
+    """Only of a cue from a subtitle file, which is saved as that cue again."""
+    markup: str | None = field(default=None, repr=False)
+    """Only of an SRT cue with tags such as `<i>`: its text with those."""
 
     def __post_init__(self) -> None:
         # Subtitles break between words, so their times are kept even when the caller did not ask for them.
         self._timed_words = self.words
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "text" and "_timed_words" in vars(self) and (words := self._current_words()):
+            self._set_words(words)
+
+    def _current_words(self) -> list[Word]:
+        """Those of the text as it is now, if their times are known."""
+        words = self.words or self._timed_words
+        return words if spell(words) == self.text else retime(words, self.text)
+
+    def _set_words(self, words: list[Word]) -> None:
+        self.words, self._timed_words = words if self.words else [], words
 
     def __str__(self) -> str:
         return self.text
@@ -59,13 +68,13 @@ class Segment:
         return None if self.speaker is None else plain(str(self.speaker)).strip() or None
 
     def _to_dict(self) -> dict[str, Any]:
-        saved = asdict(self)
-        for name in "speaker", "model":
-            if saved[name] is None:
-                del saved[name]
-        for word in saved["words"]:
-            if word["speaker"] is None:
-                del word["speaker"]
+        saved = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        saved |= {"words": [dict(vars(word)) for word in self.words if self.text.strip()], "tokens": list(self.tokens)}
+        saved["lines"] = self.lines and list(self.lines)
+        for record in saved, *saved["words"]:
+            for name in "speaker", "model", "lines", "markup":
+                if record.get(name) is None:
+                    record.pop(name, None)
         if self._timed_words and not self.words:
             saved["timed_words"] = [[word.start, word.end, word.text] for word in self._timed_words]
         return saved

@@ -14,15 +14,34 @@ from .._core import GenerationStatus
 from .._files import write_atomically
 from .._streaming.results import PerfMetrics
 from .limits import CueLimits
-from .segment import Segment, Word
+from .segment import Segment
+from .word import Word
 
-FORMATS = ("txt", "srt", "vtt", "tsv", "json", "md", "rttm")
+FORMATS = ("txt", "srt", "vtt", "tsv", "json", "md", "rttm", "ass")
 JSON_VERSION = 1
+
+
+class _Text:
+    """A transcript's text follows the corrections of its segments, unless it was set to something else."""
+
+    def __get__(self, transcript: Transcript | None, owner: type) -> str:
+        if transcript is None:
+            return ""  # the field's default
+        follows = vars(transcript).get("_follows_segments")
+        return _joined(transcript.segments) if follows else cast(str, vars(transcript)["text"])
+
+    def __set__(self, transcript: Transcript, text: str) -> None:
+        segments = vars(transcript).get("segments")
+        vars(transcript).update(text=text, _follows_segments=segments is not None and text == _joined(segments))
+
+
+def _joined(segments: list[Segment]) -> str:
+    return "".join(segment.text for segment in segments)
 
 
 @dataclass
 class Transcript:
-    text: str = ""
+    text: _Text = _Text()
     segments: list[Segment] = field(default_factory=list)
     language: str | None = None
     """The code of the language that is spoken most. `None` if there was too little speech to tell."""
@@ -36,6 +55,9 @@ class Transcript:
     perf_metrics: PerfMetrics = field(default_factory=PerfMetrics, repr=False, compare=False)
     model: str | None = field(default=None, compare=False)
     """The model that wrote the text. Of several, the busiest comes first, with ", " between them. It is not saved."""
+
+    def __post_init__(self) -> None:
+        self.text = self.text  # now that it has its segments
 
     def __str__(self) -> str:
         return self.text
@@ -64,14 +86,18 @@ class Transcript:
         return self
 
     @staticmethod
-    def load(path: str | os.PathLike[str] | BinaryIO) -> Transcript:
-        """Reads the json format, of any version so far. Raises `ValueError` for a file that holds something else."""
+    def load(path: str | os.PathLike[str] | BinaryIO, *, encoding: str | None = None) -> Transcript:
+        """Reads the json format, of any version so far, or SRT, WebVTT or ASS. Anything else is a `ValueError`.
+
+        `encoding` is for a file that is not in UTF-8 or UTF-16, such as "cp1252".
+        """
         from .loading import read_fields
 
         if hasattr(path, "read"):
-            return Transcript(**read_fields(cast(BinaryIO, path), str(getattr(path, "name", "<data>")), JSON_VERSION))
+            name = str(getattr(path, "name", "<data>"))
+            return Transcript(**read_fields(cast(BinaryIO, path), name, encoding, JSON_VERSION))
         with open(os.fspath(path), "rb") as file:
-            return Transcript(**read_fields(file, os.fsdecode(path), JSON_VERSION))
+            return Transcript(**read_fields(file, os.fsdecode(path), encoding, JSON_VERSION))
 
     def to_dict(self) -> dict[str, Any]:
         """What the json format holds."""
@@ -90,23 +116,34 @@ class Transcript:
         self,
         format: str = "txt",
         *,
-        max_line_width: int = CueLimits.max_line_width,
-        max_lines: int = CueLimits.max_lines,
-        min_duration: float = CueLimits.min_duration,
-        max_duration: float = CueLimits.max_duration,
-        max_cps: float = CueLimits.max_cps,
+        max_line_width: int | None = None,
+        max_lines: int | None = None,
+        min_duration: float | None = None,
+        max_duration: float | None = None,
+        max_cps: float | None = None,
+        min_gap: float | None = None,
+        fps: float | None = None,
         file_id: str = "audio",
     ) -> str:
-        """The content of a txt, srt, vtt, tsv, json, md or rttm file. The last names its recording by `file_id`.
+        """The content of a txt, srt, vtt, ass, tsv, json, md or rttm file. The last names its recording by `file_id`.
 
-        The options shape the cues of srt, vtt and tsv. Width is in columns, durations are in seconds, and `max_cps` is
-        the reading speed in columns a second.
+        The options shape the cues of srt, vtt, ass and tsv. By default a cue has 2 lines of 42 columns, lasts 5/6 to
+        7 s, and stays until it can be read at 20 columns a second. It ends `min_gap` seconds before the next, and with
+        `fps` its times are those of frames. The cues of a subtitle file are held only to the options that are given.
         """
         from .formats import RENDERERS, rttm
 
         if format not in FORMATS:
             raise ValueError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
-        limits = CueLimits(max_line_width, max_lines, min_duration, max_duration, max_cps)
+        limits = CueLimits.of(
+            max_line_width=max_line_width,
+            max_lines=max_lines,
+            min_duration=min_duration,
+            max_duration=max_duration,
+            max_cps=max_cps,
+            min_gap=min_gap,
+            fps=fps,
+        )
         return rttm(self.segments, file_id) if format == "rttm" else RENDERERS[format](self, limits)
 
     def save(self, path: str | os.PathLike[str], format: str | None = None, **options: Any) -> None:

@@ -1,4 +1,4 @@
-"""The options that `transcribe` and `convert` share: what is written, and where."""
+"""The options that `transcribe`, `align` and `convert` share: what is written, and where."""
 
 import dataclasses
 import enum
@@ -6,22 +6,27 @@ from typing import Annotated, Any
 
 import typer
 
-from .._transcript.limits import CueLimits
+from .._transcript.limits import CUE_OPTIONS, CueLimits
 from .._transcript.transcript import format_of
+
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Of a text that is not in UTF-8 or UTF-16, such as cp1252.")
+]
 
 
 class Format(str, enum.Enum):
     txt = "txt"
     srt = "srt"
     vtt = "vtt"
+    ass = "ass"
     tsv = "tsv"
     json = "json"
     md = "md"
     rttm = "rttm"
 
 
-def _cue(help: str, **settings: Any) -> Any:
-    return typer.Option(help=help, rich_help_panel="Subtitles", **settings)
+def _cue(help: str, default: object = None) -> Any:
+    return typer.Option(help=help, rich_help_panel="Subtitles", show_default=default is not None and str(default))
 
 
 @dataclasses.dataclass
@@ -36,11 +41,15 @@ class OutputOptions:
     ] = None
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Redo inputs whose files exist.")] = False
 
-    max_line_width: Annotated[int, _cue("In columns: a wide character takes two.")] = CueLimits.max_line_width
-    max_lines: Annotated[int, _cue("Of one cue.")] = CueLimits.max_lines
-    min_duration: Annotated[float, _cue("In seconds.", show_default="5/6")] = CueLimits.min_duration
-    max_duration: Annotated[float, _cue("In seconds.")] = CueLimits.max_duration
-    max_cps: Annotated[float, _cue("The reading speed, in columns a second.")] = CueLimits.max_cps
+    max_line_width: Annotated[int | None, _cue("In columns: a wide character takes two.", CueLimits.max_line_width)] = (
+        None
+    )
+    max_lines: Annotated[int | None, _cue("Of one cue.", CueLimits.max_lines)] = None
+    min_duration: Annotated[float | None, _cue("In seconds.", "5/6")] = None
+    max_duration: Annotated[float | None, _cue("In seconds.", CueLimits.max_duration)] = None
+    max_cps: Annotated[float | None, _cue("The reading speed, in columns a second.", CueLimits.max_cps)] = None
+    min_gap: Annotated[float | None, _cue("The seconds between two cues.", CueLimits.min_gap)] = None
+    fps: Annotated[float | None, _cue("Put times on the frames of a video with this rate, such as 23.976.")] = None
 
     @property
     def needs_speakers(self) -> bool:
@@ -48,5 +57,6 @@ class OutputOptions:
 
     def limits(self) -> dict[str, Any]:
         """For `save` and `render`. Raises `ValueError`."""
-        limits = {field.name: getattr(self, field.name) for field in dataclasses.fields(CueLimits)}
-        return dataclasses.asdict(CueLimits(**limits))
+        limits = {name: getattr(self, name) for name in CUE_OPTIONS}
+        CueLimits.of(**limits)
+        return limits

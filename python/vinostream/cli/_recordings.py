@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from .._core import AudioError
 from .._transcript.transcript import format_of
@@ -34,7 +35,11 @@ def find_recordings(inputs: Sequence[str], on_error: Callable[[Exception], None]
 
 
 def find_transcripts(inputs: Sequence[str], on_error: Callable[[Exception], None]) -> list[Recording]:
-    return _find(inputs, lambda path: format_of(path) == "json" and _can_be_opened(path), "json files", on_error)
+    """Subtitles in a folder with json files were most likely made from those, and are passed over."""
+    found = (path for name in inputs if os.path.isdir(name) for path in _files(name, lambda _: None))
+    formats = ["json"] if "json" in map(format_of, found) else ["srt", "vtt", "ass"]
+    kind = "json or subtitle files"
+    return _find(inputs, lambda path: format_of(path) in formats and _can_be_opened(path), kind, on_error)
 
 
 def _find(
@@ -55,6 +60,16 @@ def _find(
             places.setdefault(source if source == STDIN else os.path.abspath(source), (Recording(source), place))
     _name_apart(list(places.values()))
     return [recording for recording, _ in places.values()]
+
+
+def open_source(source: str) -> Any:
+    """What a pipeline takes for it."""
+    if source != STDIN:
+        return source
+    # Unbuffered, because Python cannot exit while another thread waits inside `sys.stdin`.
+    file = open(0, "rb", buffering=0, closefd=False)  # noqa: SIM115
+    file.name = "standard input"
+    return file
 
 
 def seconds_of(source: str | Path) -> float | None:

@@ -1,8 +1,9 @@
-"""Where `transcribe` and `convert` put their results: in files, or on standard output."""
+"""Where `transcribe`, `align` and `convert` put their results: in files, or on standard output."""
 
 from __future__ import annotations
 
 import os
+import re
 import sys
 import tempfile
 from collections import deque
@@ -11,22 +12,26 @@ from pathlib import Path
 from typing import Any
 
 from .._transcript.segment import Segment
-from .._transcript.transcript import Transcript, format_of
+from .._transcript.transcript import FORMATS, Transcript, format_of
 from ._output_options import OutputOptions
 from ._recordings import STDIN, Recording
 from ._report import report_warning
 
 
-def open_writer(options: OutputOptions, inputs: Sequence[str], recordings: list[Recording]) -> FileWriter | Printer:
+def open_writer(
+    options: OutputOptions, inputs: Sequence[str], recordings: list[Recording], default_format: str = "txt"
+) -> FileWriter | Printer:
     """Raises `ValueError` for options that are wrong, or that contradict each other."""
     limits, output = options.limits(), options.output
     asked = list(dict.fromkeys(choice.value for choice in options.format or []))
-    formats = asked or ["txt"]
+    formats = asked or [default_format]
     if output is None or output == "-":
         return Printer(recordings, formats, limits)
 
-    if (suffix := format_of(output)) and not os.path.isdir(output):
+    if re.search(r"[^/.]\.[A-Za-z][A-Za-z0-9]{0,5}$", output) and not os.path.isdir(output):
         if len(inputs) == 1 and not os.path.isdir(inputs[0]):
+            if not (suffix := format_of(output)):
+                raise ValueError(f"-o {output}: a file must end in one of .{', .'.join(FORMATS)}, and a folder in /")
             if asked not in ([], [suffix]):
                 raise ValueError(f"-o {output} is one {suffix} file, but -f asks for {' and '.join(asked)}")
             return FileWriter(Path(output).parent, lambda _: [Path(output)], options.overwrite, limits)

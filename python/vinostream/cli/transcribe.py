@@ -1,4 +1,5 @@
 import contextlib
+import enum
 import queue
 import sys
 import threading
@@ -15,13 +16,18 @@ from ._options import RuntimeOptions, option_groups
 from ._output_options import OutputOptions
 from ._part_options import PartOptions
 from ._progress import Progress
-from ._recordings import STDIN, Recording, find_recordings
+from ._recordings import Recording, find_recordings, open_source
 from ._report import Failures, report_warning, usage_errors
 from ._speech_options import MODEL_HELP, SpeakerModel, SpeechOptions
 from ._writers import FileWriter, Printer, open_writer
 
 # Enough that short files fill the engine's batches too.
 _FILES_AT_ONCE = 8
+
+
+class Style(str, enum.Enum):
+    verbatim = "verbatim"
+    clean = "clean"
 
 
 @option_groups
@@ -35,11 +41,16 @@ def transcribe(
     runtime: RuntimeOptions,
     model: Annotated[str | None, typer.Option("--model", "-m", help=MODEL_HELP)] = None,
     word_timestamps: Annotated[bool, typer.Option("--word-timestamps", help="List words in the json format.")] = False,
+    style: Annotated[
+        Style, typer.Option(help="clean leaves out fillers and stutters, and writes numbers in digits.")
+    ] = Style.verbatim,
     speaker_model: SpeakerModel = None,
 ) -> None:
     """Transcribe recordings, or whole folders of them, to text or subtitles."""
     with usage_errors():
-        options = speech.keywords() | part.keywords() | {"word_timestamps": word_timestamps}
+        options: dict[str, Any] = (
+            speech.keywords() | part.keywords() | {"word_timestamps": word_timestamps, "style": style.value}
+        )
         options["diarize"] |= output.needs_speakers and options["channels"] != "split"
         WhisperGenerationConfig(**options).validate()
     failures = Failures()
@@ -99,12 +110,7 @@ class _Batch:
                 self._news.put((recording, error))
 
     def _transcribe(self, recording: Recording) -> Transcript:
-        source: Any = recording.source
-        if source == STDIN:
-            # Unbuffered, because Python cannot exit while another thread waits inside `sys.stdin`.
-            source = open(0, "rb", buffering=0, closefd=False)  # noqa: SIM115
-            source.name = "standard input"
-        stream = self._pipeline.stream(source)
+        stream = self._pipeline.stream(open_source(recording.source))
         for segment in stream:
             self._news.put((recording, segment))
         transcript = stream.result()

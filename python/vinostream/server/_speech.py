@@ -1,9 +1,8 @@
 """Transcriptions and translations of uploaded files."""
 
 import contextlib
-import dataclasses
 import math
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Request, Response
@@ -13,7 +12,7 @@ from starlette.datastructures import UploadFile
 
 from .. import Segment, Stream, Transcript, _core
 from .._streaming.slow_work import offload
-from .._transcript.limits import CueLimits
+from . import _transcripts
 from ._diarized import DiarizedSegments, known_speakers
 from ._errors import ApiError, checking_input
 from ._events import EventStream, Json
@@ -21,16 +20,17 @@ from ._service import Cleanup, Service, TheService
 from ._speech_options import SpeechOptions, read_fields
 
 router = APIRouter()
+router.include_router(_transcripts.router)
 Started = TypeVar("Started")
 
 _LONGEST_FIELD = 3 << 20  # ten seconds of a known speaker, as stereo WAV at 48 kHz in base64
-_RAW_TYPES = {"text": "text/plain", "srt": "text/plain", "vtt": "text/vtt"}
+_RAW_TYPES = {"text": "text/plain", "srt": "text/plain", "vtt": "text/vtt", "ass": "text/plain"}
 
 
-class _FileOptions(SpeechOptions):
-    response_format: Literal["json", "text", "srt", "vtt", "verbose_json", "diarized_json"] = "json"
+class _FileOptions(SpeechOptions, _transcripts.CueOptions):
+    response_format: Literal["json", "text", "srt", "vtt", "ass", "verbose_json", "diarized_json"] = "json"
     timestamp_granularities: list[Literal["word", "segment"]] = Field(default=[])
-    include: list[Literal["srt", "vtt", "logprobs"]] = Field(default=[])
+    include: list[Literal["srt", "vtt", "ass", "logprobs", "words"]] = Field(default=[])
     stream: bool = False
     temperature: Annotated[float, Field(ge=0)] = 0
     num_beams: Annotated[int, Field(ge=1)] = 1
@@ -43,17 +43,12 @@ class _FileOptions(SpeechOptions):
     end: float | None = None
     track: int | None = None
     channels: Annotated[int | str, Field(union_mode="left_to_right")] = "mix"
-
-    max_line_width: int = CueLimits.max_line_width
-    max_lines: int = CueLimits.max_lines
-    min_duration: float = CueLimits.min_duration
-    max_duration: float = CueLimits.max_duration
-    max_cps: float = CueLimits.max_cps
+    style: Literal["verbatim", "clean"] = "verbatim"
 
     def keywords(self, service: Service) -> dict[str, Any]:
         service.check_choices(self.num_beams, "num_beams")
         keywords = super().keywords(service) | self.model_dump(
-            include={"num_beams", "start", "end", "track", "channels"}
+            include={"num_beams", "start", "end", "track", "channels", "style"}
         )
         # OpenAI's 0 means "raise it as needed", which is what the library does by default.
         if self.temperature and self._can_follow(service, "temperature", temperature=1.0):
@@ -68,9 +63,6 @@ class _FileOptions(SpeechOptions):
 
     def field_names(self) -> dict[str, str]:
         return super().field_names() | {"known_speakers": "known_speaker_references"}
-
-    def cue_limits(self) -> dict[str, Any]:
-        return self.model_dump(include={field.name for field in dataclasses.fields(CueLimits)})
 
     def seconds_heard(self, transcript: Transcript) -> float:
         return transcript.duration - (self.start or 0)
@@ -96,6 +88,12 @@ async def translate(request: Request, service: TheService, cleanup: Cleanup) -> 
     return await _respond("translate", request, service, cleanup)
 
 
+@router.get("/v1/audio/languages")
+async def languages(service: TheService, model: str | None = None) -> Json:
+    codes = service.speech_model(model).pipeline.languages
+    return {"object": "list", "data": [{"id": code, "name": _core.language_name(code)} for code in codes]}
+
+
 async def _respond(task: str, request: Request, service: Service, cleanup: contextlib.AsyncExitStack) -> Response:
     no_file = ApiError(400, "file must be an uploaded file, in a multipart form", param="file")
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
@@ -108,7 +106,7 @@ async def _respond(task: str, request: Request, service: Service, cleanup: conte
     asked = _FileOptions.model_validate(read_fields(form.multi_items()))
     pipeline, keywords = service.speech_model(asked.model).pipeline, asked.keywords(service)
     with checking_input(asked.field_names()):
-        CueLimits(**asked.cue_limits())  # refused now, and not after the work
+        asked.cue_limits()  # refused now, and not after the work
 
     async def start(verb: Callable[..., Started]) -> Started:
         with checking_input(asked.field_names()):
@@ -148,6 +146,8 @@ async def _events(
         whole = diarized.next(segment) if asked.response_format == "diarized_json" else None
         if delta:
             about = {"segment_id": whole["id"]} if whole else _speaker(segment)
+            if "words" in asked.include:
+                about |= {"words": _words([segment]), "language": segment.language}
             yield {"type": "transcript.text.delta", "delta": delta, "start": segment.start, "end": segment.end, **about}
         if whole:
             yield whole
@@ -161,7 +161,7 @@ def _json(transcript: Transcript, task: str, asked: _FileOptions) -> Json:
     body: Json = {"text": transcript.text.strip()}
     body |= {
         name: transcript.render(name, **asked.cue_limits())
-        for name in ("srt", "vtt")
+        for name in ("srt", "vtt", "ass")
         if name in (*asked.include, asked.response_format)
     }
     if "logprobs" in asked.include:  # of words, which mean the same for every model
@@ -179,6 +179,8 @@ def _json(transcript: Transcript, task: str, asked: _FileOptions) -> Json:
     if asked.response_format == "diarized_json":
         segments = [*map(DiarizedSegments(asked.known_speaker_names).next, transcript.segments)]
         body |= {"task": task, "duration": transcript.duration, "segments": segments}
+    if "words" in asked.include and not asked.stream:
+        body["words"] = _words(transcript.segments)
     if "word" in asked.timestamp_granularities:
         body["words"] = [
             {"word": word.text.strip(), "start": word.start, "end": word.end, "probability": word.probability}
@@ -187,6 +189,15 @@ def _json(transcript: Transcript, task: str, asked: _FileOptions) -> Json:
             for word in segment.words
         ]
     return body
+
+
+def _words(segments: Sequence[Segment]) -> list[Json]:
+    """As the json format has them: their texts join to that of the segments."""
+    return [
+        {"start": word.start, "end": word.end, "text": word.text, "probability": round(word.probability, 4)}
+        for segment in segments
+        for word in segment._timed_words
+    ]
 
 
 def _segment(number: int, segment: Segment) -> Json:

@@ -42,6 +42,14 @@ def test_an_output_with_a_formats_suffix_is_that_file():
     assert Path("new/film.VTT").read_text() == TALK.render("vtt", max_lines=1)
 
 
+def test_subtitles_come_back_in_and_an_unknown_suffix_is_no_folder():
+    assert convert("talk.json -o talk.ass --fps 25 --min-gap 0.08") == (0, "")
+    assert Path("talk.ass").read_text() == TALK.render("ass", fps=25, min_gap=0.08)
+    assert convert("talk.ass -f vtt") == (0, TALK.render("vtt", fps=25, min_gap=0.08))
+    status, said = convert("talk.json -o talk.docx")
+    assert status == 2 and ".srt" in said and not Path("talk.docx").exists()
+
+
 def test_it_is_a_folder_if_it_says_so_or_there_are_several_inputs():
     TALK.save("other.json")
     assert convert("talk.json -o a.srt/ -f srt") == convert("talk.json -o a.srt -f vtt") == (0, "")

@@ -13,7 +13,7 @@ FAKE_MICROPHONE = {"media.navigator.streams.fake": True, "media.navigator.permis
 
 
 @pytest.fixture
-def firefox():
+def firefox(tmp_path):
     """Gives the function that sends a command to a session."""
     if not shutil.which("geckodriver"):
         pytest.skip("needs Firefox and geckodriver on the PATH: conda-forge has both")
@@ -27,7 +27,8 @@ def firefox():
                 return json.load(response)["value"]
 
         try:
-            wishes = {"moz:firefoxOptions": {"args": ["-headless"], "prefs": FAKE_MICROPHONE}}
+            prefs = FAKE_MICROPHONE | {"browser.download.folderList": 2, "browser.download.dir": str(tmp_path)}
+            wishes = {"moz:firefoxOptions": {"args": ["-headless"], "prefs": prefs}}
             address += "/" + command("", capabilities={"alwaysMatch": wishes})["sessionId"]
             yield command
             command("", "DELETE")
@@ -35,7 +36,7 @@ def firefox():
             driver.terminate()
 
 
-def test_a_file_a_chat_and_captions(firefox, server):
+def test_a_corrected_file_a_chat_and_captions(firefox, server, tmp_path):
     def act(selector, action, **fields):
         (element,) = firefox("/element", using="css selector", value=selector).values()
         firefox(f"/element/{element}/{action}", **fields)
@@ -47,7 +48,16 @@ def test_a_file_a_chat_and_captions(firefox, server):
     firefox("/url", url=server.url)
     wait_for("#models", "whisper")
     act("#file", "value", text=str(WEATHER))
-    wait_for("article", r"(?s)cold and clear.*SRT")
+    wait_for("article", r"(?s)cold and clear.*Remove")
+    act(".text span", "click")
+    keys = [{"type": kind, "value": key} for key in "\ue010 Hi!\ue007" for kind in ("keyDown", "keyUp")]  # End, Enter
+    firefox("/actions", actions=[{"type": "key", "id": "keyboard", "actions": keys}])
+    wait_for(".text span:last-child", "^Hi!$")
+    firefox("/refresh")
+    wait_for(".text", r"coast\. Hi!$")
+    wait_for("#models", "whisper")
+    act(".downloads .srt", "click")
+    eventually(lambda: any("Hi!" in file.read_text() for file in tmp_path.glob("weather.srt")))
     act(".lines li:last-child button", "click")
     wait_for("[aria-current]", "boat")
 

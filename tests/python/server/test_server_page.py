@@ -1,81 +1,46 @@
-"""The page at `/`, in Chromium, whose fake microphone plays a recording."""
+"""The page at `/`, in Chromium."""
 
-import base64
-import io
+# ruff: noqa: F401, F811 (fixtures are imported)
+
 import json
 import re
 import signal
-import wave
+import time
 
 import av
 import pytest
+from browsing import (
+    HEARD,
+    MARKUP,
+    answer,
+    browser,
+    button,
+    choose,
+    chunk,
+    download,
+    drop,
+    page,
+    quiet,
+    say,
+    transcription,
+)
 from playwright.sync_api import expect
 from proxy import reverse_proxy
-from serving import WEATHER, chromium, eventually, serving
+from serving import WEATHER, eventually, serving
 
-HEARD = re.compile("morning|welcome|weather|boat", re.IGNORECASE)
-MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium(WEATHER) as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser, server):
-    """Fails the test if the page throws, or asks for anything from another machine."""
-    page, problems = browser.new_page(ignore_https_errors=True), []
-    page.set_default_timeout(60_000)
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("request", lambda request: "//127.0.0.1:" in request.url or problems.append(request.url))
-    page.goto(server.url)
-    expect(page.get_by_label("Message")).to_be_visible()
-    yield page
-    page.close()
-    assert problems == []
-
-
-def say(page, text):
-    page.get_by_label("Message").fill(text)
-    page.keyboard.press("Enter")
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def choose(page, name, content):
-    page.locator("#file").set_input_files({"name": name, "mimeType": "audio/wav", "buffer": content})
-
-
-def answer(*events):
-    body = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
-    return lambda route: route.fulfill(body=body, content_type="text/event-stream")
-
-
-def chunk(text, finish_reason=None):
-    return {"choices": [{"delta": {"content": text}, "finish_reason": finish_reason}]}
+KEEP_MICROPHONE = """
+    const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+    navigator.mediaDevices.getUserMedia = async (wishes) => (window.input = await open(wishes));"""
 
 
 def test_a_dropped_file_gives_lines_to_hear_and_subtitles(page, server):
-    drop = """bytes => {
-        const dataTransfer = new DataTransfer();
-        dataTransfer.items.add(new File([Uint8Array.from(atob(bytes), c => c.charCodeAt(0))], "weather.wav"));
-        document.getElementById("drop-zone").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-    }"""
-    page.evaluate(drop, base64.b64encode(WEATHER.read_bytes()).decode())
-    with page.expect_download() as download:
-        page.get_by_role("link", name="SRT").click()
+    drop(page, "weather.wav", WEATHER.read_bytes())
+    expect(button(page, "Remove")).to_be_visible()
     expected = server.client.audio.transcriptions.create(model="whisper-1", file=WEATHER, response_format="srt")
-    assert (download.value.suggested_filename, download.value.path().read_text()) == ("weather.srt", expected)
+    assert download(page, "SRT") == expected
 
-    line = page.get_by_role("button", name="first boat")
-    line.press("Enter")
-    start = float(line.get_attribute("data-start"))
+    page.get_by_role("listitem").filter(has_text="first boat").get_by_role("button").press("Enter")
+    start = json.loads(download(page, "JSON"))["segments"][-1]["start"]
     assert start > 5
     player = page.get_by_label("Player")
     eventually(lambda: player.evaluate("player => player.played.length"))
@@ -107,29 +72,25 @@ def test_each_dropped_thing_gets_its_transcript_or_its_cause_and_every_warning_i
     expect(cut).to_contain_text(HEARD)
 
 
-def test_a_long_transcript_is_one_tab_stop_and_follows_the_player(page):
-    with wave.open(sound := io.BytesIO(), "w") as file:
-        file.setparams((1, 1, 8000, 0, "NONE", ""))
-        file.writeframes(b"\x80" * 8000 * 300)
-    lines = [
-        {"type": "transcript.text.delta", "delta": f"Line {n}.", "start": n * 5, "end": n * 5 + 5} for n in range(60)
-    ]
-    done = {"type": "transcript.text.done", "text": "Text.", "srt": "", "vtt": "", "duration": 300}
-    page.route("**/transcriptions", answer(*lines, done | {"warnings": ["2.0 s of sound are missing at 62.0 s"]}))
-    choose(page, "long.wav", sound.getvalue())
-    expect(page.get_by_role("listitem").nth(13)).to_have_text("1:02Warning: 2.0 s of sound are missing at 62.0 s")
+def test_a_long_transcript_has_the_tab_stops_of_one_line_and_follows_the_player(page):
+    page.route("**/transcriptions", transcription(60, warnings=["the speech from 62.0 s to 64.5 s has no text"]))
+    choose(page, "long.wav", quiet(300))
+    expect(page.get_by_role("listitem").nth(13)).to_have_text("1:02Warning: the speech from 1:02 to 1:04 has no text")
 
-    page.get_by_role("button", name="Line 0.").focus()
-    for key in "ArrowDown", "ArrowDown", "Tab":
+    button(page, "Play from 0:00").focus()
+    for key in "ArrowDown", "ArrowDown", "Tab", "Tab":
         page.keyboard.press(key)
-    expect(page.get_by_role("link", name="SRT")).to_be_focused()
-    page.keyboard.press("Shift+Tab")
-    page.keyboard.press("Enter")
+    expect(button(page, "SRT")).to_be_focused()
+    for key in "Shift+Tab", "Shift+Tab", "Enter":
+        page.keyboard.press(key)
     expect(page.locator("[aria-current]")).to_contain_text("Line 2.")
-    page.get_by_label("Player").evaluate("player => player.currentTime = 200")
+    page.keyboard.press("Space")
+    page.get_by_label("Player").evaluate("player => player.currentTime = 201.7")
     expect(page.locator("[aria-current]")).to_contain_text("Line 40.")
-    expect(page.locator("[aria-current]")).to_be_in_viewport(ratio=1)
-    for role in "button", "link", "textbox", "list", "log", "region", "article":
+    expect(page.locator(".playing")).to_have_text("a")
+    expect(page.locator(".playing")).to_be_in_viewport(ratio=1)
+    expect(page.locator("[aria-current] mark")).to_have_text("It")
+    for role in "button", "combobox", "textbox", "list", "log", "region", "article":
         assert 0 < page.get_by_role(role).count() == page.get_by_role(role, name=re.compile(r"\w")).count(), role
 
 
@@ -157,7 +118,7 @@ def test_the_page_outlives_its_server_and_adapts_to_the_next(page, babbler_folde
     expect(page.get_by_role("log")).to_contain_text("The reply was cut off here.")
     shown = page.locator(".assistant").text_content()
     say(page, "A draft.")
-    for place in "#models", "#chat-status":
+    for place in "#models", "#chat-status", "article":
         expect(page.locator(place)).to_contain_text("The server doesn't answer. Start it again")
 
     with serving("--asr", whisper_folder, "--port", first.port, key="a/clé+à"):
@@ -177,7 +138,6 @@ def test_the_page_outlives_its_server_and_adapts_to_the_next(page, babbler_folde
             "A draft.",
         )
 
-        button(page, "Try again").click()
         expect(page.get_by_role("article")).to_contain_text(HEARD)
         button(page, "Start listening").click()
         expect(page.locator("#stable")).to_contain_text(HEARD)
@@ -193,9 +153,7 @@ def test_a_first_visit_asks_for_the_key_without_an_error(page):
 
 
 def test_captions_through_a_proxy_end_with_the_microphone(page, server, tmp_path):
-    page.add_init_script("""
-        const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
-        navigator.mediaDevices.getUserMedia = async (wishes) => (window.input = await open(wishes));""")
+    page.add_init_script(KEEP_MICROPHONE)
     with reverse_proxy(server.port, tmp_path) as proxy:
         page.goto(proxy.url)
         say(page, "Hi")
@@ -209,20 +167,61 @@ def test_captions_through_a_proxy_end_with_the_microphone(page, server, tmp_path
         assert proxy.strays == []
 
 
-def test_captions_end_and_keep_their_text_when_the_server_freezes(page, server):
-    page.clock.install()
+def test_every_panel_tells_of_a_frozen_server_and_the_microphone_is_released(page, server):
+    page.add_init_script(KEEP_MICROPHONE)
+    page.reload()
     button(page, "Start listening").click()
     expect(page.locator("#captions")).to_contain_text(HEARD)
     server.process.send_signal(signal.SIGSTOP)
     try:
-        button(page, "Stop listening").click()
-        expect(page.locator("#live-status")).to_have_text("Finishing…")
+        frozen = time.monotonic()
+        choose(page, "weather.wav", WEATHER.read_bytes())
+        say(page, "Are you there?")
         shown = page.locator("#captions").inner_text().split()
-        page.clock.fast_forward(15_000)
-        expect(page.locator("#live-status")).to_contain_text("the server stopped answering")
-        assert page.locator("#stable").inner_text().split() == shown
+        for place in "#live-status", "#chat-status", "article":
+            expect(page.locator(place)).to_contain_text("The server doesn't answer")
+        assert time.monotonic() - frozen < 15
+        assert page.evaluate("input.getTracks()[0].readyState") == "ended"
+        assert page.locator("#stable").inner_text().split()[:2] == shown[:2]
     finally:
         server.process.send_signal(signal.SIGCONT)
+    expect(page.get_by_role("article")).to_contain_text("first boat")
+    expect(page.get_by_text("doesn't answer")).to_have_count(0)
+
+    captions = page.locator("#stable").inner_text().split()
+    page.reload()
+    expect(page.get_by_label("Message")).to_have_value("Are you there?")
+    assert download(page, "TXT", page.locator("#live-panel")).split() == captions
+
+
+def test_a_server_that_is_gone_is_not_blamed_on_the_microphone(page):
+    page.route("**/*", lambda route: route.abort())
+    button(page, "Start listening").click()
+    expect(page.locator("#live-status")).to_contain_text("The server doesn't answer")
+    page.unroute("**/*")
+    expect(page.locator("#live-status")).to_be_empty()
+
+
+def test_a_chat_that_outgrows_the_context_marks_what_is_forgotten_and_survives_a_reload(page):
+    sent = []
+
+    def reply(route):
+        sent.append([message["content"] for message in route.request.post_data_json["messages"]])
+        if len(sent[-1]) > 3:
+            return route.fulfill(status=400, json={"error": {"message": "Full.", "code": "context_length_exceeded"}})
+        answer(chunk("Yes.", "stop"))(route)
+
+    page.route("**/completions", reply)
+    for number, question in enumerate(["One?", "Two?", "Three?"]):
+        say(page, question)
+        expect(page.locator(".assistant").nth(number)).to_have_text("Yes.")
+        expect(button(page, "Send")).to_be_enabled()
+    button(page, "New chat").click()
+    button(page, "Undo").click()
+    page.reload()
+    expect(page.locator(".forgotten")).to_have_text(["One?", "Yes."])
+    expect(page.locator("#turns p")).to_have_count(6)
+    assert sent[-1] == ["Two?", "Yes.", "Three?"]
 
 
 @pytest.mark.parametrize("way_out", ["Stop", "Cancel"])
@@ -268,10 +267,13 @@ def test_text_stays_text_and_fits_a_phone(page):
     text = MARKUP + "w" * 200
     page.set_viewport_size({"width": 320, "height": 640})
     page.route("**/completions", answer(chunk(text), chunk("", "length")))
-    page.route("**/transcriptions", answer({"type": "transcript.text.delta", "delta": text, "start": 0, "end": 1}))
+    page.route(
+        "**/transcriptions",
+        answer({"type": "transcript.text.delta", "delta": text, "start": 0, "end": 1, "speaker": text}),
+    )
     say(page, text)
     choose(page, MARKUP, b"unread")
-    for place in ".user", ".assistant", ".lines", "h3":
+    for place in ".user", ".assistant", ".text", ".speaker", "h3":
         expect(page.locator(place)).to_contain_text(MARKUP)
     expect(page.get_by_role("log")).to_contain_text("The reply reached the length limit.")
     assert page.locator("main img, main b").count() == 0

@@ -105,6 +105,8 @@ def test_edited_segments_that_lost_their_spaces_do_not_run_together():
         {"min_duration": 8},
         {"max_duration": "7"},
         {"max_cps": 0},
+        {"min_gap": -1},
+        {"fps": 0},
         {"max_cps": float("nan")},
     ],
     ids=str,

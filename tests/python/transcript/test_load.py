@@ -52,8 +52,8 @@ def test_a_pickle_from_before_speakers_opens():
     ("content", "cause"),
     [
         (b"", "empty"),
-        (b"1\n00:00:00,000 --> 00:00:01,000\nHello\n", "no JSON object"),
-        (b"RIFF\xff\xff\0\0WAVE", "no JSON object"),
+        (b"Hello\n", "no JSON object and no subtitles"),
+        (b"RIFF\xff\xff\0\0WAVE", "no text file"),
         ([1], "no JSON object"),
         (json.dumps(FIRST_VERSION).encode()[:-9], "damaged.*column"),
         (b'{"a":' * 100_000, "damaged"),

@@ -16,14 +16,29 @@ export function report(line, news) {
   if (line.textContent !== text) line.textContent = text; // a screen reader would say it again
   if (news instanceof Unavailable) line.dataset.waitsFor = news.task;
   else delete line.dataset.waitsFor;
+  delete line.dataset.queuesFor;
+}
+
+// For work that is queued, which tells of the server's state for as long as it waits.
+export function reportWaiting(line, task) {
+  report(line, obstacle(task) ? new Error(obstacle(task)) : "Waiting…");
+  line.dataset.queuesFor = task;
 }
 
 server.addEventListener("change", () => {
+  for (const line of document.querySelectorAll("[data-queues-for]")) reportWaiting(line, line.dataset.queuesFor);
   for (const line of document.querySelectorAll("[data-waits-for]")) {
-    const task = line.dataset.waitsFor;
-    report(line, obstacle(task) ? new Unavailable(task) : (line.dataset.afterwards ?? ""));
+    report(line, obstacle(line.dataset.waitsFor) ? new Unavailable(line.dataset.waitsFor) : "");
   }
 });
+
+// A double click is one action. Its second half would land on what the first has put there.
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest("button:not(#undo, #redo)")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+document.addEventListener("click", ignoreSecondClick, { capture: true });
 
 const changedInThisFrame = new Set();
 

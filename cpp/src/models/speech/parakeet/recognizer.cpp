@@ -196,6 +196,7 @@ private:
                 time_words(words, times, clip);  // the last word now reaches the end of its segment
             }
             keep_later_times(words, prefix);
+            for (TimedWord& word : words) word.origin.is_late = true;
             return words;
         }
 
