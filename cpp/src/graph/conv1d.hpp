@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -29,6 +30,13 @@ struct Window {
     }
 };
 
+/// Each channel's mean and variance over time.
+struct Moments {
+    std::vector<float> means, variances;
+
+    static Moments of(Window<const float> x, std::size_t channels);
+};
+
 /// A 1-D convolution's weights, packed for the kernel.
 class PackedFilter {
 public:
@@ -36,35 +44,36 @@ public:
         std::size_t outputs, inputs, taps = 1, dilation = 1;
     };
 
-    /// Takes each weight from `weight(output, input, tap)`. The bias may be empty.
+    /// Takes each weight from `weight(output, input, tap)`. The bias may be empty. A filter that `is_quantized` has 8
+    /// bits, and its rows then depend on where `out` begins and ends.
     template <class Weight>
-    PackedFilter(Shape shape, std::vector<float> bias, const Weight& weight) : shape(shape), bias_(std::move(bias)) {
-        using kernels::kFilterInputs, kernels::round_up;
-        const std::size_t panel = shape.outputs == 1 ? 1 : kernels::active().filter_panel;
-        bias_.resize(shape.outputs);
-        float* out = weights_.at_least<float>(round_up(shape.outputs, panel) * round_up(shape.inputs, kFilterInputs) *
-                                              shape.taps);
-        for (std::size_t first = 0; first < shape.outputs; first += panel)
-            for (std::size_t group = 0; group < shape.inputs; group += kFilterInputs)
-                for (std::size_t tap = 0; tap < shape.taps; ++tap)
-                    for (std::size_t input = group; input < group + kFilterInputs; ++input)
-                        for (std::size_t output = first; output < first + panel; ++output)
-                            *out++ = input < shape.inputs && output < shape.outputs ? weight(output, input, tap) : 0;
+    PackedFilter(Shape shape, std::vector<float> bias, const Weight& weight, bool is_quantized = false,
+                 std::size_t threads = 1)
+        : shape(shape), bias_(std::move(bias)), is_quantized_(is_quantized) {
+        pack(threads, [&](std::size_t output, kernels::Strided<float> taps) {
+            for (std::size_t input = 0; input < shape.inputs; ++input)
+                for (std::size_t tap = 0; tap < shape.taps; ++tap) taps[tap][input] = weight(output, input, tap);
+        });
     }
 
     /// How many rows the taps span, besides the first.
     std::ptrdiff_t span() const { return static_cast<std::ptrdiff_t>((shape.taps - 1) * shape.dilation); }
 
-    /// Fills `out` with `filter(leaky_relu(x, slope))` and up to two addends. The taps for a time begin `before` it,
-    /// and whatever lies outside the window `x` counts as zero.
-    void apply(std::size_t threads, Window<const float> x, std::ptrdiff_t before, float slope,
-               std::span<const Window<const float>> addends, Window<float> out) const;
+    /// Fills `out` with `filter(preactivation(x))` and up to two addends. The taps for a time begin `before` it, and
+    /// whatever lies outside the window `x` counts as zero. `moments`, if given, receives those of `out`.
+    void apply(std::size_t threads, Window<const float> x, std::ptrdiff_t before,
+               const kernels::Preactivation& preactivation, std::span<const Window<const float>> addends,
+               Window<float> out, Moments* moments = nullptr) const;
 
     Shape shape;
 
 private:
+    void pack(std::size_t threads, const std::function<void(std::size_t output, kernels::Strided<float> taps)>& read);
+    kernels::Filter view() const { return {weights_.data(), bias_.data(), shape.inputs, shape.taps, shape.dilation}; }
+
     Memory weights_;
     std::vector<float> bias_;
+    bool is_quantized_;
 };
 
 }  // namespace vinostream

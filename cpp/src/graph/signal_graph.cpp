@@ -46,9 +46,10 @@ Signal SignalGraph::convolve(Signal x, PackedFilter filter, float slope, std::ve
     if (std::ranges::any_of(addends, [&](const Signal& each) { return each.width != shared->shape.outputs; }))
         throw std::invalid_argument("a residual connection joins layers of different widths");
     addends.insert(addends.begin(), x);
-    return op(
-        "convolution", addends, shared->shape.outputs, shared->span() - before,
-        [=, this](Inputs in, Window<float> out) { shared->apply(threads_, in[0], before, slope, in.subspan(1), out); });
+    return op("convolution", addends, shared->shape.outputs, shared->span() - before,
+              [=, this](Inputs in, Window<float> out) {
+                  shared->apply(threads_, in[0], before, {slope}, in.subspan(1), out);
+              });
 }
 
 Signal SignalGraph::upsample(Signal x, PackedFilter filter, float slope, std::size_t factor, std::size_t cropped) {
@@ -56,7 +57,7 @@ Signal SignalGraph::upsample(Signal x, PackedFilter filter, float slope, std::si
     const auto by = static_cast<std::ptrdiff_t>(factor), shift = static_cast<std::ptrdiff_t>(cropped);
     const auto kernel = [=, this](Inputs in, Window<float> out) {
         const Interval times{(out.times.begin + shift) / by, (out.times.end + shift) / by};
-        shared->apply(threads_, in[0], shared->span(), slope, {}, {out.data, shared->shape.outputs, times});
+        shared->apply(threads_, in[0], shared->span(), {slope}, {}, {out.data, shared->shape.outputs, times});
     };
     return add(
         {"upsample", {x}, shared->shape.outputs / factor, ops_[x.op].rate * by, kernel, shared->span(), 0, by, shift});

@@ -169,29 +169,53 @@ constexpr std::size_t kFilterInputs = 16;
 /// A convolution's tiles have at most this many rows.
 constexpr std::size_t kConv1dRows = 12;
 
-/// The weights of a 1-D convolution, in f32: `[panel of outputs, group of inputs, tap, kFilterInputs, filter_panel]`.
-/// Where there is a single output, the panel is one wide.
+/// The weights of a 1-D convolution. In f32 they are `[panel of outputs, group of inputs, tap, kFilterInputs,
+/// filter_panel]`, and where there is a single output, the panel is one wide. In 8 bits they are whole panels too.
 struct Filter {
-    const float* weights;
+    const void* weights;
     const float* bias;
     std::size_t inputs;
     std::size_t taps;
     std::size_t dilation;
 };
 
-/// `out = filter(leaky_relu(input)) + addends`, for some rows and a range of outputs that begins at a whole panel.
+/// What a convolution first does to each channel of its input: `x * scale + shift`, and then a leaky ReLU or Snake.
+struct Preactivation {
+    float slope = 1;               ///< from 0 to 1
+    const float* scale = nullptr;  ///< or null, with `shift`
+    const float* shift = nullptr;
+    /// If these are given, `x + amplitude * sin(pi * frequency * x)^2` takes the place of the ReLU.
+    const float* frequency = nullptr;
+    const float* amplitude = nullptr;
+};
+
+/// `out = filter(preactivation(input)) + addends`, for some rows and a range of outputs that begins at a whole panel.
 /// The first row's taps begin with `padding` rows of zeros. Then comes the input, and then zeros again.
 struct Conv1d {
     Strided<const float> input;
     std::size_t input_rows;
     std::size_t padding;
-    float slope;  ///< from 0 to 1
+    Preactivation preactivation;
     std::size_t rows;
     std::size_t begin;
     std::size_t end;
     Strided<const float> addends[2];  ///< or null
     Strided<float> out;
     float* scratch;  ///< for the inputs, in whole groups, of all the rows under the taps and `kConv1dRows` more
+};
+
+/// The same with weights of 8 bits, and inputs that are rounded with one scale for all the rows of a `Conv1d`. So here
+/// a row does depend on those that come with it. The inputs' groups are of `kGroupColumns`.
+struct QuantizedConv1d {
+    std::size_t panel;
+    std::size_t (*panel_bytes)(const Filter&);
+    /// Packs `[panel, taps, inputs padded with zeros to whole groups]`, which it overwrites.
+    void (*pack_panel)(const Filter&, float* weights, std::byte* out);
+    std::size_t (*staged_bytes)(const Filter&, std::size_t rows);
+    /// Rounds the input, once for all panels.
+    void (*stage)(const Filter&, const Conv1d&, std::byte* staged);
+    /// Computes one panel.
+    void (*multiply)(const Filter&, const Conv1d&, const std::byte* staged);
 };
 
 /// Convolves each channel by itself, with its last `taps` inputs.
@@ -276,6 +300,10 @@ struct Kernels {
 
     std::size_t filter_panel;
     void (*conv1d)(const Filter&, const Conv1d&);
+    QuantizedConv1d quantized_conv1d;
+    /// Each column's mean, and the sum of its squared distances from that.
+    void (*column_moments)(Strided<const float> values, std::size_t rows, std::size_t columns, float* means,
+                           float* squares);
     /// `tanh(values) * sigmoid(gates)`, as in WaveNet. With null for `gates`, only the first factor.
     void (*gated_tanh)(const float* values, const float* gates, std::size_t size, float* out);
     /// `history` holds the `taps - 1` rows before `in`, and is moved on.

@@ -300,6 +300,45 @@ TEST_P(EveryInstructionSet, NarrowAttentionHoldsTheLargestSums) {
     EXPECT_NEAR(partial[0] / partial[kDim + 1], -500, 0.5);
 }
 
+TEST_P(EveryInstructionSet, AConvolutionIn8BitsIsNearThePlainOne) {
+    const QuantizedConv1d& quantized = k.quantized_conv1d;
+    constexpr std::size_t kInputs = 70, kPadded = 128, kTaps = 3, kDilation = 2, kRows = 15, kPadding = 2;
+    const std::size_t outputs = quantized.panel - 3;
+    const Values x = noise(kRows * kInputs, 1), bias = noise(outputs, 2), addend = noise(kRows * outputs, 3);
+    const Values scale = noise(kInputs, 4), shift = noise(kInputs, 5, 3), frequency = noise(kInputs, 6);
+    Values weights = noise(quantized.panel * kTaps * kPadded, 7), expected = addend, out(addend.size());
+    for (std::size_t i = 0; i < weights.size(); ++i) weights[i] *= i % kPadded < kInputs;
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+        expected[i] += bias[i % outputs];
+        for (std::size_t tap = 0; tap < kTaps; ++tap) {
+            const std::size_t row = i / outputs + tap * kDilation - kPadding;
+            for (std::size_t c = 0; row < kRows && c < kInputs; ++c) {
+                const double normal = x[row * kInputs + c] * scale[c] + shift[c];
+                const double snake = normal + scale[c] * std::pow(std::sin(M_PI * frequency[c] * normal), 2);
+                expected[i] += snake * weights[(i % outputs * kTaps + tap) * kPadded + c];
+            }
+        }
+    }
+
+    Filter filter{nullptr, bias.data(), kInputs, kTaps, kDilation};
+    std::vector<std::byte> panel(quantized.panel_bytes(filter)), staged(quantized.staged_bytes(filter, kRows));
+    quantized.pack_panel(filter, weights.data(), panel.data());
+    filter.weights = panel.data();
+    Values scratch((kRows + (kTaps - 1) * kDilation + kConv1dRows) * kPadded);
+    const Conv1d work{.input = {x.data(), kInputs},
+                      .input_rows = kRows,
+                      .padding = kPadding,
+                      .preactivation = {1, scale.data(), shift.data(), frequency.data(), scale.data()},
+                      .rows = kRows,
+                      .end = outputs,
+                      .addends = {{addend.data(), outputs}},
+                      .out = {out.data(), outputs},
+                      .scratch = scratch.data()};
+    quantized.stage(filter, work, staged.data());
+    quantized.multiply(filter, work, staged.data());
+    EXPECT_LT(relative_error(out, expected), k.dot_products ? 0.015 : 0.02);  // sums of 16 bits need coarser steps
+}
+
 #ifdef __x86_64__
 const Kernels* const kAll[] = {&kPortable, &kAvx2, &kAvxVnni, &kAvx512, &kEmulatedAvxVnni, &kEmulatedAvx512};
 #elif defined(__aarch64__)

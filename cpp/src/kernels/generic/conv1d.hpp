@@ -11,10 +11,28 @@ constexpr size_t kFilterPanel = 2 * kLanes;
 constexpr int kFilterTileRows = kRegisters * 3 / 8;
 static_assert(kFilterTileRows <= kConv1dRows);
 
+/// `sin(pi x)`, but for its sign, to within 1e-7.
+Floats unsigned_sin_pi(Floats x) {
+    const Floats rest = x - ((x + kRounder) - kRounder), square = rest * rest;
+    constexpr float kTaylor[] = {0.0821458866f, -0.599264529f, 2.55016404f, -5.16771278f, 3.14159265f};
+    Floats series = splat(-0.00737043095f);
+    VINOSTREAM_UNROLL
+    for (const float coefficient : kTaylor) series = fma(series, square, splat(coefficient));
+    return series * rest;
+}
+
+template <class At>
+[[gnu::always_inline]] inline Floats preactivated(const Preactivation& how, const float* row, At at) {
+    const Floats x = how.scale ? fma(at.read(row), at.read(how.scale), at.read(how.shift)) : at.read(row);
+    if (!how.frequency) return max(x, x * how.slope);
+    const Floats wave = unsigned_sin_pi(x * at.read(how.frequency));
+    return fma(wave * wave, at.read(how.amplitude), x);
+}
+
 /// Copies the input to `[group, row, kFilterInputs]`, activated and padded. A tile then finds all its rows at constant
 /// offsets from one pointer, and has no edge to look out for.
 void stage_input(const Filter& filter, const Conv1d& work, size_t rows) {
-    const Floats slope = splat(work.slope);
+    const Preactivation how = work.preactivation;
     for (size_t row = 0; row < rows; ++row) {
         const bool is_real = row >= work.padding && row - work.padding < work.input_rows;
         const auto stage = [&](size_t column, Floats x) {
@@ -23,7 +41,7 @@ void stage_input(const Filter& filter, const Conv1d& work, size_t rows) {
         size_t column = 0;
         if (is_real) {
             const float* source = work.input[row - work.padding];
-            along(filter.inputs, [&](auto at) { stage(at.offset, max(at.read(source), at.read(source) * slope)); });
+            along(filter.inputs, [&](auto at) { stage(at.offset, preactivated(how, source, at)); });
             column = round_up(filter.inputs, kLanes);
         }
         for (; column < round_up(filter.inputs, kFilterInputs); column += kLanes) stage(column, Floats{});
@@ -59,7 +77,7 @@ template <int Rows>
 /// For a filter with one output, where a tile would waste all but one lane.
 void conv1d_to_one(const Filter& filter, const Conv1d& work, size_t staged_rows, float* sums, size_t top, size_t rows) {
     Floats lanes[kFilterTileRows] = {};
-    const float* weights = filter.weights;
+    const auto* weights = static_cast<const float*>(filter.weights);
     for (size_t group = 0; group < divide_up(filter.inputs, kFilterInputs); ++group) {
         for (size_t tap = 0; tap < filter.taps; ++tap) {
             const float* x = work.scratch + (group * staged_rows + top + tap * filter.dilation) * kFilterInputs;
@@ -78,7 +96,8 @@ void conv1d(const Filter& filter, const Conv1d& work) {
     const size_t staged_rows = round_up(work.rows, kFilterTileRows) + (filter.taps - 1) * filter.dilation;
     stage_input(filter, work, staged_rows);
     for (size_t first = work.begin; first < work.end; first += kFilterPanel) {
-        const float* weights = filter.weights + first * round_up(filter.inputs, kFilterInputs) * filter.taps;
+        const float* weights =
+            static_cast<const float*>(filter.weights) + first * round_up(filter.inputs, kFilterInputs) * filter.taps;
         for (size_t top = 0; top < work.rows; top += kFilterTileRows) {
             const size_t rows = least(work.rows - top, kFilterTileRows);
             alignas(kCacheLine) float sums[kFilterTileRows * kFilterPanel];
@@ -101,6 +120,22 @@ void conv1d(const Filter& filter, const Conv1d& work) {
             });
         }
     }
+}
+
+void column_moments(Strided<const float> values, size_t rows, size_t columns, float* means, float* squares) {
+    along(columns, [=](auto at) {
+        // Counting from the first row keeps a large mean from swamping the squares.
+        const Floats origin = at.read(values[0]);
+        Floats sum{}, sum_of_squares{};
+        for (size_t row = 1; row < rows; ++row) {
+            const Floats x = at.read(values[row]) - origin;
+            sum += x;
+            sum_of_squares = fma(x, x, sum_of_squares);
+        }
+        const Floats mean = sum / static_cast<float>(rows);
+        at.write(means, origin + mean);
+        at.write(squares, max(sum_of_squares - sum * mean, Floats{}));
+    });
 }
 
 void gated_tanh(const float* values, const float* gates, size_t size, float* out) {

@@ -26,6 +26,7 @@
 #include "kernels/generic/multiply_panels.hpp"
 #include "kernels/generic/pack_activations.hpp"
 #include "kernels/generic/pack_weights.hpp"
+#include "kernels/generic/quantized_conv1d.hpp"
 #include "kernels/generic/recurrent.hpp"
 #include "kernels/generic/rows.hpp"
 
@@ -75,6 +76,9 @@ constexpr Kernels kTable = {
     .exp_shifted = exp_shifted,
     .filter_panel = kFilterPanel,
     .conv1d = conv1d,
+    .quantized_conv1d = {kQuantizedPanel, quantized_panel_bytes, pack_quantized_panel, quantized_staged_bytes,
+                         stage_quantized, multiply_quantized},
+    .column_moments = column_moments,
     .gated_tanh = gated_tanh,
     .convolve_causally = convolve_causally,
     .apply_delta_rule = apply_delta_rule,

@@ -28,9 +28,9 @@ struct RelativeAttention {
 
         thread_local Scratch scratch;
         float* scores = scratch.at_least<float>(length * columns);
-        keys.apply(1, qkv, 0, 1, {}, {scores, columns, qkv.times});
+        keys.apply(1, qkv, 0, {}, {}, {scores, columns, qkv.times});
         for (std::size_t query = 0; query < length; ++query) soften(scores + query * columns, query, length);
-        values.apply(1, {scores, columns, qkv.times}, 0, 1, {}, out);
+        values.apply(1, {scores, columns, qkv.times}, 0, {}, {}, out);
     }
 
     void soften(float* scores, std::size_t query, std::size_t length) const {
