@@ -4,6 +4,7 @@
 
 #include "fields.hpp"
 #include "items.hpp"
+#include "models/voice/piper.hpp"
 #include "stream/channel.hpp"
 #include "vinostream/text2speech_pipeline.hpp"
 
@@ -16,6 +17,9 @@ SpeechGenerationConfig make_speech_config(const py::dict& fields) {
     read("speed", config.speed);
     read("speaker", config.speaker);
     read("rng_seed", config.rng_seed);
+    if (!fields["pronunciations"].is_none()) read("pronunciations", config.pronunciations);
+    read("markdown", config.markdown);
+    read("keep_samples", config.keep_samples);
     return config;
 }
 
@@ -55,6 +59,13 @@ void bind_voice(py::module_& module) {
         .def_readonly("warnings", &Speech::warnings)
         .def_readonly("status", &Speech::status)
         .def_readonly("perf_metrics", &Speech::perf_metrics);
+    py::class_<Pronunciation>(module, "Pronunciation")
+        .def_readonly("text", &Pronunciation::text)
+        .def_readonly("phonemes", &Pronunciation::phonemes)
+        .def_readonly("ids", &Pronunciation::ids);
+    module.def("use_piper_package", use_piper_package);
+    module.def("check_piper_language", check_piper_language, Blocks());
+    module.def("check_piper_config", check_piper_config, Blocks());
     py::class_<TextFeed>(module, "TextFeed")
         .def(py::init())
         .def("write", &TextFeed::write)
@@ -69,6 +80,7 @@ void bind_voice(py::module_& module) {
              py::overload_cast<const TextFeed&, const Voice::Config&, const SpeechStreamer&>(&Voice::generate),
              Blocks())
         .def("submit", &Voice::submit)
+        .def("pronounce", &Voice::pronounce, Blocks())
         .def("sample_rate", &Voice::sample_rate)
         .def("language", &Voice::language)
         .def("speakers", &Voice::speakers)

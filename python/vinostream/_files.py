@@ -9,21 +9,29 @@ import os
 import shutil
 import time
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 
 def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
-    data = content.encode() if isinstance(content, str) else content
+    with open_atomically(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextlib.contextmanager
+def open_atomically(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """What the block writes takes the place of `path` when the block ends, and not if it raises."""
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be replaced
-        Path(path).write_bytes(data)
+        with open(path, "wb") as device:
+            yield device
         return
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         with _open_partial(target) as file:  # open to the last, or it would look abandoned
             try:
-                file.write(data)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
                 with contextlib.suppress(FileNotFoundError):

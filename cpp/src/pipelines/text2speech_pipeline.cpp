@@ -1,8 +1,10 @@
 #include "vinostream/text2speech_pipeline.hpp"
 
+#include "models/voice/kokoro.hpp"
 #include "models/voice/piper.hpp"
 #include "stream/call.hpp"
 #include "stream/handle.hpp"
+#include "text/utf8.hpp"
 #include "voice/synthesizer.hpp"
 
 namespace vinostream {
@@ -28,13 +30,15 @@ private:
     SpeechHandle handle_;
 };
 
-Prosody prosody_of(const SpeechGenerationConfig& config, const std::vector<std::string>& speakers) {
+std::size_t speaker_of(const SpeechGenerationConfig& config, const VoiceInfo& voice) {
     constexpr std::size_t kMostListed = 8;
-    config.validate();
+    const std::vector<std::string>& speakers = voice.speakers;
     const auto* name = std::get_if<std::string>(&config.speaker);
     const auto* number = std::get_if<std::size_t>(&config.speaker);
-    const std::size_t speaker = name ? std::ranges::find(speakers, *name) - speakers.begin() : number ? *number : 0;
-    if (speaker < speakers.size() || (speaker == 0 && !name)) return {config.speed, speaker, config.rng_seed};
+    const std::size_t speaker = name     ? std::ranges::find(speakers, *name) - speakers.begin()
+                                : number ? *number
+                                         : voice.default_speaker;
+    if (speaker < speakers.size() || (speaker == 0 && !name)) return speaker;
 
     std::string known = speakers.empty() ? "only one" : std::to_string(speakers.size()) + ", numbered from 0 and named";
     for (std::size_t i = 0; i < std::min(speakers.size(), kMostListed); ++i)
@@ -43,10 +47,34 @@ Prosody prosody_of(const SpeechGenerationConfig& config, const std::vector<std::
                                 ": this voice has " + known + (speakers.size() > kMostListed ? " and so on" : ""));
 }
 
+void check_speed(double speed) {
+    if (!(speed >= 0.25 && speed <= 4)) throw std::invalid_argument("speed must be between 0.25 and 4");
+}
+
+SpeechSettings settings_of(const SpeechGenerationConfig& config, const Voice& voice) {
+    check_speed(config.speed);
+    const std::size_t speaker = speaker_of(config, voice.info);
+    return {{voice.language_of(speaker).starts_with("en"), config.markdown, Lexicon(config.pronunciations)},
+            {config.speed, speaker, config.rng_seed},
+            config.keep_samples};
+}
+
+/// With a user's own phonemes between slashes again.
+std::string spoken_text(const Phrase& phrase) {
+    std::string text;
+    bool in_phonemes = false;
+    for (const char32_t code : utf8::decode(PhraseText(phrase).text())) {
+        if (std::exchange(in_phonemes, code >= kGivenPhonemes) != (code >= kGivenPhonemes)) text += '/';
+        if (code != ' ' || (!text.empty() && text.back() != ' ')) utf8::append(text, code % kGivenPhonemes);
+    }
+    return text;
+}
+
 }  // namespace
 
 void SpeechGenerationConfig::validate() const {
-    if (!(speed >= 0.25 && speed <= 4)) throw std::invalid_argument("speed must be between 0.25 and 4");
+    check_speed(speed);
+    Lexicon{pronunciations};
 }
 
 SpeechHandle::SpeechHandle(std::shared_ptr<Channel<Speech>> channel, std::size_t sample_rate)
@@ -67,7 +95,8 @@ Speech SpeechHandle::result(Timeout timeout) const {
 }
 
 Text2SpeechPipeline::Text2SpeechPipeline(const std::filesystem::path& voice, const ModelOptions& options)
-    : Text2SpeechPipeline(std::make_shared<Synthesizer>(load_piper_voice(voice, options))) {
+    : Text2SpeechPipeline(
+          std::make_shared<Synthesizer>((is_kokoro(voice) ? load_kokoro : load_piper_voice)(voice, options))) {
     synthesizer_->engine->start();
 }
 
@@ -94,9 +123,12 @@ std::vector<Outcome<Speech>> Text2SpeechPipeline::generate_batch(const std::vect
                                                                  bool return_exceptions) {
     const auto prepare = [&](std::size_t i) {
         require_one_each("generation_config", configs.size(), batch.size());
-        return [&, i, prosody = prosody_of(configs.empty() ? get_generation_config() : configs[i], speakers())] {
+        const auto settings =
+            settings_of(configs.empty() ? get_generation_config() : configs[i], *synthesizer_->voice());
+        if (!settings.keeps_samples) throw std::invalid_argument("keep_samples can be off only for stream and submit");
+        return [&, i, settings] {
             const Priority priority = batch.size() > 1 ? Priority::bulk : Priority::interactive;
-            return SpeechHandle(synthesizer_->speak(batch[i], prosody, priority), sample_rate());
+            return SpeechHandle(synthesizer_->speak(batch[i], settings, priority), sample_rate());
         };
     };
     using SpeechCall = BasicCall<SpeechHandle, SpeechStreamer>;
@@ -113,8 +145,27 @@ SpeechStream Text2SpeechPipeline::stream(const TextFeed& text, const Config& con
 }
 
 SpeechHandle Text2SpeechPipeline::submit(const TextFeed& text, const Config& config) {
-    const Prosody prosody = prosody_of(config.value_or(get_generation_config()), speakers());
-    return {synthesizer_->speak(text, prosody, Priority::interactive), sample_rate()};
+    SpeechSettings settings = settings_of(config.value_or(get_generation_config()), *synthesizer_->voice());
+    return {synthesizer_->speak(text, std::move(settings), Priority::interactive), sample_rate()};
+}
+
+std::vector<Pronunciation> Text2SpeechPipeline::pronounce(const std::string& text, const Config& config) const {
+    if (!utf8::is_valid(text)) throw std::invalid_argument("the text is not valid UTF-8");
+    const std::shared_ptr<const Voice> voice = synthesizer_->voice();
+    SpeechSettings settings = settings_of(config.value_or(get_generation_config()), *voice);
+    Phraser phraser(std::move(settings.reading));
+    phraser.write(text);
+    phraser.flush();
+    std::vector<Pronunciation> phrases;
+    for (std::set<std::string> unknown; phraser.has_phrase();) {
+        const Phrase phrase = phraser.take();
+        Pronunciation& read = phrases.emplace_back(Pronunciation{spoken_text(phrase)});
+        for (PhonemeRun& run : vinostream::pronounce(phrase, *voice, settings.prosody, unknown)) {
+            for (const char32_t code : run.phonemes) utf8::append(read.phonemes, code);
+            read.ids.push_back(std::move(run.ids));
+        }
+    }
+    return phrases;
 }
 
 std::size_t Text2SpeechPipeline::sample_rate() const {
@@ -130,7 +181,7 @@ const std::vector<std::string>& Text2SpeechPipeline::speakers() const {
 }
 
 void Text2SpeechPipeline::validate(const SpeechGenerationConfig& config) const {
-    prosody_of(config, speakers());
+    settings_of(config, *synthesizer_->voice());
 }
 
 SpeechGenerationConfig Text2SpeechPipeline::get_generation_config() const {

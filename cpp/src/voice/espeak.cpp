@@ -5,31 +5,38 @@
 #include <mutex>
 
 #include "platform/library.hpp"
+#include "text/regex.hpp"
 #include "text/utf8.hpp"
 #include "vinostream/errors.hpp"
 
 namespace vinostream {
 namespace {
 
+struct EspeakBuild {
+    std::string library = "libespeak-ng.so.1", data;
+};
+
 /// The library keeps its state in globals, so the process has one of these.
 class Espeak {
 public:
-    Espeak() {
-        const char* chosen = std::getenv("VINOSTREAM_ESPEAK");
-        if (!library_.load(chosen && *chosen ? chosen : "libespeak-ng.so.1")) fail(Library::last_error());
+    explicit Espeak(EspeakBuild build) {
+        if (const char* chosen = std::getenv("VINOSTREAM_ESPEAK"); chosen && *chosen) build = {chosen, ""};
+        if (!library_.load(build.library)) fail(Library::last_error());
         set_voice_ = find<int(const char*)>("espeak_ng_SetVoiceByName");
         to_phonemes_ = find<const char*(const void**, int, int)>("espeak_TextToPhonemes");
 
         // Unlike espeak_Initialize, these two open no sound device. The second sets the process's locale.
         const std::string locale = std::setlocale(LC_CTYPE, nullptr);
-        find<void(const char*)>("espeak_ng_InitializePath")(nullptr);
+        find<void(const char*)>("espeak_ng_InitializePath")(build.data.empty() ? nullptr : build.data.c_str());
         const int status = find<int(void*)>("espeak_ng_Initialize")(nullptr);
         std::setlocale(LC_CTYPE, locale.c_str());
         if (status != 0) fail("its data cannot be read");
     }
 
-    std::string phonemize(const std::string& voice, const std::string& text) {
-        constexpr int kUtf8 = 1, kIpa = 2;
+    std::string version() const { return find<const char*(const char**)>("espeak_Info")(nullptr); }
+
+    std::string phonemize(const std::string& voice, const std::string& text, char tie) {
+        constexpr int kUtf8 = 1, kIpa = 2, kTied = 128;
         const std::lock_guard lock(mutex_);
         if (voice != voice_) {
             voice_.clear();
@@ -39,7 +46,7 @@ public:
         }
         std::string phonemes;
         for (const void* rest = text.c_str(); rest;) {  // a clause at a time
-            const char* clause = to_phonemes_(&rest, kUtf8, kIpa);
+            const char* clause = to_phonemes_(&rest, kUtf8, tie ? kIpa | kTied | tie << 8 : kIpa);
             if (!clause) break;
             for (bool in_flag = false; *clause; ++clause) {  // a flag such as "(en)" marks a foreign word
                 in_flag |= *clause == '(';
@@ -76,12 +83,44 @@ private:
     std::string voice_;
 };
 
+std::mutex espeak_build_mutex;
+EspeakBuild espeak_build;
+
+Espeak& espeak() {
+    static auto* const loaded = [] {
+        const std::lock_guard lock(espeak_build_mutex);
+        return new Espeak(espeak_build);  // never destroyed, since an engine may use it until the process exits
+    }();
+    return *loaded;
+}
+
 }  // namespace
 
-Phonemizer espeak_phonemizer(const std::string& voice) {
-    static auto* const espeak = new Espeak;  // never destroyed, since an engine may use it until the process exits
-    espeak->phonemize(voice, "");
-    return [voice](const std::string& text) { return espeak->phonemize(voice, text); };
+void prefer_espeak(const std::string& library, const std::string& data) {
+    const std::lock_guard lock(espeak_build_mutex);
+    espeak_build = {library, data};
+}
+
+void require_espeak(const std::string& voice) {
+    espeak_phonemes(voice, "");
+}
+
+std::string espeak_version() {
+    return espeak().version();
+}
+
+std::string espeak_phonemes(const std::string& voice, const std::string& text, char tie) {
+    return espeak().phonemize(voice, text, tie);
+}
+
+std::string with_stress_on_vowels(const std::string& ipa) {
+    static const Regex apostrophe("'"), colon(":"), joiners(R"([.\x{35C}\x{361}])"),
+        onset("([ˈˌ])([^ aeiouyæɐɑɒɔəɘɚɛɜɝɞɤɨɪɯɵɶøœʉʊʌʏᵻAIOQWY]+)(?=[^ ])");
+    const std::string typed = joiners.replace(colon.replace(apostrophe.replace(ipa, "ˈ"), "ː"), "");
+    std::string moved = typed;
+    for (const auto& parts : onset.find_groups(typed))
+        moved.replace(parts[0].data() - typed.data(), parts[0].size(), std::string(parts[2]).append(parts[1]));
+    return moved;
 }
 
 }  // namespace vinostream

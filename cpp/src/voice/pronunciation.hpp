@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "voice/phraser.hpp"
+#include "voice/phrase.hpp"
 #include "voice/voice.hpp"
 
 namespace vinostream {
@@ -11,13 +11,14 @@ namespace vinostream {
 struct PhonemeRun {
     static constexpr std::size_t kNoWord = SIZE_MAX;
 
+    std::u32string phonemes;
     std::vector<std::int64_t> ids;
     /// For each id, the word of the phrase that it sounds, if any. They never go back.
     std::vector<std::size_t> words;
 };
 
-/// Gives one run, or several if the model cannot take so many ids. Phonemes that the voice lacks go to `unknown`.
-std::vector<PhonemeRun> pronounce(const Phrase& phrase, const Phonemizer& phonemize, const PhonemeIds& table,
+/// Gives one run, or several if the model cannot take so many phonemes. Phonemes that the voice lacks go to `unknown`.
+std::vector<PhonemeRun> pronounce(Phrase phrase, const Voice& voice, const Prosody& prosody,
                                   std::set<std::string>& unknown);
 
 }  // namespace vinostream

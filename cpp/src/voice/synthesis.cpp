@@ -6,23 +6,30 @@
 
 namespace vinostream {
 
-Synthesis::Synthesis(std::shared_ptr<TextInbox> inbox, const VoiceInfo& voice, Prosody prosody)
+void SpeechChannel::forget_samples() {
+    const auto guard = lock();
+    for (; forgotten_ < read_; ++forgotten_)
+        for (Speech& item : steps_[forgotten_]) item.samples = std::vector<float>();
+}
+
+Synthesis::Synthesis(std::shared_ptr<TextInbox> inbox, const VoiceInfo& voice, SpeechSettings settings)
     : inbox(std::move(inbox)),
       sample_rate_(voice.sample_rate),
-      prosody_(prosody),
-      phraser_(voice.language.starts_with("en")) {}
+      prosody_(settings.prosody),
+      phraser_(std::move(settings.reading)),
+      keeps_samples_(settings.keeps_samples) {
+    prosody_.utterance_seed = prosody_.seed;
+}
 
 Synthesis::State Synthesis::step(Voice& voice) {
-    if (frames_rendered_ == frames_ && has_more()) {
+    if (!keeps_samples_) channel->forget_samples();
+    if (unrendered_ == 0 && has_more()) {
         if (runs_.empty()) read_phrase(voice);
         if (!runs_.empty()) plan_utterance(voice);
     }
-    std::vector<float> samples;
-    if (frames_rendered_ < frames_) {
-        const std::size_t end = std::min(frames_rendered_ + VoiceModel::kMaxFrames, frames_);
-        samples = utterance_->render(std::exchange(frames_rendered_, end), end);
-    }
-    const bool goes_on = frames_rendered_ < frames_ || has_more();
+    std::vector<float> samples = render();
+    while (unrendered_ > 0 && utterance_->is_whole()) publish(std::exchange(samples, render()), false);
+    const bool goes_on = unrendered_ > 0 || has_more();
     publish(std::move(samples), !goes_on && is_closed_ && !error_);
     if (goes_on) return State::speaking;
     if (error_) std::rethrow_exception(error_);
@@ -43,14 +50,16 @@ bool Synthesis::has_more() {
     return phraser_.has_phrase();
 }
 
-void Synthesis::read_phrase(Voice& voice) {
+void Synthesis::read_phrase(const Voice& voice) {
     const Phrase phrase = phraser_.take();
     std::set<std::string> unknown;
-    std::ranges::move(pronounce(phrase, voice.phonemize, voice.phoneme_ids, unknown), std::back_inserter(runs_));
+    std::ranges::move(pronounce(phrase, voice, prosody_, unknown), std::back_inserter(runs_));
     for (const std::string& phoneme : unknown)
         if (unknown_phonemes_.insert(phoneme).second)
             warnings_.push_back("this voice has no phoneme '" + phoneme + "', so it is left out");
 
+    if (const double silence = phrase[0].silence_before / prosody_.speed; silence > 0 && samples_published_ > 0)
+        publish(std::vector<float>(static_cast<std::size_t>(silence * static_cast<double>(sample_rate_))), false);
     words_.clear();
     words_published_ = 0;
     for (const WrittenWord& word : phrase) words_.push_back({word});
@@ -62,21 +71,27 @@ void Synthesis::read_phrase(Voice& voice) {
 void Synthesis::plan_utterance(Voice& voice) {
     const PhonemeRun run = std::move(runs_.front());
     runs_.pop_front();
-    prosody_.seed = mix(prosody_.seed, 0);
-    utterance_ = voice.model->plan(run.ids, prosody_);
+    prosody_.utterance_seed = mix(prosody_.utterance_seed, 0);
+    utterance_ = voice.plan(run.ids, prosody_);
     channel->update_metrics([&](PerfMetrics& metrics) { metrics.num_input_tokens += run.ids.size(); });
 
-    frames_ = frames_rendered_ = 0;
-    const auto now = [&] { return samples_published_ + frames_ * voice.model->samples_per_frame(); };
     for (std::size_t i = 0; i < run.ids.size(); ++i) {
-        const std::size_t start = now();
-        frames_ += utterance_->durations[i];
+        const std::size_t start = samples_published_ + unrendered_;
+        unrendered_ += utterance_->durations[i];
         if (run.words[i] == PhonemeRun::kNoWord) continue;
         TimedWord& word = words_[run.words[i]];
         word.start = std::min(word.start, start);
-        word.end = now();
+        word.end = samples_published_ + unrendered_;
         --word.unplanned_ids;
     }
+}
+
+std::vector<float> Synthesis::render() {
+    if (unrendered_ == 0) return {};
+    std::vector<float> samples = utterance_->render();
+    unrendered_ -= samples.size();
+    if (unrendered_ == 0) utterance_.reset();
+    return samples;
 }
 
 void Synthesis::publish(std::vector<float> samples, bool is_last) {

@@ -4,23 +4,41 @@
 
 #include "stream/channel.hpp"
 #include "vinostream/speech.hpp"
+#include "voice/phraser.hpp"
 #include "voice/pronunciation.hpp"
 #include "voice/text_inbox.hpp"
 
 namespace vinostream {
+
+/// How one request is spoken.
+struct SpeechSettings {
+    ReadingOptions reading;
+    Prosody prosody;
+    bool keeps_samples = true;
+};
+
+class SpeechChannel : public Channel<Speech> {
+public:
+    /// Frees the samples of the items that have been read.
+    void forget_samples();
+
+private:
+    std::size_t forgotten_ = 0;
+};
 
 /// One request on its way from text to sound. Only the engine's thread uses it.
 class Synthesis {
 public:
     enum class State { speaking, starved, done };
 
-    Synthesis(std::shared_ptr<TextInbox> inbox, const VoiceInfo& voice, Prosody prosody);
+    Synthesis(std::shared_ptr<TextInbox> inbox, const VoiceInfo& voice, SpeechSettings settings);
 
-    /// Publishes the next item, if the text for it has come. Throws what the feed was closed with.
+    /// Publishes the next item, or all that are made at once, if their text has come.
+    /// Throws what the feed was closed with.
     State step(Voice& voice);
 
     const std::shared_ptr<TextInbox> inbox;
-    const std::shared_ptr<Channel<Speech>> channel = std::make_shared<Channel<Speech>>();
+    const std::shared_ptr<SpeechChannel> channel = std::make_shared<SpeechChannel>();
 
 private:
     /// In samples from the start of the speech.
@@ -31,14 +49,15 @@ private:
     };
 
     bool has_more();
-    void read_phrase(Voice& voice);
+    void read_phrase(const Voice& voice);
     void plan_utterance(Voice& voice);
+    std::vector<float> render();
     void publish(std::vector<float> samples, bool is_last);
 
     std::size_t sample_rate_;
     Prosody prosody_;
     Phraser phraser_;
-    bool is_closed_ = false;
+    bool keeps_samples_, is_closed_ = false;
     std::exception_ptr error_;
 
     /// The phrase in progress: its words, of which so many are published, and its runs that are not yet planned.
@@ -46,7 +65,8 @@ private:
     std::size_t words_published_ = 0;
     std::deque<PhonemeRun> runs_;
     std::unique_ptr<Utterance> utterance_;
-    std::size_t frames_ = 0, frames_rendered_ = 0;
+    /// The samples that the utterance has yet to give.
+    std::size_t unrendered_ = 0;
 
     std::size_t samples_published_ = 0, bytes_published_ = 0;
     std::set<std::string> unknown_phonemes_;

@@ -1,6 +1,6 @@
 #include "voice/synthesizer.hpp"
 
-#include "voice/synthesis.hpp"
+#include "voice/english.hpp"
 
 namespace vinostream {
 namespace {
@@ -47,26 +47,36 @@ private:
 
 class SpeechExecutor final : public Executor {
 public:
-    explicit SpeechExecutor(Voice voice) : voice_(std::move(voice)) {}
+    explicit SpeechExecutor(std::shared_ptr<Voice> voice) : voice_(std::move(voice)) {}
 
     void run(std::span<const Grant> grants) override {
-        for (const Grant& grant : grants) static_cast<SpeechTask*>(grant.task)->compute(voice_);
+        for (const Grant& grant : grants) static_cast<SpeechTask*>(grant.task)->compute(*voice_);
     }
 
 private:
-    Voice voice_;
+    std::shared_ptr<Voice> voice_;
 };
 
 }  // namespace
 
-Synthesizer::Synthesizer(Voice voice)
-    : info(voice.info),
-      engine(std::make_shared<Engine>(std::make_unique<SpeechExecutor>(std::move(voice)),
-                                      StepLimits{kSpeakingAtOnce, kSpeakingAtOnce, 0, threads_of(info.description)})) {}
+Synthesizer::Synthesizer(const std::shared_ptr<Voice>& voice)
+    : info(voice->info),
+      engine(std::make_shared<Engine>(std::make_unique<SpeechExecutor>(voice),
+                                      StepLimits{kSpeakingAtOnce, kSpeakingAtOnce, 0, threads_of(info.description)})),
+      voice_(voice) {
+    if (info.language.starts_with("en")) english::prepare();
+}
 
-std::shared_ptr<Channel<Speech>> Synthesizer::speak(const TextFeed& text, Prosody prosody, Priority priority) {
+std::shared_ptr<const Voice> Synthesizer::voice() const {
+    std::shared_ptr<const Voice> voice = voice_.lock();
     engine->require_open();
-    const auto synthesis = std::make_shared<Synthesis>(text.inbox(), info, prosody);
+    if (!voice) throw Error("the pipeline is closed");
+    return voice;
+}
+
+std::shared_ptr<Channel<Speech>> Synthesizer::speak(const TextFeed& text, SpeechSettings settings, Priority priority) {
+    engine->require_open();
+    const auto synthesis = std::make_shared<Synthesis>(text.inbox(), info, std::move(settings));
     synthesis->inbox->begin();
     synthesis->channel->listen([inbox = synthesis->inbox](bool ended) {
         if (ended) inbox->end();

@@ -32,11 +32,12 @@ OnnxFile::OnnxFile(std::filesystem::path path) : path_(std::move(path)), mapping
 }
 
 void OnnxFile::add_node(std::string_view message) {
-    enum { kInput = 1, kOutput = 2, kType = 4, kAttribute = 5, kName = 1, kIntegers = 8 };
+    enum { kInput = 1, kOutput = 2, kNodeName = 3, kType = 4, kAttribute = 5, kName = 1, kIntegers = 8 };
     Node& node = nodes_.emplace_back();
     for_each_field(message, [&](const WireField& field) {
         if (field.number == kInput) node.inputs.push_back(field.bytes);
         if (field.number == kOutput) node.outputs.push_back(field.bytes);
+        if (field.number == kNodeName) node.name = field.bytes;
         if (field.number == kType) node.type = field.bytes;
         if (field.number != kAttribute) return;
         std::string_view name;
@@ -78,6 +79,12 @@ const OnnxFile::Node* OnnxFile::consumer(std::string_view value, std::string_vie
 const OnnxFile::Node* OnnxFile::producer(std::string_view value) const {
     const auto found = std::ranges::find(nodes_, value, [](const Node& node) { return node.outputs[0]; });
     return found == nodes_.end() ? nullptr : &*found;
+}
+
+const OnnxFile::Node& OnnxFile::node(std::string_view name, std::size_t inputs) const {
+    const auto found = std::ranges::find(nodes_, name, &Node::name);
+    if (found == nodes_.end() || found->inputs.size() < inputs) fail("it lacks the node " + std::string(name));
+    return *found;
 }
 
 OnnxFile::Array OnnxFile::read(std::string_view name, const std::vector<std::size_t>& shape) {

@@ -17,7 +17,7 @@ namespace vinostream {
 class OnnxFile {
 public:
     struct Node {
-        std::string_view type;
+        std::string_view name, type;
         std::vector<std::string_view> inputs, outputs;
         /// The attributes that are lists of integers.
         std::map<std::string_view, std::vector<std::uint64_t>> lists;
@@ -37,6 +37,8 @@ public:
     /// The first node of this type to take that value, and the node that makes it. Null if there is none.
     const Node* consumer(std::string_view value, std::string_view type) const;
     const Node* producer(std::string_view value) const;
+    /// The node of this name, which must have at least so many inputs.
+    const Node& node(std::string_view name, std::size_t inputs) const;
 
     /// These three are about initializers of f32. A 0 in `shape` stands for any size.
     bool has(std::string_view name) const { return initializers_.contains(name); }

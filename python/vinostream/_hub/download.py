@@ -9,7 +9,7 @@ from pathlib import Path
 
 from huggingface_hub import HfApi, constants, errors, hf_hub_download
 
-from .._core import ModelError, check_supported
+from .._core import Error, ModelError, check_piper_config, check_supported
 from .diffusers import PIPELINE_INDEX, SCHEDULER, pipeline_files
 from .shards import INDEX, shards_of
 
@@ -71,11 +71,30 @@ def download_voice(repository: str, file: str, revision: str | None) -> Path:
     try:
         with _without_telemetry():
             settings = Path(hf_hub_download(repository, f"{file}.json", revision=revision))
+            check_piper_config(settings)  # before the megabytes, not after
             return Path(hf_hub_download(repository, file, revision=settings.parents[file.count("/")].name))
+    except Error:
+        raise
     except Exception as error:
         if getattr(getattr(error, "response", None), "status_code", None) == 404 and revision is None:
             raise ModelError(f"{name}: there is no such voice at https://huggingface.co/{repository}") from error
         raise ModelError(f"{name}: {_explain(error, repository, revision)}") from error
+
+
+def download_kokoro(repository: str, revision: str | None) -> Path:
+    """The model in f32, and all speakers but the Japanese and Chinese ones."""
+    file = "tokenizer.json"
+    try:
+        with _without_telemetry():
+            folder = Path(hf_hub_download(repository, file, revision=revision)).parent
+            hf_hub_download(repository, file := "voices/af_heart.bin", revision=folder.name)
+            listing = HfApi().model_info(repository, revision=folder.name, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+            speakers = fnmatch.filter((each.rfilename for each in listing.siblings or ()), "voices/[!jz][fm]_*.bin")
+            for file in [*sorted(speakers), "onnx/model.onnx"]:
+                hf_hub_download(repository, file, revision=folder.name)
+            return folder
+    except Exception as error:
+        raise ModelError(f"{repository}, for its {file}: {_explain(error, repository, revision)}") from error
 
 
 def download_file(repository: str, file: str, revision: str | None) -> Path:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
@@ -12,7 +13,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from .._files import write_atomically
+from .._files import open_atomically
 
 
 class Format(NamedTuple):
@@ -46,12 +47,11 @@ def format_of(path: Path, format: str | None = None) -> str:
 
 
 def write_audio(path: Path, format: str, sample_rate: int, blocks: Iterable[NDArray[np.float32]]) -> None:
-    file = io.BytesIO()
-    encoder = Encoder(format, sample_rate, file)
-    for block in blocks:
-        encoder.encode(block)
-    encoder.finish()
-    write_atomically(path, file.getvalue())
+    with open_atomically(path) as file:
+        encoder = Encoder(format, sample_rate, file if file.seekable() else None)
+        with contextlib.closing(encoder):
+            for data in encoder.encode_all(blocks):
+                file.write(data)
 
 
 def to_pcm16(samples: NDArray[np.float32]) -> NDArray[np.int16]:
@@ -109,3 +109,8 @@ class Encoder:
         self._container.mux(self._stream.encode(None))
         self._container.close()
         return self._pipe.drain()
+
+    def close(self) -> None:
+        """For an encoder that may not have finished, which would otherwise write to its file whenever it is freed."""
+        with contextlib.suppress(av.FFmpegError, OSError):
+            self._container.close()

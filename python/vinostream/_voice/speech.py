@@ -29,6 +29,17 @@ class SpokenWord:
     """Its first character in the text of the `Speech` that holds it."""
 
 
+@dataclass(frozen=True)
+class Pronunciation:
+    """A phrase as a voice would say it."""
+
+    text: str
+    """With numbers, abbreviations and the like in words."""
+    phonemes: str
+    ids: list[list[int]] = field(repr=False)
+    """The network's inputs: one list, or several if the phrase is too long for that."""
+
+
 @dataclass(eq=False)
 class Speech:
     """What a voice made: all of it, or one item of its stream. Times are seconds from the start of the whole."""

@@ -9,7 +9,7 @@ from .. import ASRPipeline, LLMPipeline, VoiceAgent, VoiceEvent
 from .._hub.voices import DEFAULT_VOICE
 from ._options import DEFAULT_TEXT_MODEL, RuntimeOptions, device_of, option_groups
 from ._report import usage_errors
-from .speak import load_voice
+from .speak import VOICE_HELP, load_voice
 
 _SYSTEM = "You are a voice assistant. Answer in one or two short sentences."
 
@@ -19,7 +19,7 @@ def talk(
     runtime: RuntimeOptions,
     asr: Annotated[str | None, typer.Option(metavar="MODEL", help="Default: the best for the language.")] = None,
     llm: Annotated[str, typer.Option(metavar="MODEL", help="The model that answers.")] = DEFAULT_TEXT_MODEL,
-    voice: Annotated[str, typer.Option(help="A Piper voice's name, or its .onnx file.")] = DEFAULT_VOICE,
+    voice: Annotated[str, typer.Option(help=VOICE_HELP)] = DEFAULT_VOICE,
     system: Annotated[str, typer.Option(help="The system prompt.")] = _SYSTEM,
     language: Annotated[str | None, typer.Option("--language", "-l", help="Yours. Default: detect it.")] = None,
     pause: Annotated[float, typer.Option(help="The silence that ends a finished turn.", min=0.1, max=20)] = 0.5,

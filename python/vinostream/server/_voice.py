@@ -44,10 +44,12 @@ def _read(fields: Json) -> _SpeechRequest:
 
 
 def speaker_options(model: Loaded[Text2SpeechPipeline], voice: str | None) -> dict[str, Any]:
-    """A request's `voice` is one of the speakers. OpenAI's names and the model's own stand for the first."""
+    """A request's `voice` is one of the speakers. OpenAI's names and the model's own stand for the default."""
     speakers = model.pipeline.speakers
     if voice in speakers:
         return {"speaker": voice}
+    if voice in _OPENAI_VOICES and (namesakes := [name for name in speakers if name[2:] == f"_{voice}"]):
+        return {"speaker": namesakes[0]}  # Kokoro has af_alloy, am_onyx and more
     if not voice or voice in _OPENAI_VOICES or model.answers_to(voice):
         return {}
     choices = ", ".join(map(repr, [model.name, *speakers[:8]]))
@@ -60,9 +62,7 @@ async def speak(request: Request, service: TheService, cleanup: Cleanup) -> Resp
     model = service.voice_model(asked.model)
     service.check_spoken_size(len(asked.input), "input")
     if asked.instructions:
-        ignore(
-            "a voice's instructions field", "a Piper voice has one manner of speaking, and only its speed can change"
-        )
+        ignore("a voice's instructions field", "a speaker has one manner of speaking, and only its speed can change")
     speaker = speaker_options(model, asked.voice.id if isinstance(asked.voice, _CustomVoice) else asked.voice)
     with checking_input({"speed": "speed"}):
         items = model.pipeline.stream(asked.input, speed=asked.speed, rng_seed=asked.seed, **speaker)

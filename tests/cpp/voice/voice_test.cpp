@@ -4,6 +4,7 @@
 #include <random>
 #include <thread>
 
+#include "text/utf8.hpp"
 #include "vinostream/text2speech_pipeline.hpp"
 #include "voice/phraser.hpp"
 #include "voice/synthesizer.hpp"
@@ -12,31 +13,41 @@
 namespace vinostream::testing {
 namespace {
 
-/// Each id lasts two frames of four samples, which hold the id. A letter is its own phoneme, and "q" breaks it.
-struct SpellingModel final : VoiceModel {
+/// Each id lasts eight samples, which hold the id. A letter is its own phoneme, and "q" breaks it.
+struct SpellingVoice final : Voice {
+    static constexpr std::size_t kMost = 300;
+
     struct Spelled final : Utterance {
-        std::vector<float> render(std::size_t begin, std::size_t end) override {
-            return {&samples[4 * begin], samples.data() + 4 * end};
-        }
-        std::vector<float> samples;
+        std::vector<float> render() override { return whole->render(); }
+        std::optional<WholeUtterance> whole;
     };
 
+    std::u32string phonemize(const std::string& text, std::size_t) const override { return utf8::decode(text); }
+    std::u32string adopt(const std::string& ipa, std::size_t) const override { return utf8::decode(ipa); }
+    std::size_t max_phonemes(const Prosody&) const override { return kMost; }
+    PhonemeTokens tokenize(std::u32string_view phonemes) const override {
+        PhonemeTokens tokens;
+        for (std::size_t i = 0; i < phonemes.size(); ++i)
+            phonemes[i] > 'z' ? tokens.unknown.push_back(i) : tokens.append(std::vector<std::int64_t>{phonemes[i]}, i);
+        tokens.append(std::vector<std::int64_t>{'_'});
+        return tokens;
+    }
     std::unique_ptr<Utterance> plan(std::span<const std::int64_t> ids, const Prosody&) override {
-        EXPECT_LE(ids.size(), kMaxIds);
+        EXPECT_LE(ids.size(), kMost + 1);
         if (std::ranges::count(ids, 'q')) throw Error("broken");
+        std::vector<float> samples;
+        for (const std::int64_t id : ids) samples.insert(samples.end(), 8, id);
         auto utterance = std::make_unique<Spelled>();
-        utterance->durations.assign(ids.size(), 2);
-        for (const std::int64_t id : ids) utterance->samples.insert(utterance->samples.end(), 8, id);
+        utterance->durations.assign(ids.size(), 8);
+        utterance->whole.emplace(std::move(samples), 64);
         return utterance;
     }
-    std::size_t samples_per_frame() const override { return 4; }
 };
 
 std::shared_ptr<Synthesizer> speller() {
-    PhonemeIds ids;
-    for (char32_t code = ' '; code <= 'z'; ++code) ids[{code}] = {code};
-    const auto synthesizer = std::make_shared<Synthesizer>(
-        Voice{{8, "en"}, [](const std::string& text) { return text; }, ids, std::make_unique<SpellingModel>()});
+    const auto voice = std::make_shared<SpellingVoice>();
+    voice->info = {8, "en"};
+    const auto synthesizer = std::make_shared<Synthesizer>(voice);
     synthesizer->engine->start();
     return synthesizer;
 }
@@ -49,7 +60,7 @@ std::string sounded(const Speech& speech, double start, double end) {
 }
 
 std::string phrases_of(const std::string& text, bool is_english = true) {
-    Phraser phraser(is_english);
+    Phraser phraser({is_english});
     phraser.write(text);
     phraser.flush();
     std::string all;
@@ -62,18 +73,18 @@ std::string phrases_of(const std::string& text, bool is_english = true) {
 const std::string kStory = "Well, it costs $3.50 **today**. Dr. Brown said so!\n\n- one more thing, and 😀 another ";
 
 TEST(Phraser, GivesTheFirstClauseAloneAndThenSentences) {
-    EXPECT_EQ(phrases_of("Yes, it is, I think. Ask Dr. Li, then."), "Yes,|it is, I think.|Ask Dr. Li, then.|");
+    EXPECT_EQ(phrases_of("Yes, it is, I think. Ask Dr. Li, then."), "Yes,|it is, I think.|Ask doctor Li, then.|");
     EXPECT_EQ(phrases_of("Im 20. Jahrhundert war es so.", false), "Im 20. Jahrhundert war es so.|");
 }
 
 TEST(Phraser, LeavesOutMarkdownAndEmoji) {
     EXPECT_EQ(phrases_of("# Title\n- **Bold** `code` 👍🏽\n- [a link](http://x.y/(z)) _here_"),
               "Title.|Bold code.|a link here.|");
-    EXPECT_EQ(phrases_of("2*3"), "2 times 3.|");
+    EXPECT_EQ(phrases_of("2*3"), "two times three.|");
 }
 
 TEST(Phraser, SaysPricesAsPeopleDo) {
-    EXPECT_EQ(phrases_of("$3.50 £0.01 $2 million"), "3 dollars and 50 cents 1 penny 2 million dollars.|");
+    EXPECT_EQ(phrases_of("$3.50 £0.01 $2 million"), "three dollars and fifty cents one penny two million dollars.|");
 }
 
 TEST(Tempo, TheWholeLastsAsLongAsTheSpeedSays) {
@@ -90,7 +101,7 @@ TEST(Voice, AWordsTimesHoldExactlyItsSound) {
     ASSERT_EQ(speech.words.size(), 14);
     for (const SpokenWord& word : speech.words) EXPECT_EQ(kStory.substr(word.offset, word.text.size()), word.text);
     const SpokenWord &price = speech.words[3], &today = speech.words[4];
-    EXPECT_EQ(sounded(speech, price.start, price.end), "3 dollars and 50 cents");
+    EXPECT_EQ(sounded(speech, price.start, price.end), "three dollars and fifty cents");
     EXPECT_EQ(sounded(speech, today.start, today.end), "today");
     EXPECT_EQ(speech.text_until(price.end - 0.01), "Well, it costs");
     EXPECT_EQ(speech.text_until(price.end), "Well, it costs $3.50");
@@ -98,16 +109,18 @@ TEST(Voice, AWordsTimesHoldExactlyItsSound) {
 
 TEST(Voice, HowTheTextIsCutChangesNoSample) {
     Text2SpeechPipeline voice(speller());
-    const Speech whole = voice.generate(kStory);
+    const std::string text =
+        kStory + "No. 7, Elm St. It is 3 - 5 km/h at 4 p.m. No.\r\n\r\n# [A](http://b.c) $2 million";
+    const Speech whole = voice.generate(text);
     std::mt19937 random(0);
     for (int round = 0; round < 30; ++round) {
         TextFeed feed;
         const SpeechHandle handle = voice.submit(feed);
-        for (std::size_t at = 0, size = 0; at < kStory.size(); at += size, std::this_thread::yield())
-            feed.write(kStory.substr(at, size = random() % 7));
+        for (std::size_t at = 0, size = 0; at < text.size(); at += size, std::this_thread::yield())
+            feed.write(text.substr(at, size = random() % 7));
         feed.close();
         EXPECT_EQ(handle.result().samples, whole.samples);
-        EXPECT_EQ(handle.result().text, kStory);
+        EXPECT_EQ(handle.result().text, text);
     }
 }
 

@@ -59,6 +59,7 @@ def test_without_noise_it_sounds_as_on_onnx_runtime(voice_file, tmp_path, speake
     config["inference"] = {"noise_scale": 0, "length_scale": 1.1, "noise_w": 0}
     if speaker:
         config["speaker_id_map"] = {"Al": 0, "Bo": 2, "Cy": 1}
+        config["default_speaker_id"] = 2
         onnx.save(with_speakers(onnx.load(voice_file)), file)
     else:
         file.symlink_to(voice_file)
@@ -69,6 +70,7 @@ def test_without_noise_it_sounds_as_on_onnx_runtime(voice_file, tmp_path, speake
     expected = onnxruntime.InferenceSession(file).run(None, inputs | ({"sid": [2]} if speaker else {}))[0].ravel()
     with vs.Text2SpeechPipeline(file) as tts:
         np.testing.assert_allclose(tts.generate(TEXT, speaker=speaker).samples, expected, atol=2e-4)
+        np.testing.assert_allclose(tts.generate(TEXT).samples, expected, atol=2e-4)
         assert tts.speakers == (["Al", "Cy", "Bo"] if speaker else [])
 
 

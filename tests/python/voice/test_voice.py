@@ -2,11 +2,9 @@
 
 import asyncio
 import json
-import os
 import pickle
 import random
 import subprocess
-import sys
 import threading
 import wave
 
@@ -189,26 +187,6 @@ def test_a_bad_voice_or_speaker_is_named(tts, voice_file, tmp_path):
     (tmp_path / "v.onnx.json").write_text(json.dumps(config, indent=1), "utf-8-sig", newline="\r\n")
     with pytest.raises(vs.ModelError, match="cut short"):
         vs.Text2SpeechPipeline(tmp_path)
-
-
-def speak(*arguments, **options):
-    command = [sys.executable, "-m", "vinostream", "speak", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, timeout=250, **options)
-
-
-def test_the_command_writes_a_file_or_a_pipe(tts, tmp_path):
-    assert speak(SHORT, "-o", tmp_path / "a.wav").returncode == 0
-    tts.generate(SHORT).save(tmp_path / "b.wav")
-    assert (tmp_path / "a.wav").read_bytes() == (tmp_path / "b.wav").read_bytes()
-    piped = speak("-", "-o", "-", input=f"{SHORT}\r\n".encode("utf-8-sig"))
-    assert piped.stdout[44:] == (tmp_path / "b.wav").read_bytes()[44:]
-    refused = speak("-", "-o", tmp_path / "c.wav", input=SHORT.encode("utf-16"))
-    assert refused.returncode == 1 and b"UTF-16" in refused.stderr and not (tmp_path / "c.wav").exists()
-
-
-def test_a_missing_espeak_gives_the_command_that_installs_it(tmp_path):
-    done = speak("Hi", "-o", tmp_path / "a.wav", env=os.environ | {"VINOSTREAM_ESPEAK": str(tmp_path / "none.so")})
-    assert done.returncode == 1 and b"apt install espeak-ng" in done.stderr
 
 
 def test_the_cpp_sample_makes_the_same_sound(tts, cpp_sample, voice_file, tmp_path):

@@ -1,10 +1,9 @@
 #include "models/voice/vits.hpp"
 
 #include <cmath>
-#include <numbers>
 #include <numeric>
 
-#include "decoding/random.hpp"
+#include "models/voice/noise.hpp"
 #include "models/voice/vits_layers.hpp"
 #include "voice/tempo.hpp"
 
@@ -14,7 +13,7 @@ namespace {
 /// The flow looks 32 frames to either side, so it runs in longer pieces than the vocoder.
 constexpr std::size_t kFlowFrames = 256;
 
-class FusedVits final : public VoiceModel {
+class FusedVits final : public Vits {
 public:
     FusedVits(OnnxFile& file, const VitsConfig& config, std::size_t threads)
         : config_(config),
@@ -39,7 +38,7 @@ public:
                       " is no part of Piper's network: kernels=\"openvino\" runs the file's own graph");
         encoder_.compile(kMaxIds);
         flow_.compile(kFlowFrames);
-        vocoder_.compile(kMaxFrames);
+        vocoder_.compile(kPieceFrames);
     }
 
     std::unique_ptr<Utterance> plan(std::span<const std::int64_t> ids, const Prosody& prosody) override {
@@ -52,7 +51,7 @@ public:
         auto utterance = std::make_unique<Piecewise>(*this, speaker(prosody));
         utterance->durations = whole_frames(lengths, prosody.speed);
         const std::size_t frames = std::reduce(utterance->durations.begin(), utterance->durations.end());
-        utterance->prior = draw_noise(VitsNoise::latents, prosody.seed, frames, width);
+        utterance->prior = draw_noise(NoiseFor::latents, prosody.utterance_seed, frames * width);
         utterance->latents.resize(utterance->prior.size());
         float* prior = utterance->prior.data();
         std::vector<float> deviations(width);
@@ -63,17 +62,18 @@ public:
                 for (std::size_t c = 0; c < width; ++c)
                     prior[c] = means[c] + prior[c] * deviations[c] * config_.scales.noise;
         }
+        for (std::size_t& duration : utterance->durations) duration *= config_.samples_per_frame;
         return utterance;
     }
-
-    std::size_t samples_per_frame() const override { return config_.samples_per_frame; }
 
 private:
     struct Piecewise final : Utterance {
         Piecewise(FusedVits& model, const float* speaker) : model(model), speaker(speaker) {}
 
-        std::vector<float> render(Interval frames) {
+        std::vector<float> render() override {
             const std::size_t width = model.config_.latent_width, length = prior.size() / width;
+            const Interval frames{rendered, static_cast<std::ptrdiff_t>(std::min(rendered + kPieceFrames, length))};
+            rendered = frames.end;
             while (flowed < model.vocoder_.receptive_field(frames, length).end) {
                 // The first piece is no longer than the first sound needs.
                 const auto wanted = flowed ? std::ssize(prior) / static_cast<std::ptrdiff_t>(width)
@@ -82,20 +82,17 @@ private:
                 model.flow_.run({prior.data(), speaker}, length, piece, &latents[flowed * width]);
                 flowed = piece.end;
             }
-            std::vector<float> samples(frames.size() * model.samples_per_frame());
+            std::vector<float> samples(frames.size() * model.config_.samples_per_frame);
             model.vocoder_.run({latents.data(), speaker}, length, frames, samples.data());
             kernels::active().gated_tanh(samples.data(), nullptr, samples.size(), samples.data());
             return samples;
-        }
-        std::vector<float> render(std::size_t begin, std::size_t end) override {
-            return render({static_cast<std::ptrdiff_t>(begin), static_cast<std::ptrdiff_t>(end)});
         }
 
         FusedVits& model;
         const float* speaker;
         /// `[frames, width]`, before and after the flow, which has done so many frames.
         std::vector<float> prior, latents;
-        std::ptrdiff_t flowed = 0;
+        std::ptrdiff_t flowed = 0, rendered = 0;
     };
 
     const float* speaker(const Prosody& prosody) const {
@@ -109,7 +106,7 @@ private:
         for (const std::int64_t id : ids)
             for (const float value : std::span(symbols_.values).subspan(id * width, width))
                 embeddings.push_back(value * scale);
-        std::vector<float> noise = draw_noise(VitsNoise::durations, prosody.seed, ids.size(), 2);
+        std::vector<float> noise = draw_noise(NoiseFor::durations, prosody.utterance_seed, ids.size() * 2);
         for (float& value : noise) value *= config_.scales.duration_noise;
         encoder_.run({embeddings.data(), noise.data(), speaker(prosody)}, ids.size(), {0, std::ssize(ids)},
                      encoded.data());
@@ -138,21 +135,7 @@ VitsConfig read_vits_config(OnnxFile& file, VitsScales scales) {
     return config;
 }
 
-std::vector<float> draw_noise(VitsNoise kind, std::uint64_t seed, std::size_t rows, std::size_t width) {
-    Random random(seed, static_cast<std::uint64_t>(kind), 0);
-    std::vector<float> noise;
-    noise.reserve(rows * width + 1);
-    while (noise.size() < rows * width) {  // Box-Muller
-        const float radius = std::sqrt(-2 * std::log(static_cast<float>(1 - random.uniform())));
-        const auto angle = static_cast<float>(2 * std::numbers::pi * random.uniform());
-        noise.push_back(radius * std::cos(angle));
-        noise.push_back(radius * std::sin(angle));
-    }
-    noise.resize(rows * width);
-    return noise;
-}
-
-std::unique_ptr<VoiceModel> make_fused_vits(OnnxFile& file, const VitsConfig& config, std::size_t threads) {
+std::unique_ptr<Vits> make_fused_vits(OnnxFile& file, const VitsConfig& config, std::size_t threads) {
     return std::make_unique<FusedVits>(file, config, threads);
 }
 

@@ -20,14 +20,20 @@ struct VitsConfig {
 
 VitsConfig read_vits_config(OnnxFile& file, VitsScales scales);
 
-/// Standard normal values, `[rows, width]`. They depend on nothing but the seed, so both networks draw the same.
-enum class VitsNoise { durations, latents };
-std::vector<float> draw_noise(VitsNoise kind, std::uint64_t seed, std::size_t rows, std::size_t width);
+/// One thread at a time may use it.
+class Vits {
+public:
+    /// An utterance comes in pieces of so many frames.
+    static constexpr std::size_t kMaxIds = 768, kPieceFrames = 32;
+
+    virtual ~Vits() = default;
+
+    virtual std::unique_ptr<Utterance> plan(std::span<const std::int64_t> ids, const Prosody& prosody) = 0;
+};
 
 /// On our ops, which make the sound piece by piece.
-std::unique_ptr<VoiceModel> make_fused_vits(OnnxFile& file, const VitsConfig& config, std::size_t threads);
+std::unique_ptr<Vits> make_fused_vits(OnnxFile& file, const VitsConfig& config, std::size_t threads);
 /// The file's own graph on OpenVINO's ops, which make a whole utterance at once.
-std::unique_ptr<VoiceModel> make_stock_vits(const OnnxFile& file, const VitsConfig& config,
-                                            const ModelOptions& options);
+std::unique_ptr<Vits> make_stock_vits(const OnnxFile& file, const VitsConfig& config, const ModelOptions& options);
 
 }  // namespace vinostream

@@ -5,6 +5,7 @@
 
 #include "graph/exported.hpp"
 #include "graph/runtime.hpp"
+#include "models/voice/noise.hpp"
 #include "models/voice/vits.hpp"
 #include "voice/tempo.hpp"
 
@@ -12,7 +13,7 @@ namespace vinostream {
 namespace {
 
 /// The graph is cut in two where it rounds the durations, and its noise becomes an input, so that it has a seed.
-class StockVits final : public VoiceModel {
+class StockVits final : public Vits {
 public:
     StockVits(const OnnxFile& file, const VitsConfig& config, const ModelOptions& options) : config_(config) {
         const auto model = runtime().read_model(file.path());
@@ -47,32 +48,21 @@ public:
     std::unique_ptr<Utterance> plan(std::span<const std::int64_t> ids, const Prosody& prosody) override {
         set_text(lengths_, ids, prosody);
         set(lengths_, "duration_noise", {1, ids.size(), 2},
-            draw_noise(VitsNoise::durations, prosody.seed, ids.size(), 2));
-        auto utterance = std::make_unique<Whole>();
-        const std::vector<std::size_t>& durations = utterance->durations = whole_frames(infer(lengths_), prosody.speed);
+            draw_noise(NoiseFor::durations, prosody.utterance_seed, ids.size() * 2));
+        const std::vector<std::size_t> durations = whole_frames(infer(lengths_), prosody.speed);
 
         const std::size_t frames = std::reduce(durations.begin(), durations.end()), width = config_.latent_width;
         set_text(sound_, ids, prosody);
         set(sound_, "durations", {1, ids.size(), 1}, std::vector<float>(durations.begin(), durations.end()));
-        set(sound_, "noise", {1, frames, width}, draw_noise(VitsNoise::latents, prosody.seed, frames, width));
-        utterance->samples = infer(sound_);
-        utterance->samples.resize(frames * samples_per_frame());
-        utterance->samples_per_frame = samples_per_frame();
+        set(sound_, "noise", {1, frames, width}, draw_noise(NoiseFor::latents, prosody.utterance_seed, frames * width));
+        std::vector<float> samples = infer(sound_);
+        samples.resize(frames * config_.samples_per_frame);
+        auto utterance = std::make_unique<WholeUtterance>(std::move(samples), kPieceFrames * config_.samples_per_frame);
+        for (const std::size_t each : durations) utterance->durations.push_back(each * config_.samples_per_frame);
         return utterance;
     }
 
-    std::size_t samples_per_frame() const override { return config_.samples_per_frame; }
-
 private:
-    struct Whole final : Utterance {
-        std::vector<float> render(std::size_t begin, std::size_t end) override {
-            return {samples.data() + begin * samples_per_frame, samples.data() + end * samples_per_frame};
-        }
-
-        std::vector<float> samples;
-        std::size_t samples_per_frame = 0;
-    };
-
     static ov::Output<ov::Node> find(const ov::Model& model, std::string_view name) {
         for (const auto& node : model.get_ops())
             if (node->get_output_size() > 0 && node->output(0).get_names().contains(std::string(name)))
@@ -108,8 +98,7 @@ private:
 
 }  // namespace
 
-std::unique_ptr<VoiceModel> make_stock_vits(const OnnxFile& file, const VitsConfig& config,
-                                            const ModelOptions& options) {
+std::unique_ptr<Vits> make_stock_vits(const OnnxFile& file, const VitsConfig& config, const ModelOptions& options) {
     try {
         return std::make_unique<StockVits>(file, config, options);
     } catch (const std::runtime_error& error) {
