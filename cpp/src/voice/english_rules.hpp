@@ -55,7 +55,7 @@ constexpr ReadingRule kReadingRules[] = {
      "{digits 1} {digits 2} hundred, {digits 3}, {digits 4}"},
     {R"((?:(\+)|«start»)(?:(1)[-. ])?\(?(\d{3})(?:\)? |\)|[-.])(\d{3})[-. ](\d{4})«end»)",
      "$1 {digits 2} {digits 3}, {digits 4}, {digits 5}"},
-    {R"((?<![\w)])(\+\d{1,3}|\(?0\d{1,4})(?=(?:\)?[- ]?\(?\d){6})((?:\)?[- ]?\(?\d+)+)«end»)",
+    {R"((?<![\w)])(\+\d{1,3}|\(?0\d{1,4})(?=(?:\)?[- ]?\(?\d){6})((?:\)?[- ]?\(?\d++)+)«end»)",
      "{dialled 1}, {dialled 2}"},
     {R"(«start»(?!\d\d0-\d\d[05]0)(\d{3}-\d{4})«end»(?!-\d))", "{dialled 1}"},
     {R"(«start»(\d+(?:-\d+){2,}(?<=\d\d|\d\d-\d)|\d{4}(?: \d{4}){3})«end»)", "{dialled 1}"},
