@@ -133,6 +133,13 @@ std::string address(std::string_view written) {
     return words;
 }
 
+/// Superscripts and subscripts as plain digits.
+std::string lowered(std::string_view raised) {
+    std::string plain(raised);
+    for (const auto& [small, digit] : glossaries().at("small")) plain = replaced(plain, small, digit);
+    return plain;
+}
+
 /// Reads each run of digits.
 std::string each_number(std::string_view text, std::string (*read)(std::string_view), const char* between) {
     static const Regex run("[0-9]+");
@@ -151,7 +158,9 @@ Rewriter::Readers make_readers() {
         {"decade", of_one(decade)},
         {"letters", of_one(letters)},
         {"address", of_one(address)},
+        {"lowered", of_one(lowered)},
         {"clock", clock},
+        {"tollfree", [](Groups in) { return in[0] == "800" ? cardinal(in[0]) : digits(in[0]); }},
         {"roman", [](Groups in) { return cardinal(from_roman(in[0])); }},
         {"regnal", [](Groups in) { return ordinal(from_roman(in[0])); }},
         {"romanyear", [](Groups in) { return paired(from_roman(in[0])); }},

@@ -16,6 +16,9 @@ constexpr ReadingRule kReadingRules[] = {
     {R"(’)", "'"},
     {R"([−‑‒])", "-"},
     {R"(⁄)", "/"},
+    {R"((?:\d|\)|\b(?!«unit»[²³])\p{L}\p{L}?)\K([⁻⁰¹²³⁴-⁹]+))", "^{lowered 1}"},
+    {R"(([₀-₉]+))", "{lowered 1}"},
+    {R"(€ ?\d+\K,(?=\d\d«end»)|«start»\d+\K,(?=\d\d ?€))", "."},
     {R"((«vulgar»))", " {vulgar 1}"},
 
     // The internet
@@ -55,6 +58,7 @@ constexpr ReadingRule kReadingRules[] = {
      "{digits 1} {digits 2} hundred, {digits 3}, {digits 4}"},
     {R"((?:(\+)|«start»)(?:(1)[-. ])?\(?(\d{3})(?:\)? |\)|[-.])(\d{3})[-. ](\d{4})«end»)",
      "$1 {digits 2} {digits 3}, {digits 4}, {digits 5}"},
+    {R"(«start»1-(8\d\d)-(?=\p{Lu}))", "one {tollfree 1}, "},
     {R"((?<![\w)])(\+\d{1,3}|\(?0\d{1,4})(?=(?:\)?[- ]?\(?\d){6})((?:\)?[- ]?\(?\d++)+)«end»)",
      "{dialled 1}, {dialled 2}"},
     {R"(«start»(?!\d\d0-\d\d[05]0)(\d{3}-\d{4})«end»(?!-\d))", "{dialled 1}"},
@@ -75,7 +79,7 @@ constexpr ReadingRule kReadingRules[] = {
     {R"(«start»(«hour»):([0-5]\d)«end»)", "{clock 1 2}"},
     {R"(«start»\d+ ?h ?\d+\K ?m\b)", " min"},
     {R"(«start»\d+\Km(?= ?\d+s\b))", " min"},
-    {R"(\b(UTC|GMT|[ECMP][SD]T|CES?T|BST)\b)", "{letters 1}"},
+    {R"(\b(UTC|GMT|[ECMP][SD]T|CES?T|BST|(?<=\.M )[ECP]T)\b)", "{letters 1}"},
     {R"(\b(?:U\.T\.C|G\.M\.T)\K-(?=\d))", " minus "},
 
     // Addresses. "St." and "Dr." are streets after a number or a name, unless a name follows.
@@ -126,7 +130,8 @@ constexpr ReadingRule kReadingRules[] = {
     {R"((?<![\w)%])[-–](?=«currency»?\.?\d))", " minus "},
     {R"((«currency»)-(?=\d))", " minus $1"},
     {R"(~ ?(?=«currency»?\d))", " about "},
-    {R"(#(?=\d))", " number "},
+    {R"(#(\p{Lu}{0,3})(\d{5,}))", " number {letters 1} {digits 2}"},
+    {R"(#(?=\p{Lu}{0,3}\d))", " number "},
     {R"((?<!\w)#(?=\p{L}))", " hashtag "},
     {R"((?<=\b[A-G])#)", " sharp "},
     {R"((?<![-=])<(?= ?«currency»?\d| \w))", " less than "},
@@ -150,8 +155,8 @@ constexpr ReadingRule kReadingRules[] = {
     {R"(\d\K(?:["″]|in\b| in\.(?= )| in(?= (?:[x×]|long|wide|tall|high|thick|deep)\b)))", " inches"},
     {R"(«start»(24/7(?:/365)?|9/11|50/50|20/20)«end»)", "{apart 1}"},
     {R"(\b(?i:rate[ds]?|rating|scored?|gave|give|got)\b(?: \w+){0,2}:? «number»\K/(?=\d+«end»))", " out of "},
-    {R"(«start»«number»\K/(?=\d+ (?:stars|points)\b))", " out of "},
-    {R"(«start»(\d+)[ -]([1-9]\d?)/([2-9]|1[026]|32|64)(?!\d|[./]\d)(?: ?(«unit»)(?![\p{L}']))?)",
+    {R"(«start»«number»\K/(?=\d+ (?:stars|points)\b|10 «counted»))", " out of "},
+    {R"(«start»(\d+)[ -]([1-9]\d?)/([2-9]|1[026]|32|64)(?!\d|[./]\d)(?: ?(«unit»)(?![\p{L}'])(?:\.(?= ))?)?)",
      "{cardinal 1} and {part 2 3} {plural 4}"},
     {R"(\b[Aa]n? \K([1-9]\d?)/([2348]|16|32|64)[ -]?(«measure»|«unit»\b))", "{fraction 1 2} {single 3}"},
     {R"(«start»([1-9]\d?)/([2-9]|1[06]|32|64) ?(«measure»|«unit»(?![\w/])))", "{share 1 2 3}"},
@@ -178,9 +183,10 @@ constexpr ReadingRule kReadingRules[] = {
     {R"(\b(km|mi|m|ft|mg|g|kg|[kMG]B|[MG]b)(?=/(?:h|hr|s|kg|dL|L)\b))", "{plural 1}"},
     {R"( /(«unit»)(?!\p{L})|(?<=\p{L}s|feet)/(«unit»)(?!\p{L}))", " per {single 1}{single 2}"},
     {R"((?<=\w) ?/(?=«period»))", " per "},
+    {R"(\bper \K(«unit»)\b(?![-']))", "{single 1}"},
     {R"(\b(km|kg|mph|kWh|lbs|°[CF])\b)", "{plural 1}"},
-    {R"(²|\^2«end»)", " squared "},
-    {R"(³|\^3«end»)", " cubed "},
+    {R"(\^2«end»|\b(?:seconds?)\K ?²)", " squared "},
+    {R"(\^3«end»)", " cubed "},
     {R"(\w\K\^(?= ?\w))", " to the power of "},
 
     // Signs

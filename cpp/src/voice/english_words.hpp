@@ -44,7 +44,8 @@ constexpr WordList kGlossaries[] = {
     {"short",
      "etc=et cetera,Jr=junior,Sr=senior,Inc=incorporated,Ltd=limited,Corp=corporation,Bros=brothers,"
      "Dept|dept=department,Univ=university,Assn=association,govt|Govt=government,misc|Misc=miscellaneous,"
-     "avg|Avg=average,appt|Appt=appointment,qty|Qty=quantity,Attn|attn=attention,Esq=esquire,Blvd=boulevard,"
+     "avg|Avg=average,appt|Appt=appointment,qty|Qty=quantity,Attn|attn=attention,Esq=esquire,vols=volumes,Blvd="
+     "boulevard,"
      "Ph.D|PhD=P.H.D,w/o=without,w/=with,c/o=care of,N/A|n/a=not applicable,and/or=and or"},
     {"state",
      "AL=Alabama,AK=Alaska,AZ=Arizona,AR=Arkansas,CA=California,CO=Colorado,CT=Connecticut,DE=Delaware,DC=D.C,"
@@ -79,6 +80,7 @@ constexpr WordList kGlossaries[] = {
      "GB=gigabyte~,TB=terabyte~,PB=petabyte~,KiB=kibibyte~,MiB=mebibyte~,GiB=gibibyte~,Mb|Mbit=megabit~,"
      "Gb|Gbit=gigabit~,kbps|Kbps=kilobit~ per second,Mbps=megabit~ per second,Gbps=gigabit~ per second"},
     {"vulgar", "½=1/2,⅓=1/3,⅔=2/3,¼=1/4,¾=3/4,⅕=1/5,⅙=1/6,⅛=1/8,⅜=3/8,⅝=5/8,⅞=7/8"},
+    {"small", "⁻=-,⁰|₀=0,¹|₁=1,²|₂=2,³|₃=3,⁴|₄=4,⁵|₅=5,⁶|₆=6,⁷|₇=7,⁸|₈=8,⁹|₉=9"},
     {"sign",
      "&=and,+=plus,==equals,×=times,÷=divided by,±|+/-=plus or minus,≈=approximately,≠|!==is not equal to,"
      "≤|<==less than or equal to,≥|>==greater than or equal to,§=section,§§=sections,¶=paragraph,№=number,@=at,"

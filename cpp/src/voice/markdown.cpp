@@ -61,7 +61,7 @@ std::string MarkdownFilter::without_addresses(std::string_view token) {
 
 std::string MarkdownFilter::strip_inline(std::string_view token) {
     // An asterisk between numbers multiplies them, and an underscore within a word may belong to an address.
-    static const Regex mark(R"(!(?=\[)|[\[\]`]|~~|\\(?=[[:punct:]])|\*\*+|(?<!\d)\*|\*(?!\d))"),
+    static const Regex mark(R"(\e\[[\d;]*m|!(?=\[)|[\[\]`]|~~|\\(?=[[:punct:]])|\*\*+|(?<!\d)\*|\*(?!\d))"),
         gap(R"((?<![\p{L}\p{N}])_+|_+(?![\p{L}\p{N}])|</?(br|p|b|i|u|em|strong|code|sub|sup)/?>|)"
             R"([\p{Extended_Pictographic}\x{1F1E6}-\x{1F1FF}\x{1F3FB}-\x{1F3FF}\x{E0020}-\x{E007F})"
             R"(\x{FE0E}\x{FE0F}\x{20E3}]\x{200D}?)"),

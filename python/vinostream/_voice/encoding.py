@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import av
 import numpy as np
@@ -48,10 +49,28 @@ def format_of(path: Path, format: str | None = None) -> str:
 
 def write_audio(path: Path, format: str, sample_rate: int, blocks: Iterable[NDArray[np.float32]]) -> None:
     with open_atomically(path) as file:
-        encoder = Encoder(format, sample_rate, file if file.seekable() else None)
+        target = _QuietFile(file)
+        encoder = Encoder(format, sample_rate, cast(BinaryIO, target) if file.seekable() else None)
         with contextlib.closing(encoder):
             for data in encoder.encode_all(blocks):
+                if target.error:
+                    raise target.error
                 file.write(data)
+
+
+class _QuietFile:
+    """Keeps the first error for its owner to raise. PyAV would go on, and print a traceback for each failure."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.error: OSError | None = None
+        self.write, self.seek, self.tell = (partial(self._call, each) for each in (file.write, file.seek, file.tell))
+
+    def _call(self, function: Callable[..., int], *arguments: Any) -> int:
+        try:
+            return function(*arguments)
+        except OSError as error:
+            self.error = self.error or error
+            return 0
 
 
 def to_pcm16(samples: NDArray[np.float32]) -> NDArray[np.int16]:
@@ -112,5 +131,5 @@ class Encoder:
 
     def close(self) -> None:
         """For an encoder that may not have finished, which would otherwise write to its file whenever it is freed."""
-        with contextlib.suppress(av.FFmpegError, OSError):
+        with contextlib.suppress(av.FFmpegError):
             self._container.close()

@@ -37,6 +37,12 @@ def test_without_words_to_speak_the_file_stays(tmp_path, text, cause):
     assert kept.read_bytes() == b"mine" and os.listdir(tmp_path) == ["keep.wav"]
 
 
+def test_a_full_disk_is_one_error(tts, capfd):
+    with pytest.raises(OSError, match="No space left"):
+        tts.generate(SHORT).save("/dev/full")
+    assert capfd.readouterr().err == ""
+
+
 def test_a_missing_espeak_gives_the_command_that_installs_it(tmp_path):
     done = speak("Hi", "-o", tmp_path / "a.wav", env=os.environ | {"VINOSTREAM_ESPEAK": str(tmp_path / "none.so")})
     assert done.returncode == 1 and b"apt install espeak-ng" in done.stderr
