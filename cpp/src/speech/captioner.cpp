@@ -28,6 +28,8 @@ constexpr double kEnoughPause = 1;
 /// Text without an end of a sentence gets its speaker after so long, while its audio is still there.
 constexpr double kLongestUnlabelled = 7;
 
+/// A turn in another language than the last waits for so much speech, since its first words could not be taken back.
+constexpr double kEnoughToSwitch = 2;
 /// Within a turn, the language is named again after so long.
 constexpr double kLanguageLasts = 5;
 
@@ -131,12 +133,19 @@ Async<> Captioner::guess(Guess kind) {
         std::vector<TimedWord> prefix = agreement_.prefix();
         if (prefix.empty() && config.vad_threshold) drop_until(turn().start - kMargin);
         if (buffer_.size() == 0) co_return;
-        const bool is_early = now() - turn().start < kEnoughForWords;
+        const double spoken = now() - turn().start;
+        bool is_early = spoken < kEnoughForWords;
         const bool identifies = doubts_language(prefix.empty() && (!is_early || kind != Guess::tentative));
         IdentifiedClip identified{{{{0, buffer_.size()}}}};
         if (identifies) identified = co_await identify_languages(router_, buffer_, context, /*divide=*/prefix.empty());
         LanguageTracker languages = languages_;
-        const std::vector<LanguageRun> runs = languages.assign(identified.parts);
+        std::vector<LanguageRun> runs = languages.assign(identified.parts);
+        const bool switches = !languages_.language().empty() && languages.language() != languages_.language();
+        if (switches && kind == Guess::tentative && prefix.empty() && spoken < kEnoughToSwitch) {
+            languages = languages_;
+            runs = languages.assign(std::vector<LanguageEvidence>{{{0, buffer_.size()}}});
+            is_early = true;
+        }
         const Route route = co_await route_of(router_, runs.front(), context);
         if (std::ranges::any_of(prefix, [&](const TimedWord& word) { return word.origin.model != route.name; })) {
             agreement_.forget(prefix.size());  // another model cannot go on from these words

@@ -18,6 +18,9 @@ constexpr std::size_t kPhraseWords = 3;
 /// between the digits of a number, whose token has the time of only one.
 constexpr std::size_t kLongestEdge = 100;
 
+/// In seconds: between a word and its repetition.
+constexpr double kBeforeRepetition = 0.03;
+
 /// Unlike "ha ha ha", or words that were written with no time to say them.
 bool is_phrase(std::span<const TimedWord> words) {
     return words.size() >= kPhraseWords &&
@@ -37,8 +40,11 @@ std::vector<Omission> drop_hallucinations(std::vector<TimedWord>& words, std::si
     std::vector<bool> stands(words.size());
     std::fill_n(stands.begin(), fixed, true);
 
+    // The first of some digits is never likely, since it may be written in several ways. Its neighbours vouch for it.
+    const bool is_credible =
+        !retry || (is_phrase(words) && std::ranges::all_of(std::span(words).last(kPhraseWords - 1), is_sure));
     for (const SpeechSegment& segment : find_segments(clip)) {
-        const bool is_trusted = segment.clear && !retry;
+        const bool is_trusted = segment.clear && is_credible;
         const double start = clip.start_of(segment.begin), end = clip.end_of(segment.end - 1);
         std::vector<std::size_t> inside;
         float surplus = 0;
@@ -97,7 +103,14 @@ std::vector<Gap> find_gaps(std::span<const TimedWord> words, std::size_t fixed, 
 
 void fill_gap(std::vector<TimedWord>& words, std::size_t next, std::span<const TimedWord> found) {
     const auto moves = [](TimedWord& word, const TimedWord& twin) {
-        if (!same_word(word, twin) || 2 * (word.end - word.start) > twin.end - twin.start) return false;
+        if (!same_word(word, twin)) return false;
+        if (std::max(word.start, twin.start) - std::min(word.end, twin.end) <
+            kBeforeRepetition) {  // the gap cut it in two
+            word.start = std::min(word.start, twin.start);
+            word.end = std::max(word.end, twin.end);
+            return true;
+        }
+        if (2 * (word.end - word.start) > twin.end - twin.start) return false;
         word.start = twin.start;
         word.end = twin.end;
         return true;

@@ -42,6 +42,8 @@ class LanguageTracker {
 public:
     /// Takes the clips in their order.
     std::vector<LanguageRun> assign(std::span<const LanguageEvidence> parts);
+    /// Empty until one has been told.
+    const std::string& language() const { return language_; }
 
 private:
     std::string language_;

@@ -206,6 +206,13 @@ TEST(Coverage, ARetryKeepsARepeatButDoublesNoMisplacedWord) {
     EXPECT_EQ(misplaced[0].start, 2);
 }
 
+TEST(Coverage, AWordThatTheGapCutInTwoIsWrittenOnce) {
+    std::vector words{word(" gives", 1, 1.3)};
+    fill_gap(words, 1, std::vector{word(" Gives", 1.3, 1.5), word(" his", 1.5, 1.7)});
+    EXPECT_EQ(text_of(words), " gives his");
+    EXPECT_EQ(std::pair(words[0].start, words[0].end), std::pair(1.0, 1.5));
+}
+
 TEST(LanguageTracker, ALanguageHoldsUntilSpeechIsClearlyInAnother) {
     LanguageTracker tracker;
     const auto hears = [&](double seconds, float english, float german) {

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 import vinostream as vs
-from recordings import RATE, WEATHER_TEXT, click, cough, music, noise, silence, tone, weather, words_of
+from recordings import RATE, WEATHER_TEXT, click, cough, music, noise, samples_of, silence, tone, weather, words_of
 
 SPEECH = weather()
 WORDS = words_of(WEATHER_TEXT)
@@ -44,6 +44,16 @@ def test_words_are_committed_while_the_speech_goes_on(asr):
     assert (events[-1].tentative, events[-1].language) == ("", "en")
     committed = [event for event in events if event.stable]
     assert all(before.start <= before.end <= after.start for before, after in itertools.pairwise(committed))
+
+
+def test_a_turn_in_another_language_is_written_in_it_from_its_first_word(asr, speech):
+    german = samples_of(speech / "multilingual/fleurs-de-000.ogg")
+    audio, live = np.concatenate([SPEECH[: 6 * RATE], silence(1.5), german]), asr.live()
+    for at in range(0, len(audio), RATE // 10):
+        live.feed(audio[at : at + RATE // 10])
+        time.sleep(0.03)  # so that there are guesses at the start of a turn
+    languages = [event.language for event in transcribe(live, []) if event.stable]
+    assert [language for language, _ in itertools.groupby(languages)] == ["en", "de"]
 
 
 def test_only_open_sessions_that_are_fed_in_real_time_have_a_lag(asr):

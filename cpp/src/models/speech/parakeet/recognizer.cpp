@@ -121,7 +121,7 @@ private:
             Padded audio = context.config.vad_threshold ? with_margins(clip) : Padded{clip.samples};
             std::vector<Emission> heard = co_await search(audio, options, stream_);
             const auto is_blank = [&] {
-                return heard.size() == known && context.config.missed_speech_threshold &&
+                return heard.size() == known &&
                        seconds_of_speech(clip, rest) > (known > 0 ? owner_.right_context() : 0);
             };
             // Frames that were kept may have led the model astray, and would do so in every later pass.
@@ -129,7 +129,7 @@ private:
                 stream_->restart();
                 heard = co_await search(audio, options, stream_);
             }
-            if (is_blank()) {
+            if (is_blank() && context.config.missed_speech_threshold) {
                 audio = set_in_room(clip);
                 heard = co_await search(audio, options, nullptr);
             }
