@@ -79,9 +79,9 @@ async def an_agent_greets_and_answers():
             async with AgentSession(llm=model) as session:
                 await session.start(Agent(instructions=BRIEF))
                 await session.generate_reply(instructions="Greet the user.")
-                for question in "Hello.", QUESTION:
+                for question in QUESTION, "Thank you.":
                     await session.run(user_input=question)
-                assert len(replies(session)) == 3 and "Paris" in replies(session)[-1], replies(session)
+                assert len(replies(session)) == 3 and "Paris" in replies(session)[1], replies(session)
             await model.aclose()
 
 

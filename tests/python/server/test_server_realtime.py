@@ -149,7 +149,7 @@ def test_a_response_stops_when_it_is_cancelled_or_spoken_over(call, reason):
     call.connection.response.create(event_id="second")
     events += call.until("error")
     assert (events[-1].error.code, events[-1].error.event_id) == ("conversation_already_has_active_response", "second")
-    call.connection.response.cancel() if reason == "client_cancelled" else call.speak(GREETING[:RATE])
+    call.connection.response.cancel() if reason == "client_cancelled" else call.speak(GREETING[: 2 * RATE])
     response = (events := events + call.until("response.done"))[-1].response
     assert (response.status, response.status_details.reason) == ("cancelled", reason)
     assert call.text_of(response.output[0].id) == joined(events, "output_audio_transcript")
