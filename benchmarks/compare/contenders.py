@@ -8,7 +8,7 @@ US = "vinostream"
 @dataclass(frozen=True, eq=False)
 class Contender:
     name: str
-    engine: str  # a class in speech_engines.py or text_engines.py
+    engine: str  # a class in one of the *_engines.py
     form: str  # of the model, see models.py
     options: dict = field(default_factory=dict)
 
@@ -35,6 +35,19 @@ TEXT = (
     Contender("llama.cpp, flash attention", "text_engines.LlamaCpp", "gguf", {"flash": True}),
     Contender("OpenVINO GenAI", "text_engines.OpenVinoGenAI", "openvino"),
     Contender("OpenVINO GenAI, stateful", "text_engines.OpenVinoGenAI", "openvino", {"paged": False}),
+)
+EMBEDDERS = (
+    Contender(US, "embedding_engines.Vinostream", "published"),
+    *(
+        Contender(f"{name}, {batch} at a time", f"embedding_engines.{engine}", form, {"batch": batch})
+        for name, engine, form in [
+            ("ONNX Runtime", "OnnxRuntime", "encoder-onnx"),
+            ("OpenVINO GenAI", "OpenVinoGenAI", "openvino"),
+        ]
+        for batch in (1, 4, 32)
+    ),
+    Contender("llama.cpp", "embedding_engines.LlamaCpp", "encoder-gguf"),
+    Contender("llama.cpp, flash attention", "embedding_engines.LlamaCpp", "encoder-gguf", {"flash": True}),
 )
 EXPORTED = (Contender(US, "text_engines.Vinostream", "openvino"), *(c for c in TEXT if c.form == "openvino"))
 COMPILE_CACHE = Contender("OpenVINO GenAI, cached", "text_engines.OpenVinoGenAI", "openvino", {"cache": True})

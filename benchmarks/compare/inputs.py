@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+import random
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -79,9 +80,25 @@ def passages(model: str, text: Path | None, length: int, count: int) -> list[lis
     return [ids[i * stride : i * stride + length] for i in range(count)]
 
 
-@cache
-def _token_ids(model: str, text: Path | None) -> list[int]:
+def snippets(model: str, text: Path | None, words: tuple[int, int], count: int) -> list[str]:
+    """Runs of words, whose lengths are spread evenly on a logarithmic scale. None is too long for the model."""
+    tokenizer, every = Tokenizer.from_file(str(checkpoint(model) / "tokenizer.json")), _words(text).split()
+    tokenizer.no_padding(), tokenizer.no_truncation()
+    chance, found = random.Random(0), []
+    while len(found) < count:
+        length = round(words[0] * (words[1] / words[0]) ** chance.random())
+        start = chance.randrange(len(every) - length)
+        if len(tokenizer.encode(snippet := " ".join(every[start : start + length]))) <= 256:
+            found.append(snippet)
+    return found
+
+
+def _words(text: Path | None) -> str:
     from pydoc_data.topics import topics
 
-    words = text.read_text(encoding="utf-8") if text else "\n".join(topics.values())
-    return Tokenizer.from_file(str(checkpoint(model) / "tokenizer.json")).encode(words).ids
+    return text.read_text(encoding="utf-8") if text else "\n".join(topics.values())
+
+
+@cache
+def _token_ids(model: str, text: Path | None) -> list[int]:
+    return Tokenizer.from_file(str(checkpoint(model) / "tokenizer.json")).encode(_words(text)).ids

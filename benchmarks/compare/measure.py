@@ -16,7 +16,7 @@ from whisper_normalizer.english import EnglishTextNormalizer
 
 from . import rows
 from .contenders import US, Contender
-from .inputs import Recording, passages, recordings
+from .inputs import Recording, passages, recordings, snippets
 from .session import Session
 
 # After the first round, a peer that is this far behind the best peer can't be the one we are compared with.
@@ -170,6 +170,22 @@ def _generation(row: rows.Generation, settings: Namespace) -> Measurement:
     else:
         tokens = row.streams * (row.prompt_tokens if row.new_tokens == 1 else row.new_tokens)
     return Measurement("tokens/s", True, _rates(tokens, _race(row, settings, warm_up, lap)), {"openings": openings})
+
+
+@measure.register
+def _embedding(row: rows.Embedding, settings: Namespace) -> Measurement:
+    texts = snippets(row.model, settings.text, row.words, row.texts * row.calls)
+    calls, firsts = [texts[start : start + row.texts] for start in range(0, len(texts), row.texts)], {}
+
+    def lap(session: Session, _: int = 0) -> float:
+        answer = session.ask("embed", calls=calls)
+        firsts[session.name] = answer["first"]
+        return answer["seconds"]
+
+    rates = _rates(len(texts), _race(row, settings, lap, lap))
+    reference = next(iter(firsts.values()))
+    cosines = {name: sum(a * b for a, b in zip(first, reference, strict=True)) for name, first in firsts.items()}
+    return Measurement("texts/s", True, rates, {"cosine_to_the_first_contender": cosines})
 
 
 @measure.register

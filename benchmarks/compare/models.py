@@ -9,13 +9,13 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 
 from . import ggml
-from .environments import export_python
+from .environments import export_python, llama_cpp_source
 
 
 @cache
 def checkpoint(model: str) -> Path:
     wanted = ["*.json", "model*.safetensors", "*.jinja", "merges.txt"]
-    return Path(snapshot_download(model, allow_patterns=wanted, ignore_patterns=["*/*"]))
+    return Path(snapshot_download(model, allow_patterns=wanted, ignore_patterns=["onnx/*", "openvino/*", "runs/*"]))
 
 
 def converted(work: Path, model: str, form: str, weights: str) -> Path:
@@ -47,7 +47,8 @@ def _to_ctranslate2(work: Path, model: str, target: Path, weights: str) -> None:
 
 def _to_openvino(work: Path, model: str, target: Path, weights: str) -> None:
     task = "automatic-speech-recognition-with-past" if "whisper" in model else "text-generation-with-past"
-    options = ["--task", task, "--weight-format", weights]
+    task = "feature-extraction" if model.startswith("sentence-transformers/") else task
+    options = ["--task", task, "--library", "transformers", "--weight-format", weights]
     if weights == "int4":
         options += ["--group-size", "64", "--ratio", "1"]  # the default group, 128, doesn't divide SmolLM2's width
     _export_tool(work, "optimum-cli", "export", "openvino", "--model", checkpoint(model), *options, target)
@@ -68,7 +69,19 @@ def _to_onnx(work: Path, model: str, target: Path, weights: str) -> None:
     _export_tool(work, "python", Path(__file__).with_name("parakeet_onnx.py"), checkpoint(model), target)
 
 
+def _to_encoder_onnx(work: Path, model: str, target: Path, weights: str) -> None:
+    export = f"Xenova/{model.split('/')[-1]}"
+    _export_tool(work, "python", Path(__file__).with_name("encoder_onnx.py"), checkpoint(model), target, export)
+
+
+def _to_encoder_gguf(work: Path, model: str, target: Path, weights: str) -> None:
+    converter = llama_cpp_source(work) / "convert_hf_to_gguf.py"
+    _export_tool(work, "python", converter, checkpoint(model), "--outtype", "q8_0", "--outfile", target)
+
+
 _CONVERTERS = {
+    "encoder-onnx": _to_encoder_onnx,
+    "encoder-gguf": _to_encoder_gguf,
     "onnx": _to_onnx,
     "ct2": _to_ctranslate2,
     "openvino": _to_openvino,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from .contenders import (
     COMPILE_CACHE,
+    EMBEDDERS,
     EXPORTED,
     LLAMA_CPP,
     OUR_TEXT,
@@ -56,6 +57,13 @@ class Generation(Row):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Embedding(Row):
+    texts: int
+    words: tuple[int, int]  # the fewest and the most in a text
+    calls: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
 class JsonObject(Row):
     pass
 
@@ -82,6 +90,7 @@ def _generation(title: str, bar: float, model: str = LM_135M, **sizes) -> Genera
 
 _BASE_LONG = {"model": BASE, "contenders": SPEECH, "recordings": 1, "rounds": 3}
 _PARAKEET = {"model": PARAKEET, "contenders": TRANSDUCERS}
+_MINILM = {"model": "sentence-transformers/all-MiniLM-L6-v2", "contenders": EMBEDDERS, "bar": 2, "rounds": 7}
 _LARGE_STREAM = {"new_tokens": 48, "rounds": 3}
 _LARGE_PROMPT = {"prompt_tokens": 512, "new_tokens": 1, "rounds": 3}
 _LONG_PROMPT = {"prompt_tokens": 4000, "new_tokens": 1, "rounds": 2}
@@ -136,6 +145,8 @@ SPEED_ROWS: dict[str, Row] = {
     "exported-streams": _generation(
         "SmolLM2-135M, an exported folder, 16 streams", 0.9, contenders=EXPORTED, streams=16, new_tokens=96, rounds=3
     ),
+    "embed": Embedding(title="all-MiniLM-L6-v2, texts of mixed lengths", texts=256, words=(4, 120), **_MINILM),
+    "embed-query": Embedding(title="all-MiniLM-L6-v2, one short query", texts=1, words=(6, 10), calls=200, **_MINILM),
     "load": Load(
         title="SmolLM2-135M, import and load", bar=1, model=LM_135M, contenders=(*TEXT, COMPILE_CACHE), rounds=5
     ),

@@ -37,6 +37,13 @@ class Commands:
             raise RuntimeError(f"asked for {new_tokens} tokens each, but got {[len(reply) for reply in replies]}")
         return {"seconds": seconds, "first_token_seconds": first, "tokens": list(replies[0])}
 
+    def embed(self, calls: list[list[str]]) -> dict:
+        start = time.perf_counter()
+        vectors = [self.engine.embed(texts) for texts in calls]
+        seconds = time.perf_counter() - start
+        time.sleep(0.2)  # until its threads have stopped spinning, which would slow the next contender down
+        return {"seconds": seconds, "first": list(map(float, vectors[0][0]))}
+
     def fill(self, prompt: str, schema: dict) -> dict:
         start = time.perf_counter()
         text = self.engine.fill(prompt, schema)

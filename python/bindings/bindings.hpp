@@ -14,5 +14,7 @@ void bind_text_generation(py::module_& module);
 void bind_speech(py::module_& module);
 void bind_voice(py::module_& module);
 void bind_image(py::module_& module);
+void bind_retrieval(py::module_& module);
+void bind_storage(py::module_& module);
 
 }  // namespace vinostream::bindings

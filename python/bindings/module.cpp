@@ -11,6 +11,8 @@ PYBIND11_MODULE(_core, module) {
     bind_speech(module);
     bind_voice(module);
     bind_image(module);
+    bind_retrieval(module);
+    bind_storage(module);
     module.def("call_interruptibly", [](const pybind11::object& function, const pybind11::object& check) {
         const vinostream::Interruptible interruptible([&] {
             const WithGil gil;

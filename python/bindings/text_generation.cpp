@@ -65,6 +65,7 @@ void for_each_field(SchedulerConfig& config, Visit visit) {
     visit("block_size", config.block_size);
     visit("cache_size", config.cache_size);
     visit("enable_prefix_caching", config.enable_prefix_caching);
+    visit("max_cache_size", config.max_cache_size);
 }
 
 template <class Visit>
@@ -73,6 +74,7 @@ void for_each_field(ModelOptions& options, Visit visit) {
     visit("weights", options.weights);
     visit("kernels", options.kernels);
     visit("threads", options.threads);
+    visit("adapter", options.adapter);
 }
 
 template <class Config>

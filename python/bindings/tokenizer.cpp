@@ -19,6 +19,12 @@ void bind_tokenizer(py::module_& module) {
         .def(py::init<const std::filesystem::path&>(), "folder"_a, Blocks())
         .def("extend", &Tokenizer::extend)
         .def("encode", &Tokenizer::encode, "text"_a, "add_special_tokens"_a, Blocks())
+        .def("post_process",
+             [](const Tokenizer& self, const std::vector<Token>& first,
+                const std::optional<std::vector<Token>>& second) {
+                 const Encoding encoding = self.post_process(first, second);
+                 return std::pair(encoding.tokens, encoding.types);
+             })
         .def("decode", [](const Tokenizer& self, const std::vector<Token>& tokens,
                           bool skip_special_tokens) { return self.decode(tokens, skip_special_tokens); })
         .def("format_chat",

@@ -18,6 +18,7 @@ from ._core import (
 from ._errors import ImageError
 from ._image.pipeline import ImageGenerationConfig, Text2ImagePipeline
 from ._image.results import DenoisingStep, ImageResult
+from ._retrieval.pipelines import TextEmbeddingPipeline, TextRerankPipeline
 from ._speech.live import LiveEvent, LiveTranscriber
 from ._speech.pipeline import ASRGenerationConfig, ASRPipeline, WhisperGenerationConfig, WhisperPipeline
 from ._streaming.handle import GenerationHandle
@@ -33,7 +34,7 @@ from ._text.vlm import VLMPipeline
 from ._transcript.segment import Segment, Word
 from ._transcript.transcript import Transcript
 from ._voice.pipeline import SpeechGenerationConfig, Text2SpeechPipeline
-from ._voice.speech import Speech, SpokenWord
+from ._voice.speech import Pronunciation, Speech, SpokenWord
 from ._voice.text_feed import TextFeed
 
 __version__ = "0.1.0"
@@ -63,6 +64,7 @@ __all__ = [
     "ModelError",
     "PerfMetrics",
     "PipelineMetrics",
+    "Pronunciation",
     "RequestStatus",
     "SchedulerConfig",
     "Segment",
@@ -76,7 +78,9 @@ __all__ = [
     "StructuredOutputConfig",
     "Text2ImagePipeline",
     "Text2SpeechPipeline",
+    "TextEmbeddingPipeline",
     "TextFeed",
+    "TextRerankPipeline",
     "TextStreamer",
     "ThreadedStreamerWrapper",
     "Tokenizer",

@@ -1,17 +1,17 @@
-"""Files that appear whole or not at all, and the parts that a killed process leaves."""
+"""Files that appear whole or not at all."""
 
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import itertools
 import os
 import shutil
-import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+from ._core import remove_if_abandoned
 
 
 def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
@@ -52,25 +52,3 @@ def _open_partial(target: Path) -> BinaryIO:
         with contextlib.suppress(FileExistsError):
             return open(partial, "xb")
     raise AssertionError
-
-
-def remove_if_abandoned(path: Path) -> int:
-    """Removes a partial file unless a process is writing it. Gives the bytes that were freed."""
-    with contextlib.suppress(OSError):
-        status = path.lstat()
-        if path.is_file() and _is_abandoned(path, status):
-            path.unlink()
-            return status.st_size
-    return 0
-
-
-def _is_abandoned(path: Path, status: os.stat_result) -> bool:
-    """Linux grants a read lease only on a file that no process has open for writing."""
-    try:
-        with path.open("rb") as file:
-            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-    except BlockingIOError:
-        return False
-    except OSError:  # another user's file, or a file system without leases
-        return time.time() - status.st_mtime > 3600
-    return True

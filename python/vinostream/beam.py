@@ -82,7 +82,7 @@ def _attempt(function: Any, *arguments: Any) -> Any:
 class _Handler(ModelHandler[Any, PredictionResult, _Model]):
     _pipeline_type: ClassVar[type]
     _config_type: ClassVar[type[Any]]
-    _pipeline_options: ClassVar[tuple[str, ...]] = (*_RUNTIME_DEFAULTS, "revision")
+    _pipeline_options: ClassVar[tuple[str, ...]] = (*_RUNTIME_DEFAULTS, "revision", "adapter")
 
     def __init__(self, model: ModelName, generation_config: Any, options: dict[str, Any]) -> None:
         check_option_names(options, (*_BEAM_OPTIONS, *self._pipeline_options))  # Beam would ignore a misspelt one

@@ -43,6 +43,18 @@ def whisper_folder():
 
 
 @pytest.fixture(scope="session")
+def minilm_folder():
+    from vinostream._hub import resolve_embedding_model
+
+    return resolve_embedding_model("sentence-transformers/all-MiniLM-L6-v2", None)
+
+
+@pytest.fixture(scope="session")
+def reranker_folder():
+    return _download("cross-encoder/ms-marco-MiniLM-L6-v2")
+
+
+@pytest.fixture(scope="session")
 def voice_file():
     from vinostream._hub.voices import DEFAULT_VOICE, resolve_voice
 

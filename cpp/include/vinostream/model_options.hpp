@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -17,6 +18,8 @@ struct ModelOptions {
     std::string kernels = "auto";
     /// By default, the cores that this process may use.
     std::optional<std::size_t> threads;
+    /// The folder of a LoRA as PEFT saves it, which is merged into the weights.
+    std::optional<std::filesystem::path> adapter = {};
 };
 
 /// What runs, by name: "model_type", "weights", "kernels", "instruction_set", "threads" and more.

@@ -18,6 +18,8 @@ struct SchedulerConfig {
     /// The size of the cache in GB. Its memory is touched only as it is used.
     std::optional<double> cache_size;
     bool enable_prefix_caching = true;
+    /// The most GB that the cache takes when its size is not given. By default, a third of the memory.
+    std::optional<double> max_cache_size = {};
 
     /// Throws a `std::invalid_argument` that names a bad value or combination.
     void validate() const;

@@ -7,43 +7,25 @@
 #include <string>
 #include <vector>
 
+#include "vinostream/handle.hpp"
 #include "vinostream/image_generation.hpp"
 #include "vinostream/model_options.hpp"
-#include "vinostream/stream.hpp"
-#include "vinostream/streamer.hpp"
 
 namespace vinostream {
 
-template <class Item>
-class Channel;
 class ImageGenerator;
 
 using ImageStreamer = ItemStreamer<DenoisingStep>;
 
-/// The handle of a request for pictures. Its members are those of `GenerationHandle`.
-class ImageHandle : public RequestHandle {
-public:
-    ImageHandle(std::shared_ptr<Channel<DenoisingStep>> channel, std::vector<std::string> warnings);
-
-    std::vector<DenoisingStep> read(Timeout timeout = {});
-    std::vector<DenoisingStep> read_all();
-    /// After `stop`, it also waits for the pictures to be decoded.
-    ImageResult result(Timeout timeout = {}) const;
-
-    const std::shared_ptr<Channel<DenoisingStep>>& channel() const { return channel_; }
-    const std::vector<std::string>& warnings() const { return warnings_; }
-
-private:
-    std::shared_ptr<Channel<DenoisingStep>> channel_;
-    std::vector<std::string> warnings_;
-};
+/// After `stop`, its `result` also waits for the pictures to be decoded.
+using ImageHandle = Handle<DenoisingStep, ImageResult>;
 
 class ImageStream : public Stream<DenoisingStep, ImageResult, ImageHandle> {
 public:
-    using Stream::Stream;
+    explicit ImageStream(const ImageHandle& handle) : Stream(handle.stream()) {}
 
     /// `stop` returns at once, and it is this that waits for the pictures to be decoded.
-    ImageResult result();
+    ImageResult result() { return handle().completed(Stream::result()); }
 };
 
 /// Text to image with a diffusion model. Any thread may use it.

@@ -9,16 +9,13 @@
 #include <variant>
 #include <vector>
 
+#include "vinostream/handle.hpp"
 #include "vinostream/model_options.hpp"
 #include "vinostream/speech.hpp"
-#include "vinostream/stream.hpp"
-#include "vinostream/streamer.hpp"
 #include "vinostream/text_feed.hpp"
 
 namespace vinostream {
 
-template <class Item>
-class Channel;
 class Synthesizer;
 
 struct SpeechGenerationConfig {
@@ -51,23 +48,7 @@ struct Pronunciation {
 
 using SpeechStreamer = ItemStreamer<Speech>;
 
-/// The handle of a request to a voice. Its members are those of `GenerationHandle`.
-class SpeechHandle : public RequestHandle {
-public:
-    SpeechHandle(std::shared_ptr<Channel<Speech>> channel, std::size_t sample_rate);
-
-    std::vector<Speech> read(Timeout timeout = {});
-    std::vector<Speech> read_all();
-    Speech result(Timeout timeout = {}) const;
-
-    const std::shared_ptr<Channel<Speech>>& channel() const { return channel_; }
-    std::size_t sample_rate() const { return sample_rate_; }
-
-private:
-    std::shared_ptr<Channel<Speech>> channel_;
-    std::size_t sample_rate_;
-};
-
+using SpeechHandle = Handle<Speech, Speech>;
 using SpeechStream = Stream<Speech, Speech, SpeechHandle>;
 
 /// Text to speech with Kokoro or a Piper voice. Any thread may use it.

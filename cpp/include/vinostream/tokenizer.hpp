@@ -34,13 +34,22 @@ struct Message {
     bool operator==(const Message&) const = default;
 };
 
-/// A BPE or Unigram tokenizer over a model's `tokenizer.json`. Copies share their tables, and any thread may use one.
+/// An encoder's input.
+struct Encoding {
+    std::vector<Token> tokens;
+    /// Of each token, as BERT is told which text of a pair it belongs to.
+    std::vector<Token> types;
+};
+
+/// The tokenizer of a model's `tokenizer.json`. Copies share their tables, and any thread may use one.
 class Tokenizer {
 public:
     explicit Tokenizer(const std::filesystem::path& folder);
 
     /// Throws `std::invalid_argument` if `text` is not UTF-8.
     std::vector<Token> encode(std::string_view text, bool add_special_tokens = true) const;
+    /// The tokens of a text, or of a pair, with the special tokens that the model expects around them.
+    Encoding post_process(std::span<const Token> first, std::optional<std::span<const Token>> second = {}) const;
     /// Marks the places where `text` spells a special token, or with `tags_too` a tag such as "<tool_call>".
     std::string escape(std::string_view text, bool tags_too = true) const;
     /// For a prompt that has escaped text in it, which stays text. It adds no special tokens.

@@ -162,6 +162,7 @@ void SchedulerConfig::validate() const {
     require_positive("block_size", block_size);
     require(block_size <= 65536u, "block_size cannot be above 65536");
     if (cache_size) require(*cache_size > 0, "cache_size", *cache_size, "above 0");
+    if (max_cache_size) require(*max_cache_size > 0, "max_cache_size", *max_cache_size, "above 0");
     require(!num_kv_blocks || !cache_size, "num_kv_blocks and cache_size both set the cache's size: give one of them");
 }
 

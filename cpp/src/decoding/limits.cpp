@@ -1,6 +1,7 @@
 #include "decoding/limits.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 #include <string>
 
@@ -89,7 +90,10 @@ void Limits::choose_budget(const SchedulerConfig& config, const ModelInfo& model
         // Untouched blocks cost nothing, so there are enough for a crowd.
         const std::size_t states = kDefaultStates * state_bytes + kMostDraftStates * draft_state_bytes;
         const std::size_t wanted = std::max(2 * context, 32768 / block_size) + states / block_bytes;
-        blocks = std::max(std::min(wanted, fit_in_memory / 3), (least_bytes + block_bytes - 1) / block_bytes);
+        const double allowed =
+            config.max_cache_size ? *config.max_cache_size * 1e9 / static_cast<double>(block_bytes) : HUGE_VAL;
+        const auto most = static_cast<std::size_t>(std::min(allowed, static_cast<double>(fit_in_memory) / 3));
+        blocks = std::max(std::min(wanted, most), (least_bytes + block_bytes - 1) / block_bytes);
         // A prefix is of no use without its last window.
         const std::size_t windows = window == SIZE_MAX ? 0 : 2 * blocks_for(window);
         const std::size_t modest = std::max(kRetainedBytes / block_bytes, windows);

@@ -6,6 +6,7 @@
 #include "graph/device.hpp"
 #include "graph/integer_matmul.hpp"
 #include "platform/parallel.hpp"
+#include "weights/cache_folder.hpp"
 #include "weights/equalization.hpp"
 #include "weights/matrix.hpp"
 
@@ -29,8 +30,9 @@ ModelOptions resolve(ModelOptions options) {
     if (options.threads == 0u || options.threads > 4096u)
         throw std::invalid_argument("threads must be between 1 and 4096");
     if (!options.threads) options.threads = usable_cores();
-    kernels::active();  // these two report a bad environment variable now
+    kernels::active();  // these three report a bad environment variable now
     matmul_choice();
+    cache_folder::budget();
     check_device(options.device);
     return options;
 }

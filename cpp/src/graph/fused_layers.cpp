@@ -1,18 +1,21 @@
 #include "graph/backend.hpp"
 #include "graph/full_attention.hpp"
 #include "graph/fused_linear.hpp"
-#include "platform/parallel.hpp"
+#include "platform/work_stealing.hpp"
 
 namespace vinostream {
 namespace {
 
-/// Calls `visit(row)` for every row, with enough rows to a task to be worth a thread.
+/// Calls `visit(row)` for every row, with enough rows to be worth a thread. Each keeps to the rows that it has made.
 template <class Visit>
 void for_rows(std::size_t threads, std::size_t rows, const Visit& visit) {
     constexpr std::size_t kRows = 32;
-    parallel_for(threads, kernels::divide_up(rows, kRows), [&](std::size_t task) {
-        for (std::size_t row = task * kRows; row < std::min(rows, (task + 1) * kRows); ++row) visit(row);
-    });
+    StealingQueue queue(rows, std::min(threads, kernels::divide_up(rows, kRows)), kRows, 2 * kRows);
+    const auto work = [&](std::size_t seat) {
+        while (const TaskRange run = queue.claim(seat))
+            for (std::size_t row = run.begin; row < run.end; ++row) visit(row);
+    };
+    on_threads(queue.threads(), std::ref(work));
 }
 
 std::vector<Value> with_optional(const Value& first, const std::optional<Value>& second) {

@@ -128,6 +128,25 @@ struct EncoderAttention {
                    Strided<float> out);
 };
 
+/// A head of self-attention over a text. It is too small for rounding to 8 bits to pay.
+struct ShortHead {
+    /// Keys and dimensions are padded to multiples of this, and a tile has at most so many queries.
+    static constexpr std::size_t kKeyStep = 32;
+
+    std::size_t head_dim;
+    std::size_t positions;
+    const float *queries, *keys, *values;
+    std::size_t stride;
+    /// Or null. `bias[key - query]` is added to a score. It can be read for `kKeyStep` keys more.
+    const float* bias;
+    /// Whether it may multiply in 16 bits, where those are faster.
+    bool narrow;
+
+    [[gnu::always_inline]] std::size_t scratch_floats() const {
+        return (3 * (head_dim + kKeyStep) + kKeyStep) * (positions + 2 * kKeyStep);
+    }
+};
+
 /// A page holds one head's keys and values, in a layout of the instruction set's.
 constexpr std::size_t kPageTokens = 16;
 /// Attention is computed over spans of this many positions, which are then merged in order. Threads can thus share
@@ -270,6 +289,7 @@ struct Kernels {
     /// Only with `dot_products`, like the next. Gives rows of signed bytes, padded with zeros to `activation_bytes`.
     void (*unpack_strips)(const Matrix&, std::size_t first_strip, std::size_t strips, std::byte* out);
     EncoderAttention encoder_attention;
+    void (*attend_short)(const ShortHead&, float* scratch, Strided<float> out);
 
     void (*normalize)(const Normalization&, const float* row, std::size_t size, float* out);
     void (*finish)(const Epilogue&, std::size_t size, float* out);

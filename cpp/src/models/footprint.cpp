@@ -17,24 +17,28 @@ std::string in_gigabytes(double bytes) {
 
 }  // namespace
 
-void require_memory(const Checkpoint& checkpoint, bool is_language_model, const std::string& weights,
-                    const std::filesystem::path& folder) {
+double weight_bytes(const Checkpoint& checkpoint, bool is_language_model, const std::string& weights) {
     const auto count = [&](const std::string& prefix) { return static_cast<double>(checkpoint.count_values(prefix)); };
     const std::string root = decoder_root(checkpoint);
     const bool has_layers = is_language_model && count(root + "layers.") > 0;
-    const double body = count(has_layers ? root + "layers." : ""),
-                 head = has_layers ? count(root + "embed_tokens.") : 0;
-    const auto bytes_with = [&](const std::string& name) {
-        const kernels::Format format = name == "f32"    ? kernels::Format::F32
-                                       : name == "int8" ? kernels::Format::Int8
-                                                        : kernels::Format::Int4;
-        const auto for_each_weight = [](kernels::Format stored) {
-            constexpr std::size_t kColumns = 4096;
-            return static_cast<double>(kernels::active().strip_bytes(stored, kColumns)) /
-                   (kColumns * kernels::kStripRows);
-        };
-        return body * for_each_weight(format) + head * for_each_weight(name == "int4" ? kernels::Format::Int8 : format);
+    double body = count(has_layers ? root + "layers." : "");
+    for (const char* encoder : {"", "bert.", "roberta.", "mpnet."})
+        body -= count(encoder + std::string("embeddings.word"));
+    const double head = has_layers ? count(root + "embed_tokens.") : 0;
+
+    const auto for_each_weight = [](kernels::Format stored) {
+        constexpr std::size_t kColumns = 4096;
+        return static_cast<double>(kernels::active().strip_bytes(stored, kColumns)) / (kColumns * kernels::kStripRows);
     };
+    const kernels::Format format = weights == "f32"    ? kernels::Format::F32
+                                   : weights == "int8" ? kernels::Format::Int8
+                                                       : kernels::Format::Int4;
+    return body * for_each_weight(format) + head * for_each_weight(weights == "int4" ? kernels::Format::Int8 : format);
+}
+
+void require_memory(const Checkpoint& checkpoint, bool is_language_model, const std::string& weights,
+                    const std::filesystem::path& folder) {
+    const auto bytes_with = [&](const std::string& name) { return weight_bytes(checkpoint, is_language_model, name); };
     const auto needs = [&](const std::string& name) {
         return in_gigabytes(bytes_with(name)) + " with weights=\"" + name + '"';
     };

@@ -7,8 +7,10 @@
 
 namespace vinostream {
 
-/// Throws a `ModelError` if the weights alone would not fit in memory. It reads only the checkpoint's headers. Of a
-/// language model, the towers and the tables that stay on disk don't count.
+/// What the weights take in memory, by the checkpoint's headers. Towers of a language model, and tables that stay on
+/// disk, don't count.
+double weight_bytes(const Checkpoint& checkpoint, bool is_language_model, const std::string& weights);
+/// Throws a `ModelError` if that alone would not fit.
 void require_memory(const Checkpoint& checkpoint, bool is_language_model, const std::string& weights,
                     const std::filesystem::path& folder);
 

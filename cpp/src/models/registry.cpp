@@ -1,11 +1,15 @@
 #include "models/registry.hpp"
 
+#include <algorithm>
 #include <map>
 #include <stdexcept>
 
+#include "models/encoder/bert.hpp"
+#include "models/encoder/causal_encoder.hpp"
 #include "models/families.hpp"
 #include "models/footprint.hpp"
 #include "models/image/registry.hpp"
+#include "models/source.hpp"
 #include "models/speech/parakeet/recognizer.hpp"
 #include "models/speech/whisper/recognizer.hpp"
 #include "vinostream/errors.hpp"
@@ -15,7 +19,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const std::map<std::string, Architecture (*)(const Json&, const Checkpoint&)> kLanguageModels = {
+using Describe = Architecture (*)(const Json&, const Checkpoint&);
+
+enum class ModelKind { language, vision, whisper, parakeet, encoder };
+
+/// What a `model_type` is. A language model has the function that describes it.
+struct Family {
+    Family(Describe describe) : kind(ModelKind::language), architecture(describe) {}
+    Family(ModelKind of) : kind(of) {}
+
+    ModelKind kind;
+    Describe architecture = nullptr;
+};
+
+const std::map<std::string, Family> kFamilies = {
+    {"bert", ModelKind::encoder},
+    {"camembert", ModelKind::encoder},
     {"gemma3", gemma3},
     {"gemma3_text", gemma3},
     {"gemma4", gemma4},
@@ -23,11 +42,16 @@ const std::map<std::string, Architecture (*)(const Json&, const Checkpoint&)> kL
     {"gemma4_unified", gemma4},
     {"gemma4_unified_text", gemma4},
     {"gpt2", gpt2},
+    {"idefics3", ModelKind::vision},
     {"lfm2", lfm2},
     {"lfm2_moe", lfm2},
     {"lfm2_vl", lfm2},
     {"llama", llama},
     {"mistral", mistral},
+    {"mpnet", ModelKind::encoder},
+    {"parakeet_ctc", ModelKind::parakeet},
+    {"parakeet_rnnt", ModelKind::parakeet},
+    {"parakeet_tdt", ModelKind::parakeet},
     {"phi3", phi3},
     {"qwen2", qwen2},
     {"qwen3", qwen3},
@@ -36,148 +60,136 @@ const std::map<std::string, Architecture (*)(const Json&, const Checkpoint&)> kL
     {"qwen3_5_moe_text", qwen3_5},
     {"qwen3_5_text", qwen3_5},
     {"qwen3_moe", qwen3_moe},
+    {"roberta", ModelKind::encoder},
     {"smollm3", smollm3},
+    {"smolvlm", ModelKind::vision},
+    {"whisper", ModelKind::whisper},
+    {"xlm-roberta", ModelKind::encoder},
 };
 
-Json read_config(const fs::path& folder) {
-    std::error_code ignored;
-    if (!is_directory(folder, ignored)) throw ModelError(folder, "there is no such folder");
-    return Json::load(folder / "config.json");
-}
+const std::map<ModelKind, std::string> kUses = {
+    {ModelKind::language, "a language model: load it with LLMPipeline"},
+    {ModelKind::vision, "a model that sees pictures: load it with VLMPipeline"},
+    {ModelKind::whisper, "a speech model: load it with WhisperPipeline"},
+    {ModelKind::parakeet, "a speech model: load it with ASRPipeline"},
+    {ModelKind::encoder, "a text encoder: load it with TextEmbeddingPipeline or TextRerankPipeline"},
+};
 
-/// Where a folder has a checkpoint too, that is taken: it runs faster.
-bool is_exported(const fs::path& folder, const std::string& graph) {
-    const auto has = [&](const std::string& name) {
-        std::error_code ignored;
-        return exists(folder / name, ignored);
-    };
-    return (has(graph + ".xml") || has(graph + ".bin")) && !has("model.safetensors") &&
-           !has("model.safetensors.index.json");
-}
-
-void refuse_quantised(const Json& config) {
-    for (const char* field : {"quantization_config", "quantization"})
-        if (config[field].present())
-            config[field].fail(
-                "marks a checkpoint that is already quantised, which is not supported. "
-                "Load the original, in f32, f16 or bf16, and choose weights=\"int8\" or \"int4\"");
-}
-
-Checkpoint read_checkpoint(const Json& config, const fs::path& folder, const ModelOptions& options) {
-    refuse_quantised(config);
-    Checkpoint checkpoint(folder);
-    require_memory(checkpoint, kLanguageModels.contains(config["model_type"].as<std::string>()), options.weights,
-                   folder);
-    return checkpoint;
-}
-
-bool is_vision_model(const Json& type) {
-    return type.as<std::string>() == "idefics3" || type.as<std::string>() == "smolvlm";
-}
-
-bool is_parakeet(const Json& type) {
-    const auto name = type.as<std::string>();
-    return name == "parakeet_tdt" || name == "parakeet_rnnt" || name == "parakeet_ctc";
-}
-
-[[noreturn]] void refuse_language_model(const Json& type) {
-    if (type.as<std::string>() == "whisper") type.fail("is \"whisper\", a speech model: load it with WhisperPipeline");
-    if (is_parakeet(type)) type.fail("is " + type.dump() + ", a speech model: load it with ASRPipeline");
-    if (is_vision_model(type))
-        type.fail("is " + type.dump() + ", a model that sees pictures: load it with VLMPipeline");
+/// The family of `type`, if it is of one of the kinds that `user` takes.
+const Family& family_of(const Json& type, const std::string& user, const std::vector<ModelKind>& kinds) {
+    const auto found = kFamilies.find(type.as<std::string>());
+    if (found != kFamilies.end() && std::ranges::count(kinds, found->second.kind)) return found->second;
     std::string supported;
-    for (const auto& [name, _] : kLanguageModels) supported += (supported.empty() ? "" : ", ") + name;
-    type.fail("is " + type.dump() + ", which is not supported. These are: " + supported +
-              ". For another, run `optimum-cli export openvino --model MODEL FOLDER` and load that folder");
+    for (const auto& [name, family] : kFamilies)
+        if (std::ranges::count(kinds, family.kind)) supported += (supported.empty() ? "" : ", ") + name;
+    if (found != kFamilies.end())
+        type.fail("is " + type.dump() + ", " + kUses.at(found->second.kind) + ". " + user + " supports only " +
+                  supported);
+    type.fail("is " + type.dump() + ", which is not supported. " + user + " supports only " + supported +
+              (kinds.front() == ModelKind::language ? ". For another language model, run `optimum-cli export openvino "
+                                                      "--model MODEL FOLDER` and load that folder"
+                                                    : ""));
+}
+
+const Family& family_of(const Json& type) {
+    return family_of(
+        type, "vinostream",
+        {ModelKind::language, ModelKind::vision, ModelKind::whisper, ModelKind::parakeet, ModelKind::encoder});
+}
+
+std::unique_ptr<Decoder> build_decoder(const ModelSource& source, const Json& config, Decoder::Output output) {
+    return source.build(source.tensors(true), [&](const auto& backend) {
+        Architecture architecture = family_of(source.type()).architecture(config, backend->checkpoint());
+        architecture.model_type = source.type().as<std::string>();
+        return std::make_unique<Decoder>(backend, std::move(architecture), output);
+    });
+}
+
+void refuse_exported(const ModelSource& source, const std::string& graph, const std::string& user) {
+    if (source.is_exported(graph))
+        throw ModelError(source.folder, user + " does not read exported folders: load the original checkpoint");
 }
 
 }  // namespace
 
 void check_supported(const fs::path& folder) {
     if (std::error_code ignored; exists(folder / "model_index.json", ignored)) return check_diffusion_supported(folder);
-    const Json config = read_config(folder);
-    const Json type = config["model_type"];
-    const auto name = type.as<std::string>();
-    if (!kLanguageModels.contains(name) && name != "whisper" && !is_parakeet(type) && !is_vision_model(type))
-        refuse_language_model(type);
-    refuse_quantised(config);
+    const Json config = ModelSource::read_config(folder);
+    family_of(config["model_type"]);
+    ModelSource::refuse_quantised(config);
+}
+
+double model_weight_bytes(const fs::path& folder, const ModelOptions& options) {
+    const ModelSource source(folder, options);
+    double exported = 0;
+    for (const char* graph : {"openvino_model", "openvino_encoder_model", "openvino_decoder_model"})
+        if (source.is_exported(graph))
+            exported += static_cast<double>(File(folder / (graph + std::string(".bin"))).size());
+    if (exported > 0) return exported;
+    return weight_bytes(Checkpoint(folder), family_of(source.type()).kind == ModelKind::language, options.weights);
 }
 
 std::unique_ptr<Model> load_language_model(const fs::path& folder, const ModelOptions& options) {
-    const ModelOptions resolved = resolve(options);
-    const Json config = read_config(folder);
-    const auto family = kLanguageModels.find(config["model_type"].as<std::string>());
-    if (is_exported(folder, "openvino_model")) return exported_decoder(config, folder / "openvino_model.xml", resolved);
-    if (family == kLanguageModels.end()) refuse_language_model(config["model_type"]);
-
-    const auto backend = std::make_shared<Backend>(read_checkpoint(config, folder, resolved), resolved);
-    Architecture architecture = family->second(config, backend->checkpoint());
-    architecture.model_type = family->first;
-    auto model = std::make_unique<Decoder>(backend, std::move(architecture));
-    backend->save_packed_weights();
-    return model;
+    const ModelSource source(folder, options);
+    if (options.adapter) refuse_exported(source, "openvino_model", "a pipeline with an adapter");
+    if (source.is_exported("openvino_model"))
+        return exported_decoder(source.config, folder / "openvino_model.xml", source.options);
+    family_of(source.type(), "LLMPipeline", {ModelKind::language});
+    return build_decoder(source, source.config, Decoder::Output::logits);
 }
 
 std::unique_ptr<SpeechModel> load_speech_model(const fs::path& folder, const ModelOptions& options) {
-    const ModelOptions resolved = resolve(options);
-    const Json config = read_config(folder);
-    const Json type = config["model_type"];
-    if (type.as<std::string>() != "whisper")
-        type.fail("is " + type.dump() + ", but WhisperPipeline supports only whisper" +
-                  (is_parakeet(type) ? ": load it with ASRPipeline" : ""));
-
-    const bool exported =
-        is_exported(folder, "openvino_encoder_model") || is_exported(folder, "openvino_decoder_model");
-    const auto backend = std::make_shared<Backend>(
-        exported ? exported_whisper(config, folder) : read_checkpoint(config, folder, resolved), resolved);
-    auto model = whisper(config, Json::load_if_present(folder / "generation_config.json"), backend);
-    backend->save_packed_weights();
-    return model;
+    const ModelSource source(folder, options);
+    family_of(source.type(), "WhisperPipeline", {ModelKind::whisper});
+    const bool exported = source.is_exported("openvino_encoder_model") || source.is_exported("openvino_decoder_model");
+    return source.build(exported ? exported_whisper(source.config, folder) : source.tensors(),
+                        [&](const auto& backend) {
+                            return whisper(source.config, source.settings("generation_config.json"), backend);
+                        });
 }
 
 std::unique_ptr<parakeet::Model> load_parakeet(const fs::path& folder, const ModelOptions& options) {
-    const ModelOptions resolved = resolve(options);
-    if (resolved.device != "CPU")
-        throw std::invalid_argument("Parakeet runs only on the CPU. For device \"" + resolved.device +
+    const ModelSource source(folder, options);
+    if (options.device != "CPU")
+        throw std::invalid_argument("Parakeet runs only on the CPU. For device \"" + options.device +
                                     "\", use a Whisper model, such as openai/whisper-small");
-    const Json config = read_config(folder);
-    const auto backend = std::make_shared<Backend>(read_checkpoint(config, folder, resolved), resolved);
-    auto model = std::make_unique<parakeet::Model>(config, backend);
-    backend->save_packed_weights();
-    return model;
+    return source.build(source.tensors(),
+                        [&](const auto& backend) { return std::make_unique<parakeet::Model>(source.config, backend); });
 }
 
 std::unique_ptr<Recognizer> load_recognizer(const fs::path& folder, const ModelOptions& options,
                                             const SchedulerConfig& scheduler_config) {
     scheduler_config.validate();
-    const Json type = read_config(folder)["model_type"];
-    if (is_parakeet(type))
-        return parakeet::make_recognizer(load_parakeet(folder, options), Tokenizer(folder), scheduler_config);
-    if (type.as<std::string>() != "whisper")
-        type.fail("is " + type.dump() +
-                  ", but ASRPipeline supports only whisper, parakeet_tdt, parakeet_rnnt and parakeet_ctc");
+    const ModelSource source(folder, options);
+    if (family_of(source.type(), "ASRPipeline", {ModelKind::whisper, ModelKind::parakeet}).kind == ModelKind::parakeet)
+        return parakeet::make_recognizer(load_parakeet(folder, options), source.tokenizer(), scheduler_config);
     return make_whisper_recognizer(load_speech_model(folder, options), folder, scheduler_config);
 }
 
 std::unique_ptr<VisionModel> load_vision_model(const fs::path& folder, const ModelOptions& options,
                                                std::optional<std::size_t> longest_edge) {
-    const ModelOptions resolved = resolve(options);
     if (longest_edge == 0u || longest_edge > Tiling::kMaxEdge)
         throw std::invalid_argument("longest_edge must be between 1 and " + std::to_string(Tiling::kMaxEdge));
-    const Json config = read_config(folder);
-    const Json type = config["model_type"];
-    if (!is_vision_model(type))
-        type.fail("is " + type.dump() +
-                  ", but VLMPipeline supports only idefics3 and smolvlm, as in HuggingFaceTB/SmolVLM-256M-Instruct");
-    if (is_exported(folder, "openvino_language_model"))
-        throw ModelError(folder, "VLMPipeline does not read exported folders: load the original checkpoint");
-
+    const ModelSource source(folder, options);
+    family_of(source.type(), "VLMPipeline", {ModelKind::vision});
+    refuse_exported(source, "openvino_language_model", "VLMPipeline");
     Tiling tiling = Tiling::from_folder(folder);
     tiling.longest_edge = longest_edge.value_or(tiling.longest_edge);
-    const auto backend = std::make_shared<Backend>(read_checkpoint(config, folder, resolved), resolved);
-    auto model = idefics3(config, tiling, backend);
-    backend->save_packed_weights();
-    return model;
+    return source.build(source.tensors(),
+                        [&](const auto& backend) { return idefics3(source.config, tiling, backend); });
+}
+
+std::unique_ptr<Encoder> load_encoder(const ModelSource& source, bool scores) {
+    const std::string user = scores ? "TextRerankPipeline" : "TextEmbeddingPipeline";
+    refuse_exported(source, "openvino_model", user);
+    std::vector kinds = {ModelKind::encoder};
+    if (!scores) kinds.push_back(ModelKind::language);
+    if (family_of(source.type(), user, kinds).kind == ModelKind::encoder)
+        return source.build(source.tensors(),
+                            [&](const auto& backend) { return bert(source.config, backend, scores); });
+    // Such a checkpoint may have no head, whatever its config says.
+    const Json headless = Json::parse(R"({"tie_word_embeddings": true})", source.config.file());
+    return causal_encoder(build_decoder(source, headless.with_defaults(source.config.dump()), Decoder::Output::states));
 }
 
 }  // namespace vinostream

@@ -9,62 +9,28 @@ namespace vinostream {
 namespace {
 
 /// Settling never waits, so it leaves the pictures to `with_images`.
-ImageResult undecoded_result(const Settled<DenoisingStep>& settled, const ImageHandle& handle) {
+ImageResult undecoded_result(const std::vector<std::string>& warnings, const Settled<DenoisingStep>& settled) {
     const bool has_pictures = settled.status != GenerationStatus::CANCEL && !settled.items.empty();
     return {.steps = settled.items.size(),
             .status = settled.status,
-            .warnings = handle.warnings(),
+            .warnings = warnings,
             .perf_metrics = settled.perf_metrics,
             .estimate = has_pictures ? settled.items.back().estimate : nullptr};
 }
 
-ImageResult with_images(ImageResult result, Timeout timeout = {}) {
+ImageResult with_images(ImageResult result, Timeout timeout) {
     if (result.estimate) result.images = std::exchange(result.estimate, nullptr)->images(timeout);
     return result;
 }
 
-class StepDelivery : public Delivery<DenoisingStep> {
-public:
-    StepDelivery(const ImageHandle& handle, std::shared_ptr<BasicStreamer<DenoisingStep>> streamer,
-                 std::function<void()> on_error)
-        : Delivery(handle.channel(), std::move(streamer), copy, std::move(on_error)), handle_(handle) {}
-
-    ImageResult result() { return with_images(undecoded_result(handle_.channel()->settle(finish()), handle_)); }
-
-private:
-    static std::vector<DenoisingStep> copy(std::span<const DenoisingStep> step) { return {step.begin(), step.end()}; }
-
-    ImageHandle handle_;
-};
-
 ImageHandle start_drawing(const ImageGenerator& generator, const ImageRequest& request, Priority priority) {
-    return {generator.draw(request, priority), request.warnings};
+    return ImageHandle(generator.draw(request, priority), std::bind_front(undecoded_result, request.warnings),
+                       with_images);
 }
 
 }  // namespace
 
-ImageHandle::ImageHandle(std::shared_ptr<Channel<DenoisingStep>> channel, std::vector<std::string> warnings)
-    : RequestHandle(channel), channel_(std::move(channel)), warnings_(std::move(warnings)) {}
-
-std::vector<DenoisingStep> ImageHandle::read(Timeout timeout) {
-    return read_when_ready(timeout, [this] { return channel_->read(); });
-}
-
-std::vector<DenoisingStep> ImageHandle::read_all() {
-    wait();
-    return channel_->read();
-}
-
-ImageResult ImageHandle::result(Timeout timeout) const {
-    const auto start = std::chrono::steady_clock::now();
-    if (!wait(timeout)) throw TimeoutError();
-    if (timeout) *timeout -= std::min<Timeout::value_type>(*timeout, std::chrono::steady_clock::now() - start);
-    return with_images(undecoded_result(channel_->settle(), *this), timeout);
-}
-
-ImageResult ImageStream::result() {
-    return with_images(Stream::result());
-}
+template class Handle<DenoisingStep, ImageResult>;
 
 Text2ImagePipeline::Text2ImagePipeline(const std::filesystem::path& folder, const ModelOptions& options)
     : Text2ImagePipeline(std::make_shared<ImageGenerator>(load_diffusion_model(folder, options))) {
@@ -104,13 +70,13 @@ std::vector<Outcome<ImageResult>> Text2ImagePipeline::generate_batch(const std::
     const ImageCall call{prompts.size(), prepare, streamers, return_exceptions};
     std::vector<std::shared_ptr<BasicStreamer<DenoisingStep>>> objects;
     for (const ImageStreamer& each : streamers) objects.push_back(each.streamer);
-    return RunningCall<ImageCall, BasicStreamer<DenoisingStep>, StepDelivery>(call, std::move(objects)).run();
+    return RunningCall<ImageCall, BasicStreamer<DenoisingStep>, HandleDelivery<DenoisingStep, ImageResult>>(
+               call, std::move(objects))
+        .run();
 }
 
 ImageStream Text2ImagePipeline::stream(const std::string& prompt, const Config& config) {
-    const ImageHandle handle = submit(prompt, config);
-    const auto settle = [handle](const Settled<DenoisingStep>& settled) { return undecoded_result(settled, handle); };
-    return {handle, std::make_unique<ChannelSource<DenoisingStep, ImageResult>>(*handle.channel(), settle)};
+    return ImageStream(submit(prompt, config));
 }
 
 ImageHandle Text2ImagePipeline::submit(const std::string& prompt, const Config& config) {

@@ -10,25 +10,15 @@
 namespace vinostream {
 namespace {
 
-Speech joined_speech(const Settled<Speech>& settled, std::size_t sample_rate) {
+Speech joined_speech(std::size_t sample_rate, const Settled<Speech>& settled) {
     Speech whole{.sample_rate = sample_rate, .status = settled.status, .perf_metrics = settled.perf_metrics};
     for (const Speech& item : settled.items) whole.append(item);
     return whole;
 }
 
-class SpeechDelivery : public Delivery<Speech> {
-public:
-    SpeechDelivery(const SpeechHandle& handle, std::shared_ptr<BasicStreamer<Speech>> streamer,
-                   std::function<void()> on_error)
-        : Delivery(handle.channel(), std::move(streamer), copy, std::move(on_error)), handle_(handle) {}
-
-    Speech result() { return joined_speech(handle_.channel()->settle(finish()), handle_.sample_rate()); }
-
-private:
-    static std::vector<Speech> copy(std::span<const Speech> step) { return {step.begin(), step.end()}; }
-
-    SpeechHandle handle_;
-};
+SpeechHandle handle_of(std::shared_ptr<Channel<Speech>> channel, std::size_t sample_rate) {
+    return SpeechHandle(std::move(channel), std::bind_front(joined_speech, sample_rate));
+}
 
 std::size_t speaker_of(const SpeechGenerationConfig& config, const VoiceInfo& voice) {
     constexpr std::size_t kMostListed = 8;
@@ -77,22 +67,7 @@ void SpeechGenerationConfig::validate() const {
     Lexicon{pronunciations};
 }
 
-SpeechHandle::SpeechHandle(std::shared_ptr<Channel<Speech>> channel, std::size_t sample_rate)
-    : RequestHandle(channel), channel_(std::move(channel)), sample_rate_(sample_rate) {}
-
-std::vector<Speech> SpeechHandle::read(Timeout timeout) {
-    return read_when_ready(timeout, [this] { return channel_->read(); });
-}
-
-std::vector<Speech> SpeechHandle::read_all() {
-    wait();
-    return channel_->read();
-}
-
-Speech SpeechHandle::result(Timeout timeout) const {
-    if (!wait(timeout)) throw TimeoutError();
-    return joined_speech(channel_->settle(), sample_rate_);
-}
+template class Handle<Speech, Speech>;
 
 Text2SpeechPipeline::Text2SpeechPipeline(const std::filesystem::path& voice, const ModelOptions& options)
     : Text2SpeechPipeline(
@@ -128,25 +103,24 @@ std::vector<Outcome<Speech>> Text2SpeechPipeline::generate_batch(const std::vect
         if (!settings.keeps_samples) throw std::invalid_argument("keep_samples can be off only for stream and submit");
         return [&, i, settings] {
             const Priority priority = batch.size() > 1 ? Priority::bulk : Priority::interactive;
-            return SpeechHandle(synthesizer_->speak(batch[i], settings, priority), sample_rate());
+            return handle_of(synthesizer_->speak(batch[i], settings, priority), sample_rate());
         };
     };
     using SpeechCall = BasicCall<SpeechHandle, SpeechStreamer>;
     const SpeechCall call{batch.size(), prepare, streamers, return_exceptions};
     std::vector<std::shared_ptr<BasicStreamer<Speech>>> objects;
     for (const SpeechStreamer& each : streamers) objects.push_back(each.streamer);
-    return RunningCall<SpeechCall, BasicStreamer<Speech>, SpeechDelivery>(call, std::move(objects)).run();
+    return RunningCall<SpeechCall, BasicStreamer<Speech>, HandleDelivery<Speech, Speech>>(call, std::move(objects))
+        .run();
 }
 
 SpeechStream Text2SpeechPipeline::stream(const TextFeed& text, const Config& config) {
-    const SpeechHandle handle = submit(text, config);
-    const auto join = [rate = sample_rate()](const Settled<Speech>& settled) { return joined_speech(settled, rate); };
-    return {handle, std::make_unique<ChannelSource<Speech, Speech>>(*handle.channel(), join)};
+    return submit(text, config).stream();
 }
 
 SpeechHandle Text2SpeechPipeline::submit(const TextFeed& text, const Config& config) {
     SpeechSettings settings = settings_of(config.value_or(get_generation_config()), *synthesizer_->voice());
-    return {synthesizer_->speak(text, std::move(settings), Priority::interactive), sample_rate()};
+    return handle_of(synthesizer_->speak(text, std::move(settings), Priority::interactive), sample_rate());
 }
 
 std::vector<Pronunciation> Text2SpeechPipeline::pronounce(const std::string& text, const Config& config) const {

@@ -40,7 +40,9 @@ std::shared_ptr<TextGenerator> TextGenerator::load(const std::filesystem::path& 
     std::shared_ptr<Model> draft_model;
     if (options.draft_model) {
         require_same_vocabulary(tokenizer, Tokenizer(*options.draft_model));
-        draft_model = load_language_model(*options.draft_model, options.model);
+        ModelOptions of_draft = options.model;
+        of_draft.adapter.reset();
+        draft_model = load_language_model(*options.draft_model, of_draft);
     }
     return std::make_shared<TextGenerator>(std::move(model), tokenizer, read_defaults(folder, tokenizer), options,
                                            std::move(draft_model));

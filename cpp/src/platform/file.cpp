@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <ctime>
 #include <random>
 #include <system_error>
 #include <thread>
@@ -89,6 +90,33 @@ void write_atomically(const std::filesystem::path& path, const std::vector<std::
     flush();
     if (close(descriptor) == 0 && complete) rename(temporary, path, error);
     remove(temporary, error);
+}
+
+// Linux grants a read lease only on a file that no process has open for writing.
+std::size_t remove_if_abandoned(const std::filesystem::path& path) {
+    constexpr std::time_t kLongestWrite = 3600;  // for another user's file, or a file system without leases
+    struct stat status {};
+    if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return 0;
+    const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const int failure = descriptor < 0 || fcntl(descriptor, F_SETLEASE, F_RDLCK) != 0 ? errno : 0;
+    if (descriptor >= 0) close(descriptor);
+    const bool is_abandoned = !failure || (failure != EAGAIN && std::time(nullptr) - status.st_mtime > kLongestWrite);
+    return is_abandoned && unlink(path.c_str()) == 0 ? status.st_size : 0;
+}
+
+std::optional<FileUse> last_use(const std::filesystem::path& path) {
+    struct stat status {};
+    if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+    const auto seconds = [](timespec time) {
+        return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+    };
+    return FileUse{static_cast<std::size_t>(status.st_size),
+                   std::max(seconds(status.st_atim), seconds(status.st_mtim))};
+}
+
+void mark_as_used(const std::filesystem::path& path) {
+    const timespec times[] = {{0, UTIME_NOW}, {0, UTIME_OMIT}};
+    utimensat(AT_FDCWD, path.c_str(), times, 0);
 }
 
 }  // namespace vinostream

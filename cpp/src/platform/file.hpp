@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -39,5 +40,17 @@ private:
 
 /// For a cache: readers see the old file or the whole new one, and a failure leaves the old one.
 void write_atomically(const std::filesystem::path& path, const std::vector<std::span<const std::byte>>& parts);
+/// Removes a partial file unless a process is writing it. Gives the bytes that were freed.
+std::size_t remove_if_abandoned(const std::filesystem::path& path);
+
+struct FileUse {
+    std::size_t size;
+    /// When it was last read or written, in seconds since 1970.
+    double time;
+};
+/// Nothing for what is not a regular file, such as a link.
+std::optional<FileUse> last_use(const std::filesystem::path& path);
+/// Sets the time of the last read, which mounts seldom keep exact.
+void mark_as_used(const std::filesystem::path& path);
 
 }  // namespace vinostream

@@ -66,4 +66,10 @@ std::size_t memory_limit(const std::filesystem::path& root) {
     return bytes;
 }
 
+std::size_t resident_memory() {
+    std::size_t reserved = 0, pages = 0;
+    std::ifstream("/proc/self/statm") >> reserved >> pages;
+    return pages * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+}
+
 }  // namespace vinostream

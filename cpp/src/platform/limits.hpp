@@ -13,5 +13,7 @@ std::size_t count_cores(std::span<const int> cpus, const std::filesystem::path& 
 std::size_t usable_cores(const std::filesystem::path& root = "/");
 /// The machine's memory in bytes, or the limit of a control group if that is lower.
 std::size_t memory_limit(const std::filesystem::path& root = "/");
+/// The bytes that this process has in memory now, with the files that it maps.
+std::size_t resident_memory();
 
 }  // namespace vinostream

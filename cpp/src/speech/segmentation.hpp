@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "speech/network.hpp"
+#include "engine/network.hpp"
 #include "speech/recognizer.hpp"
 
 namespace vinostream {

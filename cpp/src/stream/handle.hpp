@@ -1,8 +1,9 @@
 #pragma once
 
 #include "stream/delivery.hpp"
-#include "vinostream/stream.hpp"
+#include "vinostream/handle.hpp"
 
+// The members of `Handle`. A pipeline instantiates its own for the library's users.
 namespace vinostream {
 
 /// Gives a stream the items of a channel as they are.
@@ -30,34 +31,66 @@ private:
     std::size_t taken_ = 0;
 };
 
-/// The handle of a request whose items need no decoding, with the other ways to consume it. A `Result` is made from a
-/// `Settled<Item>`.
-template <class Item, class Result = Settled<Item>>
-class Handle : public RequestHandle {
+/// Carries a handle's items to a streamer.
+template <class Item, class Result>
+class HandleDelivery : public Delivery<Item> {
 public:
-    explicit Handle(std::shared_ptr<Channel<Item>> channel) : RequestHandle(channel), channel_(std::move(channel)) {}
+    HandleDelivery(const Handle<Item, Result>& handle, std::shared_ptr<BasicStreamer<Item>> streamer,
+                   std::function<void()> on_error = {})
+        : Delivery<Item>(handle.channel(), std::move(streamer), copy, std::move(on_error)), handle_(handle) {}
 
-    /// Both as in `GenerationHandle`.
-    std::vector<Item> read(Timeout timeout = {}) {
-        return read_when_ready(timeout, [this] { return channel_->read(); });
-    }
-    Result result(Timeout timeout = {}) const {
-        if (!wait(timeout)) throw TimeoutError();
-        return Result(channel_->settle());
-    }
-
-    Result deliver(std::shared_ptr<BasicStreamer<Item>> streamer) const {
-        const auto copy = [](std::span<const Item> step) { return std::vector(step.begin(), step.end()); };
-        return Result(channel_->settle(Delivery<Item>(channel_, std::move(streamer), copy).finish()));
-    }
-
-    Stream<Item, Result, Handle> stream() const {
-        const auto make_result = [](Settled<Item> settled) { return Result(std::move(settled)); };
-        return {*this, std::make_unique<ChannelSource<Item, Result>>(*channel_, make_result)};
-    }
+    Result result() { return handle_.completed(handle_.result_of(handle_.channel()->settle(this->finish()))); }
 
 private:
-    std::shared_ptr<Channel<Item>> channel_;
+    static std::vector<Item> copy(std::span<const Item> step) { return {step.begin(), step.end()}; }
+
+    Handle<Item, Result> handle_;
 };
+
+template <class Item, class Result>
+Handle<Item, Result>::Handle(std::shared_ptr<Channel<Item>> channel, Settle settle, Complete complete)
+    : RequestHandle(channel),
+      channel_(std::move(channel)),
+      settle_(std::move(settle)),
+      complete_(std::move(complete)) {}
+
+template <class Item, class Result>
+std::vector<Item> Handle<Item, Result>::read(Timeout timeout) {
+    return read_when_ready(timeout, [this] { return channel_->read(); });
+}
+
+template <class Item, class Result>
+std::vector<Item> Handle<Item, Result>::read_all() {
+    wait();
+    return channel_->read();
+}
+
+template <class Item, class Result>
+Result Handle<Item, Result>::result(Timeout timeout) const {
+    const auto start = std::chrono::steady_clock::now();
+    if (!wait(timeout)) throw TimeoutError();
+    if (timeout) *timeout -= std::min<Timeout::value_type>(*timeout, std::chrono::steady_clock::now() - start);
+    return completed(result_of(channel_->settle()), timeout);
+}
+
+template <class Item, class Result>
+Result Handle<Item, Result>::deliver(std::shared_ptr<BasicStreamer<Item>> streamer) const {
+    return HandleDelivery<Item, Result>(*this, std::move(streamer)).result();
+}
+
+template <class Item, class Result>
+Stream<Item, Result, Handle<Item, Result>> Handle<Item, Result>::stream() const {
+    return {*this, std::make_unique<ChannelSource<Item, Result>>(*channel_, settle_)};
+}
+
+template <class Item, class Result>
+Result Handle<Item, Result>::completed(Result result, Timeout timeout) const {
+    return complete_ ? complete_(std::move(result), timeout) : std::move(result);
+}
+
+template <class Item, class Result>
+Result Handle<Item, Result>::result_of(Settled<Item> settled) const {
+    return settle_(std::move(settled));
+}
 
 }  // namespace vinostream

@@ -2,7 +2,6 @@
 
 #include <pcre2.h>
 
-#include <memory>
 #include <stdexcept>
 
 #include "text/regex.hpp"
@@ -15,14 +14,14 @@ std::string to_lowercase(std::string_view text) {
     const std::string source = dotted_i.replace(text, "i\u0307");
 
     const auto bytes = [](const char* of) { return reinterpret_cast<PCRE2_SPTR>(of); };
-    int error = 0;
-    PCRE2_SIZE offset = 0;
-    const std::unique_ptr<pcre2_code, decltype(&pcre2_code_free)> all(
-        pcre2_compile(bytes("(?s).+"), PCRE2_ZERO_TERMINATED, PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr),
-        pcre2_code_free);
+    static const pcre2_code* const all = [&] {
+        int error = 0;
+        PCRE2_SIZE offset = 0;
+        return pcre2_compile(bytes("(?s).+"), PCRE2_ZERO_TERMINATED, PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr);
+    }();
     std::string lowered(2 * source.size() + 1, '\0');
     PCRE2_SIZE size = lowered.size();
-    if (pcre2_substitute(all.get(), bytes(source.data()), source.size(), 0, PCRE2_SUBSTITUTE_EXTENDED, nullptr, nullptr,
+    if (pcre2_substitute(all, bytes(source.data()), source.size(), 0, PCRE2_SUBSTITUTE_EXTENDED, nullptr, nullptr,
                          bytes("\\L$0"), PCRE2_ZERO_TERMINATED, reinterpret_cast<PCRE2_UCHAR*>(lowered.data()),
                          &size) < 0)
         throw std::invalid_argument("the text cannot be put in lower case");

@@ -101,6 +101,21 @@ std::u32string decomposed(std::string_view text) {
     return codes;
 }
 
+std::string to_nfd(std::string_view text) {
+    if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return std::string(text);
+    std::string result;
+    for (const char32_t code : decomposed(text)) {
+        if (const char32_t syllable = code - kFirstSyllable; syllable < kLeadings * kVowels * kTrailings) {
+            utf8::append(result, kFirstLeading + syllable / (kVowels * kTrailings));
+            utf8::append(result, kFirstVowel + syllable / kTrailings % kVowels);
+            if (syllable % kTrailings) utf8::append(result, kNoTrailing + syllable % kTrailings);
+        } else {
+            utf8::append(result, code);
+        }
+    }
+    return result;
+}
+
 std::string to_nfc(std::string_view text) {
     if (std::ranges::all_of(text, [](unsigned char byte) { return byte < kFirstMarkLeadByte; }))
         return std::string(text);

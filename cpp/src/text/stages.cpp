@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "text/character_map.hpp"
+#include "text/lowercase.hpp"
 #include "text/nfc.hpp"
 #include "text/regex.hpp"
 #include "text/utf8.hpp"
@@ -14,6 +15,13 @@ namespace {
 using Words = PreTokenizer::Words;
 
 constexpr std::string_view kGpt2Words = R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+
+/// BERT counts every symbol of ASCII as punctuation.
+constexpr std::string_view kBertWords = R"([^\s\p{P}$+<=>^`|~]+|\S)";
+constexpr std::string_view kBertControls = R"((?![\t\n\r])[\p{Cc}\p{Cf}\p{Co}\x{FFFD}])";
+constexpr std::string_view kBertIdeographs =
+    R"([\x{4E00}-\x{9FFF}\x{3400}-\x{4DBF}\x{20000}-\x{2A6DF}\x{2A700}-\x{2B81F})"
+    R"(\x{2B920}-\x{2CEAF}\x{F900}-\x{FAFF}\x{2F800}-\x{2FA1F}])";
 
 /// Byte-level vocabularies spell each byte as a visible character: itself if it is one, else the next from U+0100 on.
 struct ByteAlphabet {
@@ -60,11 +68,12 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
     text = result.append(text, done);
 }
 
-std::string replace_matches(std::string_view text, const Regex& pattern, std::string_view replacement) {
+std::string space_ideographs(std::string_view text) {
+    static const Regex ideograph(kBertIdeographs);
     std::string result;
     const char* done = text.data();
-    for (const std::string_view match : pattern.find_all(text)) {
-        result.append(done, match.data()).append(replacement);
+    for (const std::string_view match : ideograph.find_all(text)) {
+        result.append(done, match.data()).append(" ").append(match).append(" ");
         done = match.data() + match.size();
     }
     return result.append(done, text.data() + text.size());
@@ -153,12 +162,26 @@ PreTokenizer::Step mark_spaces(const std::string& mark, const std::string& schem
 
 Normalizer::Normalizer(const Json& settings) {
     const auto replace = [](const Regex& pattern, const std::string& content) {
-        return [=](const std::string& text) { return replace_matches(text, pattern, content); };
+        return [=](const std::string& text) { return pattern.replace(text, content); };
     };
     for (const Json& step : steps_of(settings, "normalizers")) {
         const std::string type = type_of(step);
         if (type == "NFC") {
             steps_.emplace_back(to_nfc);
+        } else if (type == "NFD") {
+            steps_.emplace_back(to_nfd);
+        } else if (type == "Lowercase") {
+            steps_.emplace_back(to_lowercase);
+        } else if (type == "StripAccents") {
+            steps_.emplace_back(replace(Regex(R"(\p{M})"), ""));
+        } else if (type == "BertNormalizer") {
+            const bool lowers = step["lowercase"].value_or(true);
+            if (step["clean_text"].value_or(true))
+                steps_.insert(steps_.end(), {replace(Regex(kBertControls), ""), replace(Regex(R"((?! )\s)"), " ")});
+            if (step["handle_chinese_chars"].value_or(true)) steps_.emplace_back(space_ideographs);
+            if (step["strip_accents"].value_or(lowers))
+                steps_.insert(steps_.end(), {to_nfd, replace(Regex(R"(\p{Mn})"), "")});
+            if (lowers) steps_.emplace_back(to_lowercase);
         } else if (type == "Precompiled") {
             steps_.emplace_back(CharacterMap(step["precompiled_charsmap"]));
         } else if (type == "Strip") {
@@ -194,6 +217,8 @@ PreTokenizer::PreTokenizer(const Json& settings) {
                                    step["invert"].value_or(false)));
         } else if (type == "WhitespaceSplit") {
             steps_.push_back(split(Regex(R"(\s+)"), Delimiters::removed));
+        } else if (type == "BertPreTokenizer") {
+            steps_.push_back(split(Regex(kBertWords), Delimiters::removed, true));
         } else if (type == "Digits") {
             const bool individual = step["individual_digits"].value_or(false);
             steps_.push_back(split(Regex(R"(\p{N})"), individual ? Delimiters::isolated : Delimiters::contiguous));
@@ -221,22 +246,54 @@ Words PreTokenizer::operator()(std::string_view text, bool starts_text) const {
 
 PostProcessor::PostProcessor(const Json& settings) {
     for (const Json& step : steps_of(settings, "processors")) {
-        if (type_of(step) == "ByteLevel") continue;  // it only moves offsets
-        if (type_of(step) != "TemplateProcessing") refuse(step["type"]);
-
-        std::vector<Token> prefix;
-        std::vector<Token>* side = &prefix;
-        for (const Json& piece : step["single"].elements()) {
-            if (piece["Sequence"].present()) {
-                side = &after;
-                continue;
-            }
-            const Json ids = step["special_tokens"][piece["SpecialToken"]["id"].as<std::string>()]["ids"];
-            if (!ids.present()) ids.fail("is missing");
-            for (const Token id : ids.as_list<Token>()) side->push_back(id);
+        const std::string type = type_of(step);
+        if (type == "TemplateProcessing") {
+            single_ = read_template(step, "single", single_);
+            if (step["pair"].present()) pair_ = read_template(step, "pair", {Slot{}});
+        } else if (type == "BertProcessing" || type == "RobertaProcessing") {
+            const auto special = [&](const char* role) {
+                const std::vector<Json> entry = step[role].elements();
+                if (entry.size() != 2) step[role].fail("must be a token and its id");
+                return Slot{entry[1].as<Token>()};
+            };
+            const Slot start = special("cls"), end = special("sep");
+            single_ = {start, {}, end};
+            pair_ = type == "BertProcessing" ? std::vector<Slot>{start, {}, end, {{}, true, 1}, {end.token, false, 1}}
+                                             : std::vector<Slot>{start, {}, end, end, {{}, true}, end};
+        } else if (type != "ByteLevel") {  // that one only moves offsets
+            refuse(step["type"]);
         }
-        before.insert(before.begin(), prefix.begin(), prefix.end());
     }
+}
+
+/// `inner` is what earlier steps have made of a text.
+std::vector<PostProcessor::Slot> PostProcessor::read_template(const Json& step, const char* name,
+                                                              const std::vector<Slot>& inner) {
+    std::vector<Slot> slots;
+    for (const Json& piece : step[name].elements()) {
+        if (const Json text = piece["Sequence"]; text.present()) {
+            for (const Slot& slot : inner)
+                slots.push_back(
+                    {slot.token, text["id"].value_or<std::string>("A") == "B", text["type_id"].value_or<Token>(0)});
+            continue;
+        }
+        const Json special = piece["SpecialToken"],
+                   ids = step["special_tokens"][special["id"].as<std::string>()]["ids"];
+        if (!ids.present()) ids.fail("is missing");
+        for (const Token id : ids.as_list<Token>()) slots.push_back({id, false, special["type_id"].value_or<Token>(0)});
+    }
+    return slots;
+}
+
+Encoding PostProcessor::operator()(std::span<const Token> first, std::optional<std::span<const Token>> second) const {
+    Encoding encoding;
+    for (const Slot& slot : second ? pair_ : single_) {
+        const std::span<const Token> text = slot.is_second && second ? *second : first;
+        const std::span<const Token> tokens = slot.token ? std::span(&*slot.token, 1) : text;
+        encoding.tokens.insert(encoding.tokens.end(), tokens.begin(), tokens.end());
+        encoding.types.resize(encoding.tokens.size(), slot.type);
+    }
+    return encoding;
 }
 
 TokenDecoder::TokenDecoder(const Json& settings) {
@@ -259,6 +316,13 @@ TokenDecoder::TokenDecoder(const Json& settings) {
         } else if (type == "Metaspace") {
             replace(step["replacement"].as<std::string>(), " ");
             strips_leading_space_ = prepend_scheme(step) != "never";
+        } else if (type == "WordPiece") {
+            steps_.emplace_back([prefix = step["prefix"].value_or<std::string>("##")](std::string& name) {
+                name = name.starts_with(prefix) ? name.substr(prefix.size()) : ' ' + name;
+            });
+            if (step["cleanup"].value_or(true))
+                for (const std::string mark : {".", "?", "!", ","}) replace(' ' + mark, mark);
+            strips_leading_space_ = true;
         } else if (type == "Fuse") {
             fused = true;
         } else if (type == "Strip" && fused && step["content"].as<std::string>() == " " &&

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/json.hpp"
-#include "vinostream/token.hpp"
+#include "vinostream/tokenizer.hpp"
 
 // The stages around the model, each built from its section of `tokenizer.json`. A step that is not implemented
 // is a `ModelError`, because leaving it out would give the model ids that it never saw.
@@ -35,11 +35,23 @@ private:
     std::vector<Step> steps_;
 };
 
-/// The special tokens that go around a text.
-struct PostProcessor {
+/// Puts the special tokens around a text or a pair of texts.
+class PostProcessor {
+public:
     explicit PostProcessor(const Json& settings);
+    Encoding operator()(std::span<const Token> first, std::optional<std::span<const Token>> second) const;
 
-    std::vector<Token> before, after;
+private:
+    /// A special token, or else one of the texts.
+    struct Slot {
+        std::optional<Token> token;
+        bool is_second = false;
+        Token type = 0;
+    };
+    static std::vector<Slot> read_template(const Json& step, const char* name, const std::vector<Slot>& inner);
+
+    std::vector<Slot> single_ = {Slot{}};
+    std::vector<Slot> pair_ = {Slot{}, Slot{.is_second = true, .type = 1}};
 };
 
 /// Turns a token's name into its bytes. No token's bytes depend on its neighbours, which streaming relies on.

@@ -14,6 +14,7 @@
 #include "text/tokenizer_file.hpp"
 #include "text/unigram.hpp"
 #include "text/utf8.hpp"
+#include "text/wordpiece.hpp"
 
 namespace vinostream {
 namespace {
@@ -31,7 +32,10 @@ std::map<std::string, std::string> read_named_tokens(const Json& config, const s
     return tokens;
 }
 
-std::variant<Bpe, Unigram> make_word_model(TokenizerFile& file, const Vocabulary& vocabulary) {
+using WordModel = std::variant<Bpe, Unigram, WordPiece>;
+
+WordModel make_word_model(TokenizerFile& file, const Vocabulary& vocabulary) {
+    if (model_kind(file) == "WordPiece") return WordPiece(file.settings["model"], vocabulary);
     if (file.scores.empty()) return Bpe(file.settings["model"], vocabulary, std::move(file.merges));
     return Unigram(file.settings["model"], vocabulary, std::move(file.scores));
 }
@@ -45,7 +49,7 @@ struct Tokenizer::Tables {
           pre_tokenize(!file.scores.empty() && is_t5_tokenizer(config) ? t5_pre_tokenizer()
                                                                        : file.settings["pre_tokenizer"]),
           model(make_word_model(file, vocabulary)),
-          surroundings(file.settings["post_processor"]),
+          post_process(file.settings["post_processor"]),
           named_tokens(read_named_tokens(config, folder)),
           chat_template(read_chat_template(folder, config)) {
         add_tokens(read_added_tokens(file.settings, config, folder));
@@ -95,8 +99,8 @@ struct Tokenizer::Tables {
     AddedTokenMatcher normalized_tokens;
     Escaping escaping;
     PreTokenizer pre_tokenize;
-    std::variant<Bpe, Unigram> model;
-    PostProcessor surroundings;
+    WordModel model;
+    PostProcessor post_process;
 
     TokenStrings bytes;
     std::vector<bool> special;
@@ -123,12 +127,13 @@ Tokenizer::Tokenizer(const std::filesystem::path& folder) {
 
 std::vector<Token> Tokenizer::encode(std::string_view text, bool add_special_tokens) const {
     if (!utf8::is_valid(text)) throw std::invalid_argument("the text is not valid UTF-8");
-    const PostProcessor& around = tables_->surroundings;
     std::vector<Token> tokens;
-    if (add_special_tokens) tokens = around.before;
     tables_->encode(text, false, tokens);
-    if (add_special_tokens) tokens.insert(tokens.end(), around.after.begin(), around.after.end());
-    return tokens;
+    return add_special_tokens ? post_process(tokens).tokens : tokens;
+}
+
+Encoding Tokenizer::post_process(std::span<const Token> first, std::optional<std::span<const Token>> second) const {
+    return tables_->post_process(first, second);
 }
 
 std::string Tokenizer::escape(std::string_view text, bool tags_too) const {

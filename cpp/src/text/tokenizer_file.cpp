@@ -127,17 +127,18 @@ TokenizerFile read_single_file(const fs::path& file) {
     scanner.expect_end();
 
     append_field(settings, "model", "{" + model_settings + "}");
-    const Json json = Json::parse("{" + settings + "}", file);
-    const Json type = json["model"]["type"];
-    const auto kind = type.value_or<std::string>(tables.scores.empty() ? "BPE" : "Unigram");
-    if (kind != "BPE" && kind != "Unigram") type.fail("is " + type.dump() + ", but only BPE and Unigram are supported");
-    if (tables.vocabulary.size() == 0 || tables.scores.empty() == (kind == "Unigram"))
-        throw ModelError(file, "there is no " + kind + " vocabulary in it");
     if (!early_merges.empty()) {
         JsonScanner merges(early_merges, file);
         tables.read_merges(merges);
     }
-    return {json, std::move(tables.vocabulary), std::move(tables.merges), std::move(tables.scores)};
+    TokenizerFile read{Json::parse("{" + settings + "}", file), std::move(tables.vocabulary), std::move(tables.merges),
+                       std::move(tables.scores)};
+    const std::string kind = model_kind(read);
+    if (kind != "BPE" && kind != "Unigram" && kind != "WordPiece")
+        read.settings["model"]["type"].fail("is \"" + kind + "\", but only BPE, Unigram and WordPiece are supported");
+    if (read.vocabulary.size() == 0 || read.scores.empty() == (kind == "Unigram"))
+        throw ModelError(file, "there is no " + kind + " vocabulary in it");
+    return read;
 }
 
 TokenizerFile read_gpt2_files(const fs::path& vocabulary_file, const fs::path& merges_file, bool adds_space) {
@@ -162,6 +163,12 @@ bool splits_like_gpt2(const Json& config) {
 }
 
 }  // namespace
+
+std::string model_kind(const TokenizerFile& file) {
+    const Json model = file.settings["model"];
+    const bool has_word_limit = model["max_input_chars_per_word"].present();
+    return model["type"].value_or<std::string>(!file.scores.empty() ? "Unigram" : has_word_limit ? "WordPiece" : "BPE");
+}
 
 TokenizerFile read_tokenizer_file(const fs::path& folder) {
     const fs::path file = folder / "tokenizer.json", vocabulary = folder / "vocab.json", merges = folder / "merges.txt";

@@ -20,9 +20,12 @@ struct TokenizerFile {
     Vocabulary vocabulary;
     /// In order of priority.
     std::vector<Merge> merges;
-    /// Of each token of a Unigram model. Empty for BPE.
+    /// Of each token of a Unigram model. Empty for the others.
     std::vector<double> scores;
 };
+
+/// "BPE", "Unigram" or "WordPiece". Old files don't say.
+std::string model_kind(const TokenizerFile& file);
 
 /// Reads `tokenizer.json`, or else GPT-2's older pair of `vocab.json` and `merges.txt`, which many fine-tuned Whisper
 /// models have in its place, or else T5's `spiece.model`.

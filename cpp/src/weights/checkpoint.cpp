@@ -18,12 +18,6 @@ std::size_t bytes_of(Tensor::Type type) {
     return type == Tensor::Type::F32 ? 4 : 2;
 }
 
-std::string to_text(const std::vector<std::size_t>& shape) {
-    std::string text;
-    for (const std::size_t size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
-    return "[" + text + "]";
-}
-
 void read_run(const Tensor& tensor, std::size_t first, std::size_t count, float* out) {
     const std::size_t offset = tensor.offset + first * bytes_of(tensor.type);
     if (tensor.source) {
@@ -42,6 +36,16 @@ void read_run(const Tensor& tensor, std::size_t first, std::size_t count, float*
 }
 
 }  // namespace
+
+std::string shape_text(const std::vector<std::size_t>& shape) {
+    std::string text;
+    for (const std::size_t size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
+    return "[" + text + "]";
+}
+
+void Tensor::read(std::size_t first, std::size_t count, float* out) const {
+    read_run(*this, first, count, out);
+}
 
 Tensor Tensor::slice(std::size_t first_row, std::size_t count) const {
     Tensor part = *this;
@@ -159,6 +163,12 @@ void Checkpoint::add_file(const std::filesystem::path& path) {
         throw ModelError(path, "the data_offsets of two tensors overlap");
 }
 
+std::map<std::string, std::vector<std::size_t>> Checkpoint::shapes() const {
+    std::map<std::string, std::vector<std::size_t>> all;
+    for (const auto& [name, entry] : entries_) all.emplace(name, entry.shape);
+    return all;
+}
+
 std::size_t Checkpoint::count_values(const std::string& prefix) const {
     std::size_t count = 0;
     for (auto entry = entries_.lower_bound(prefix); entry != entries_.end() && entry->first.starts_with(prefix);
@@ -178,14 +188,14 @@ Tensor Checkpoint::tensor(const std::string& name, const std::vector<std::size_t
     if (!kTypes.contains(entry.type))
         fail(" has the type " + entry.type + ", but only F32, F16 and BF16 are read: use the unquantised checkpoint");
     if (entry.shape != shape)
-        fail(" has the shape " + to_text(entry.shape) + ", but config.json implies " + to_text(shape));
+        fail(" has the shape " + shape_text(entry.shape) + ", but config.json implies " + shape_text(shape));
     const Tensor::Type type = kTypes.at(entry.type);
     std::size_t bytes = bytes_of(type);
     bool overflows = false;
     for (const std::size_t size : shape) overflows |= __builtin_mul_overflow(bytes, size, &bytes);
     if (overflows || bytes != entry.bytes || bytes == 0)
         fail(" has " + std::to_string(entry.bytes) + " bytes by its data_offsets, which does not fit its shape " +
-             to_text(shape));
+             shape_text(shape));
     const std::size_t columns = bytes / bytes_of(type) / shape[0];
     return {name, entry.file, type, entry.offset, shape[0], columns, columns, 1, entry.source};
 }

@@ -32,12 +32,16 @@ struct Tensor {
     Tensor slice(std::size_t first_row, std::size_t count) const;
     Tensor transposed() const;
 
+    /// Values in the order in which they are stored, so it is a `Source`.
+    void read(std::size_t first, std::size_t count, float* out) const;
     /// Writes `[count, columns]`. A value that is not finite is a `ModelError`.
     void read_rows(std::size_t first, std::size_t count, float* out) const;
     std::vector<float> values() const;
     /// For a table whose rows are read as they are needed, so that none of them waits for the disk.
     void read_ahead() const;
 };
+
+std::string shape_text(const std::vector<std::size_t>& shape);
 
 /// The weights `[outputs, inputs]` of a linear layer, and its bias if it has one.
 struct Dense {
@@ -57,7 +61,10 @@ public:
     /// An empty one, for tensors that are computed from files of another format. Errors name the first.
     static Checkpoint derived_from(const std::vector<std::filesystem::path>& files);
     void add(const std::string& name, const std::vector<std::size_t>& shape, Tensor::Source source);
+    /// Makes the tensors depend on further files, which then count as the checkpoint's content.
+    void depend_on(std::shared_ptr<const File> file) { files_.push_back(std::move(file)); }
 
+    std::map<std::string, std::vector<std::size_t>> shapes() const;
     bool has(const std::string& name) const { return entries_.contains(name); }
     /// Of all tensors whose names begin so.
     std::size_t count_values(const std::string& prefix) const;

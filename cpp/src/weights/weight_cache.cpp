@@ -1,12 +1,12 @@
 #include "weights/weight_cache.hpp"
 
-#include <cstdlib>
 #include <string_view>
 #include <utility>
 
 #include "kernels/kernels.hpp"
 #include "platform/parallel.hpp"
 #include "vinostream/errors.hpp"
+#include "weights/cache_folder.hpp"
 
 namespace vinostream {
 namespace {
@@ -52,16 +52,9 @@ std::uint64_t checksum(std::size_t threads, Bytes data) {
     return hash_in_pieces(threads, data.size(), [&](auto first, auto size) { return hash(data.subspan(first, size)); });
 }
 
-fs::path cache_folder() {
-    const auto variable = [](const char* name) { return fs::path(std::getenv(name) ? std::getenv(name) : ""); };
-    if (std::getenv("VINOSTREAM_CACHE")) return variable("VINOSTREAM_CACHE");
-    if (!variable("XDG_CACHE_HOME").empty()) return variable("XDG_CACHE_HOME") / "vinostream";
-    return variable("HOME").empty() ? fs::path() : variable("HOME") / ".cache" / "vinostream";
-}
-
 /// A checkpoint is read through only once: the hash is remembered for as long as the file stays untouched.
-std::uint64_t content_hash(std::size_t threads, const File& file, const fs::path& folder) {
-    const fs::path note = folder / "checkpoints" / std::to_string(hash(file.stamp()));
+std::uint64_t content_hash(std::size_t threads, const File& file) {
+    const fs::path note = cache_folder::hashes() / std::to_string(hash(file.stamp()));
     std::uint64_t noted[2];  // the hash, and its complement as a check
     try {
         File(note).read(0, sizeof noted, noted);
@@ -82,13 +75,15 @@ std::uint64_t content_hash(std::size_t threads, const File& file, const fs::path
 
 WeightCache::WeightCache(std::size_t threads, const Checkpoint& checkpoint, const std::string& variant)
     : threads_(threads) {
-    const fs::path folder = cache_folder();
+    const fs::path folder = cache_folder::path();
     std::size_t bytes = 0;
     for (const auto& file : checkpoint.files()) bytes += file->size();
     if (folder.empty() || bytes < kSmallestCached) return;
     std::string contents;
-    for (const auto& file : checkpoint.files()) contents += std::to_string(content_hash(threads, *file, folder)) + ' ';
+    for (const auto& file : checkpoint.files()) contents += std::to_string(content_hash(threads, *file)) + ' ';
     path_ = folder / (std::to_string(hash(contents)) + "-" + variant + ".weights");
+    source_ = checkpoint.files().front()->path().parent_path();
+    hold_ = cache_folder::hold(path_);
     open();
 }
 
@@ -96,6 +91,7 @@ WeightCache WeightCache::part(const std::string& name) const {
     WeightCache part(threads_);
     if (path_.empty()) return part;
     part.path_ = path_.parent_path() / (path_.stem().string() + "-" + name + ".weights");
+    part.source_ = source_;
     part.open();
     return part;
 }
@@ -141,7 +137,12 @@ std::byte* WeightCache::allocate(std::size_t bytes) {
 }
 
 void WeightCache::save() {
-    if (!std::exchange(changed_, false) || path_.empty()) return;
+    if (path_.empty()) return;
+    if (std::exchange(changed_, false)) write();
+    cache_folder::note_use(path_, source_);
+}
+
+void WeightCache::write() {
     std::vector<Record> records(order_.size());
     std::vector<Bytes> parts;
     for (std::size_t i = 0; i < order_.size(); ++i) {

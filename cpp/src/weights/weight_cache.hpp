@@ -28,7 +28,7 @@ public:
 
     /// The bytes under `name`: from the file if it has them intact, and otherwise as `pack` writes them.
     const std::byte* get(const std::string& name, std::size_t bytes, const std::function<void(std::byte*)>& pack);
-    /// Replaces the file, if anything had to be packed.
+    /// Replaces the file, if anything had to be packed, and keeps its folder in order.
     void save();
 
 private:
@@ -38,10 +38,12 @@ private:
     };
 
     void open();
+    void write();
     std::byte* allocate(std::size_t bytes);
 
     std::size_t threads_;
-    std::filesystem::path path_;
+    std::filesystem::path path_, source_;
+    std::shared_ptr<const void> hold_;
     Memory file_;
     std::map<std::uint64_t, Entry> stored_;
     std::map<std::uint64_t, Entry> used_;

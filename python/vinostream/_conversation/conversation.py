@@ -94,6 +94,11 @@ class Conversation:
         self._has_floor.set()
         self._prefilling: asyncio.Task[None] | None = None
 
+    def use(self, llm: ChatPipeline | None, tts: Text2SpeechPipeline | None) -> None:
+        """Changes the models for the responses to come."""
+        self._llm, self._tts, self.budget = llm, tts, Budget(llm)
+        self._drop_draft()
+
     @property
     def response(self) -> Response | None:
         """The one in progress that writes to the history."""

@@ -5,13 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
-from .._core import ModelError
-from .._files import remove_if_abandoned
-from . import packed_weights
+from .._core import ModelError, remove_if_abandoned
 from .diffusers import is_whole_pipeline
+from .extras import ADAPTER, lacks_modules
 from .shards import shards_of
 
 ModelName = str | os.PathLike[str]
@@ -20,19 +18,47 @@ _MODEL_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 _REVISION = re.compile(r"[^\s\0./][^\s\0/]*(/[^\s\0./][^\s\0/]*)*")  # it becomes a path in the cache
 
 
-@contextlib.contextmanager
-def loading(model: ModelName, revision: str | None = None) -> Iterator[Path]:
-    """Gives the folder of `model` to the block that loads it, and keeps the cache of packed weights in order."""
-    folder = resolve_model(model, revision)
-    with packed_weights.tracking(folder):
-        yield folder
-
-
 def resolve_model(model: ModelName, revision: str | None = None, *, weights: bool = True) -> Path:
     """The folder of `model`, which is downloaded unless the cache has all of it.
 
     `revision` is a branch, a tag or a commit on the Hub. With `weights=False` the tokenizer and the configs are enough.
     """
+    if folder := own_folder(model, revision):
+        return folder
+    cached = cached_snapshot(name := os.fspath(model), revision or "main")
+    if _is_complete(cached, weights) or is_whole_pipeline(cached):
+        return cached
+    try:
+        return _download(name, revision, weights)
+    except ModelError:
+        if not weights and _has_tokenizer(cached):
+            return cached
+        raise
+
+
+def resolve_embedding_model(model: ModelName, revision: str | None) -> Path:
+    """Another library may have cached the network without the files that say how to use it."""
+    folder = resolve_model(model, revision)
+    if own_folder(model, revision) is None and lacks_modules(folder):
+        return _download(os.fspath(model), revision, weights=True)
+    return folder
+
+
+def resolve_adapter(adapter: ModelName) -> Path:
+    if folder := own_folder(adapter, None, "an adapter is a folder with adapter_config.json and its safetensors"):
+        return folder
+    if _has(cached := cached_snapshot(name := os.fspath(adapter), "main"), *ADAPTER):
+        return cached
+
+    from .download import download_adapter
+
+    return download_adapter(name)
+
+
+def own_folder(
+    model: ModelName, revision: str | None, rule: str = "a model is a folder with config.json and safetensors files"
+) -> Path | None:
+    """None for an id on the Hub."""
     if not isinstance(model, str | os.PathLike):
         raise TypeError(f"model must be a Hugging Face id or a folder, not {type(model).__name__}")
     name = os.fspath(model)
@@ -45,24 +71,18 @@ def resolve_model(model: ModelName, revision: str | None = None, *, weights: boo
             raise ValueError(f"revision is for a model on the Hugging Face Hub, and {name} is a folder")
         return folder
     if os.path.exists(folder):
-        raise ModelError(f"{name}: a model is a folder with config.json and safetensors files, not a single file")
+        raise ModelError(f"{name}: {rule}, not a single file")
     if not isinstance(model, str) or not _MODEL_ID.fullmatch(name):
         raise ModelError(f"{name}: there is no such folder")
+    return None
 
-    cached = cached_snapshot(name, revision or "main")
-    if _is_complete(cached, weights) or is_whole_pipeline(cached):
-        return cached
 
+def _download(model_id: str, revision: str | None, weights: bool) -> Path:
     from .download import download
 
-    try:
-        folder = download(name, revision, weights)
-    except ModelError:
-        if not weights and _has_tokenizer(cached):
-            return cached
-        raise
+    folder = download(model_id, revision, weights)
     if weights:
-        remove_partial_downloads(name)  # only now, since some versions of the hub's library go on with them
+        remove_partial_downloads(model_id)  # only now, since some versions of the hub's library go on with them
     return folder
 
 

@@ -11,6 +11,7 @@ from huggingface_hub import HfApi, constants, errors, hf_hub_download
 
 from .._core import Error, ModelError, check_piper_config, check_supported
 from .diffusers import PIPELINE_INDEX, SCHEDULER, pipeline_files
+from .extras import ADAPTER, sentence_files
 from .shards import INDEX, shards_of
 
 _SETTINGS = (
@@ -41,6 +42,8 @@ def download(model_id: str, revision: str | None, weights: bool) -> Path:
             available = [file.rfilename for file in listing.siblings or ()]
             if PIPELINE_INDEX in available:
                 return _download_pipeline(model_id, revision, available)
+            if ADAPTER[0] in available and "config.json" not in available:
+                return download_adapter(model_id, revision)
             first, *others = needed_files(model_id, available, weights)
             folder = Path(hf_hub_download(model_id, first, revision=revision)).parent
             for name in others:
@@ -64,6 +67,16 @@ def _download_pipeline(model_id: str, revision: str | None, available: list[str]
     for name in pipeline_files(model_id, available):
         hf_hub_download(model_id, name, revision=folder.name)
     return folder
+
+
+def download_adapter(adapter_id: str, revision: str | None = None) -> Path:
+    folder = download_file(adapter_id, ADAPTER[0], revision).parent
+    try:
+        return download_file(adapter_id, ADAPTER[1], folder.name).parent
+    except ModelError as error:
+        if isinstance(error.__cause__, errors.EntryNotFoundError) and hasattr(error.__cause__, "response"):
+            raise ModelError(f"{adapter_id}: it has no {ADAPTER[1]}, and PyTorch's pickles are not read") from error
+        raise
 
 
 def download_voice(repository: str, file: str, revision: str | None) -> Path:
@@ -127,7 +140,8 @@ def needed_files(model_id: str, available: list[str], weights: bool) -> list[str
     tokenizer_files = first_form(_TOKENIZERS)
     if not tokenizer_files:
         raise ModelError(f"{model_id}: it has no tokenizer.json")
-    return [name for name in _SETTINGS if name in available] + tokenizer_files + weight_files
+    settings = [name for name in _SETTINGS if name in available]
+    return settings + tokenizer_files + (sentence_files(available) + weight_files if weights else [])
 
 
 @contextlib.contextmanager

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from huggingface_hub import CachedRepoInfo, HFCacheInfo, constants, scan_cache_dir
 
-from .._core import ModelError, check_supported
-from . import is_exported, packed_weights, remove_partial_downloads
-from .packed_weights import PackedWeights
+from .._core import ModelError, PackedWeights, check_supported, list_packed_weights, prune_packed_weights
+from . import is_exported, remove_partial_downloads
+from .diffusers import PIPELINE_INDEX
 from .voices import VOICES
 
 
@@ -70,14 +70,8 @@ def remove_model(name: str) -> StoredModel:
 
 def prune(days: float) -> tuple[list[PackedWeights], int]:
     """Removes only what a load can make again. Gives the packed weights that went, and all the bytes freed."""
-    oldest, packed = time.time() - days * 86400, packed_weights.scan()
-    gone = [each for each in packed if each.last_use < oldest or (each.source and not os.path.isdir(each.source))]
-    gone += packed_weights.over_budget([each for each in packed if each not in gone], packed_weights.budget())
-    for each in gone:
-        each.remove()
-    packed_weights.forget_hashes(oldest)
-    partial = sum(remove_partial_downloads(model.name) for model in list_models() if model.download)
-    return gone, sum(each.size for each in gone) + packed_weights.remove_partial_files() + partial
+    gone, freed = prune_packed_weights(time.time() - days * 86400)
+    return gone, freed + sum(remove_partial_downloads(model.name) for model in list_models() if model.download)
 
 
 def _scan_downloads() -> HFCacheInfo | None:
@@ -88,10 +82,16 @@ def _stored(downloads: HFCacheInfo | None) -> list[StoredModel]:
     repositories = [each for each in downloads.repos if each.repo_type == "model"] if downloads else []
     models = {each.repo_id: StoredModel(each.repo_id, each) for each in repositories}
     ids = {revision.snapshot_path.resolve(): each.repo_id for each in repositories for revision in each.revisions}
-    for each in packed_weights.scan():
-        name = ids.get(each.source, str(each.source)) if each.source else each.path.name
+    for each in list_packed_weights():
+        name = _name_of(each.source, ids) if each.source else each.path.name
         models.setdefault(name, StoredModel(name)).packed.append(each)
     return list(models.values())
+
+
+def _name_of(source: Path, ids: dict[Path, str]) -> str:
+    """A checkpoint may lie in a subfolder of its model."""
+    own = source.parent if (source.parent / PIPELINE_INDEX).exists() else source
+    return next((ids[folder] for folder in (source, *source.parents) if folder in ids), str(own))
 
 
 def _can_run(model: StoredModel) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
-from .._hub import ModelName, loading
+from .._hub import ModelName, resolve_model
 from .._options import Options, warn
 from .._streaming.items import ItemPipeline
 from .._streaming.pipeline import Prepared
@@ -68,10 +68,10 @@ class Text2ImagePipeline(ItemPipeline[str, ImageGenerationConfig, ImageResult, D
         kernels: str = "auto",
         threads: int | None = None,
         revision: str | None = None,
+        adapter: ModelName | None = None,
     ) -> None:
-        options, _ = core_options(device, weights, kernels, threads, None)
-        with loading(model, revision) as folder:
-            super().__init__(_core.Text2ImagePipeline(folder, options), ImageGenerationConfig())
+        options, _ = core_options(device, weights, kernels, threads, None, adapter)
+        super().__init__(_core.Text2ImagePipeline(resolve_model(model, revision), options), ImageGenerationConfig())
 
     def _is_batch(self, input: Any) -> bool:
         return isinstance(input, list | tuple)

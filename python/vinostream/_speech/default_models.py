@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .._core import ASRRole, ModelError
-from .._hub import is_cached, loading
+from .._hub import is_cached, resolve_model
 
 PARAKEET = "nvidia/parakeet-tdt-0.6b-v3"
 TINY, BASE, SMALL = "openai/whisper-tiny", "openai/whisper-base", "openai/whisper-small"
@@ -32,7 +32,8 @@ class DefaultModels:
             if not is_cached(name):
                 print(f"vinostream: downloading {name} ({_DOWNLOADS[name]}) for {need}", file=sys.stderr, flush=True)
                 self._download(name)
-            with self._loading, loading(name) as folder:
+            folder = resolve_model(name)
+            with self._loading:
                 load(folder)
                 self.folders.append(folder)
         except ModelError as error:

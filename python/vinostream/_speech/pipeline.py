@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Literal, TypeAlias
 
 from .. import _core
-from .._hub import ModelName, loading
+from .._hub import ModelName, resolve_model
 from .._hub.networks import fetch
 from .._options import check_option_names, warn
 from .._selection import Selection
@@ -154,20 +154,21 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
         threads: int | None = None,
         scheduler_config: SchedulerConfig | None = None,
         revision: str | None = None,
+        adapter: ModelName | None = None,
         speaker_model: str | os.PathLike[str] | None = None,
     ) -> None:
         self._speaker_models = SpeakerModels(speaker_model, self._download)
-        options = core_options(device, weights, kernels, threads, scheduler_config)
         model = self._default_model if model is None else model
-        if model is None and revision is not None:
-            raise ValueError("revision needs a model to be named")
+        if model is None and (revision, adapter) != (None, None):
+            raise ValueError(f"{'adapter' if revision is None else 'revision'} needs a model to be named")
+        options = core_options(device, weights, kernels, threads, scheduler_config, adapter)
         defaults = DefaultModels(self._download)
         if model is None:
             core = _core.ASRPipeline(defaults, *options)
             folder = defaults.folders[0]
         else:
-            with loading(model, revision) as folder:
-                core = self._core_type(folder, *options)
+            folder = resolve_model(model, revision)
+            core = self._core_type(folder, *options)
         self._name = None if model is None else os.fspath(model)
         super().__init__(
             core, Tokenizer._wrap(core.get_tokenizer(), folder, defaults.folders), WhisperGenerationConfig()

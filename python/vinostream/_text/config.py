@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, SupportsIndex
 
 from .. import _core
+from .._hub import ModelName, resolve_adapter
 from .._options import Options
 from .._runtime import load_llguidance
 from .schemas import json_text
@@ -169,13 +170,20 @@ class SchedulerConfig(Options):
     cache_size: float | None = None
     """The size of the cache in GB. Its memory is touched only as it is used."""
     enable_prefix_caching: bool = True
+    max_cache_size: float | None = None
+    """The most GB that the cache takes when its size is not given. By default, a third of the memory."""
 
     def validate(self) -> None:
         _core.SchedulerConfig(vars(self)).validate()
 
 
 def core_options(
-    device: str, weights: str, kernels: str, threads: int | None, scheduler_config: SchedulerConfig | None
+    device: str,
+    weights: str,
+    kernels: str,
+    threads: int | None,
+    scheduler_config: SchedulerConfig | None,
+    adapter: ModelName | None = None,
 ) -> tuple[_core.ModelOptions, _core.SchedulerConfig]:
     """A pipeline's arguments, as C++ takes them."""
     if scheduler_config is None:
@@ -183,5 +191,6 @@ def core_options(
     if not isinstance(scheduler_config, SchedulerConfig):
         raise TypeError(f"scheduler_config must be a SchedulerConfig, not {type(scheduler_config).__name__}")
     scheduler_config.validate()
-    options = {"device": device, "weights": weights, "kernels": kernels, "threads": threads}
+    folder = None if adapter is None else resolve_adapter(adapter)
+    options = {"device": device, "weights": weights, "kernels": kernels, "threads": threads, "adapter": folder}
     return _core.ModelOptions(options), _core.SchedulerConfig(vars(scheduler_config))

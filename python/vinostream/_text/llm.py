@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from .. import _core
-from .._hub import ModelName, loading, resolve_model
+from .._hub import ModelName, resolve_model
 from .._options import check_option_names, warn
 from .._streaming.handle import GenerationHandle
 from .._streaming.results import GenerationResult
@@ -41,7 +41,7 @@ class LLMPipeline(ChatPipeline):
     """Text generation with a model given by its Hugging Face id or folder.
 
     `draft_model`, a smaller model with the same vocabulary, turns on speculative decoding. `prompt_lookup` is the
-    default for the option of that name.
+    default for the option of that name. `adapter` is the id or folder of a LoRA, which is merged as the model loads.
     """
 
     def __init__(
@@ -56,10 +56,11 @@ class LLMPipeline(ChatPipeline):
         draft_model: ModelName | None = None,
         prompt_lookup: bool | None = None,
         revision: str | None = None,
+        adapter: ModelName | None = None,
     ) -> None:
-        options = core_options(device, weights, kernels, threads, scheduler_config)
-        with loading(model, revision) as folder:
-            super().__init__(_core.LLMPipeline, folder, *options, _resolve_draft(draft_model))
+        options = core_options(device, weights, kernels, threads, scheduler_config, adapter)
+        folder = resolve_model(model, revision)
+        super().__init__(_core.LLMPipeline, folder, *options, _resolve_draft(draft_model))
         _warn_of_fixed_weights(self, weights)
         self._config.prompt_lookup = prompt_lookup
 
@@ -91,10 +92,11 @@ class ContinuousBatchingPipeline(TextPipeline):
         threads: int | None = None,
         draft_model: ModelName | None = None,
         revision: str | None = None,
+        adapter: ModelName | None = None,
     ) -> None:
-        options = core_options(device, weights, kernels, threads, scheduler_config)
-        with loading(model, revision) as folder:
-            super().__init__(_core.ContinuousBatchingPipeline, folder, *options, _resolve_draft(draft_model))
+        options = core_options(device, weights, kernels, threads, scheduler_config, adapter)
+        folder = resolve_model(model, revision)
+        super().__init__(_core.ContinuousBatchingPipeline, folder, *options, _resolve_draft(draft_model))
         self._handles: WeakValueDictionary[Hashable, GenerationHandle[GenerationResult]] = WeakValueDictionary()
         _warn_of_fixed_weights(self, weights)
         self._adding = threading.Lock()

@@ -27,6 +27,10 @@ class Tokenizer:
     def encode(self, text: str, add_special_tokens: bool = True) -> list[int]:
         return self._core.encode(to_utf8(text), add_special_tokens)
 
+    def encode_pair(self, first: str, second: str) -> tuple[list[int], list[int]]:
+        """The ids of two texts as a cross-encoder reads them, and the type of each."""
+        return self._core.post_process(self.encode(first, False), self.encode(second, False))
+
     def decode(self, tokens: Iterable[SupportsIndex] | SupportsIndex, skip_special_tokens: bool = True) -> str:
         """Bytes that form no character become U+FFFD. An id with no entry, as in a padded vocabulary, gives nothing."""
         ids = [operator.index(token) for token in (tokens if isinstance(tokens, Iterable) else [tokens])]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .. import _core
 from .._core import PICTURE_MARK, Message, Picture
-from .._hub import ModelName, loading, resolve_model
+from .._hub import ModelName, resolve_model
 from .._streaming.streamers import ending_on_error
 from .config import SchedulerConfig, core_options
 from .llm import ChatPipeline
@@ -52,11 +52,11 @@ class VLMPipeline(ChatPipeline):
         scheduler_config: SchedulerConfig | None = None,
         longest_edge: int | None = None,
         revision: str | None = None,
+        adapter: ModelName | None = None,
     ) -> None:
-        options = core_options(device, weights, kernels, threads, scheduler_config)
+        options = core_options(device, weights, kernels, threads, scheduler_config, adapter)
         edge = None if longest_edge is None else min(max(operator.index(longest_edge), 0), 2**31)
-        with loading(model, revision) as folder:
-            super().__init__(_core.VLMPipeline, folder, *options, edge)
+        super().__init__(_core.VLMPipeline, resolve_model(model, revision), *options, edge)
 
     def _generate(
         self,

@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 
 from .. import __version__
 from .._options import near_miss
-from . import align, chat, convert, draw, generate, listen, models, pull, serve, speak, talk, transcribe
+from . import align, chat, convert, draw, generate, listen, models, pull, search, serve, speak, talk, transcribe
 from ._report import FAILED, INTERRUPTED, describe_error, report_error, report_warning
 from ._streams import use_utf8
 
@@ -43,6 +43,7 @@ app = typer.Typer(
 app.command()(transcribe.transcribe)
 app.command()(align.align)
 app.command()(convert.convert)
+app.command()(search.search)
 app.command()(listen.listen)
 app.command()(speak.speak)
 app.command()(talk.talk)

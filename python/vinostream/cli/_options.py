@@ -13,6 +13,10 @@ DEFAULT_TEXT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 REVISION_HELP = "The model's branch, tag or commit on the Hugging Face Hub."
 
+Adapter = Annotated[
+    str | None, typer.Option(metavar="LORA", help="The id or folder of a LoRA to merge into the model.")
+]
+
 
 def option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Lets a command take a dataclass as a parameter. Typer sees the fields, and the command gets the instance."""

@@ -9,7 +9,7 @@ import typer
 from .. import GenerationConfig, GenerationResult, LLMPipeline, VLMPipeline
 from .._text.llm import ChatPipeline
 from .._text.vlm import sees_pictures
-from ._options import DEFAULT_TEXT_MODEL, DEFAULT_VISION_MODEL, RuntimeOptions
+from ._options import DEFAULT_TEXT_MODEL, DEFAULT_VISION_MODEL, Adapter, RuntimeOptions
 from ._report import usage_errors
 
 System = Annotated[str | None, typer.Option(help="The system prompt.")]
@@ -106,6 +106,7 @@ class ModelChoice:
             show_default=f"{DEFAULT_TEXT_MODEL}, or with --image {DEFAULT_VISION_MODEL}",
         ),
     ] = None
+    adapter: Adapter = None
     draft_model: Annotated[str | None, _option(_SEARCH, "A smaller model that drafts tokens.")] = None
     images: Annotated[list[Path] | None, _option(_PICTURES, "A picture to talk about. Repeatable.", "--image")] = None
     longest_edge: Annotated[
@@ -124,11 +125,11 @@ class ModelChoice:
         default = DEFAULT_VISION_MODEL if self.images else DEFAULT_TEXT_MODEL
         model = default if self.model is None else self.model
         if not self.images and not sees_pictures(model, runtime.revision):
-            return LLMPipeline(model, draft_model=self.draft_model, **runtime.keywords())
+            return LLMPipeline(model, draft_model=self.draft_model, adapter=self.adapter, **runtime.keywords())
         with usage_errors():
             if self.draft_model is not None:
                 raise ValueError("--draft-model does not work with a model that sees pictures; --prompt-lookup does")
-        return VLMPipeline(model, longest_edge=self.longest_edge, **runtime.keywords())
+        return VLMPipeline(model, longest_edge=self.longest_edge, adapter=self.adapter, **runtime.keywords())
 
 
 def print_stats(result: GenerationResult) -> None:

@@ -5,7 +5,7 @@ import typer
 
 from .._speech.pipeline import ASRPipeline, WhisperGenerationConfig
 from .._speech.script import read_script, text_of
-from ._options import RuntimeOptions, option_groups
+from ._options import Adapter, RuntimeOptions, option_groups
 from ._output_options import Encoding, OutputOptions
 from ._part_options import PartOptions
 from ._recordings import STDIN, Recording, open_source
@@ -26,6 +26,7 @@ def align(
     runtime: RuntimeOptions,
     model: Annotated[str | None, typer.Option("--model", "-m", help=MODEL_HELP)] = None,
     encoding: Encoding = None,
+    adapter: Adapter = None,
     speaker_model: SpeakerModel = None,
 ) -> None:
     """Find the times at which a script is spoken. Without -f or a suffix to go by, it writes srt."""
@@ -39,7 +40,7 @@ def align(
     if not writer.unfinished([recording]):
         return
     with usage_errors():
-        pipeline = ASRPipeline(model, speaker_model=speaker_model, **runtime.keywords())
+        pipeline = ASRPipeline(model, adapter=adapter, speaker_model=speaker_model, **runtime.keywords())
         pipeline.set_generation_config(None, **options)
     with pipeline:
         transcript = pipeline.align(open_source(audio), text)

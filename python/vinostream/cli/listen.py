@@ -11,7 +11,7 @@ import typer
 from .._speech.live import LiveEvent, LiveTranscriber
 from .._speech.pipeline import ASRPipeline, WhisperGenerationConfig
 from .._transcript.lines import plain
-from ._options import RuntimeOptions, device_of, option_groups
+from ._options import Adapter, RuntimeOptions, device_of, option_groups
 from ._recordings import STDIN
 from ._report import usage_errors
 from ._speech_options import MODEL_HELP, SpeakerModel, SpeechOptions
@@ -28,6 +28,7 @@ def listen(
     pause: Annotated[float, typer.Option(help="The seconds of silence that end a turn, and so a line.")] = 0.8,
     sample_rate: Annotated[int, typer.Option(help="Of standard input.")] = 16000,
     microphone: Annotated[str | None, typer.Option(help="A device's number, or part of its name.")] = None,
+    adapter: Adapter = None,
     speaker_model: SpeakerModel = None,
 ) -> None:
     """Show live captions. Committed text is never taken back."""
@@ -44,7 +45,9 @@ def listen(
 
             sample_rate, blocks = stack.enter_context(open_microphone(device_of(microphone)))
         with usage_errors():
-            pipeline = stack.enter_context(ASRPipeline(model, speaker_model=speaker_model, **runtime.keywords()))
+            pipeline = stack.enter_context(
+                ASRPipeline(model, adapter=adapter, speaker_model=speaker_model, **runtime.keywords())
+            )
             live = pipeline.live(sample_rate, end_of_turn_pause=pause, **speech.keywords())
         if source is None:
             print("Listening. Ctrl-C ends it.", file=sys.stderr)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from .._hub import packed_weights
+from .._core import packed_weights_budget
 
 app = typer.Typer(no_args_is_help=True, help="List and remove downloaded models and their packed weights.")
 
@@ -13,7 +13,7 @@ def list_() -> None:
     """List the models on disk, with their sizes and last use."""
     from .._hub.inventory import list_models
 
-    models, budget = list_models(), packed_weights.budget()
+    models, budget = list_models(), packed_weights_budget()
     rows = [("MODEL", "DOWNLOAD", "PACKED", "LAST USE", "PACKED AS")]
     for model in models:
         used = f"{datetime.datetime.fromtimestamp(model.last_use):%Y-%m-%d %H:%M}"

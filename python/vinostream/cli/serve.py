@@ -1,22 +1,20 @@
 import contextlib
 import dataclasses
 import ipaddress
-from typing import Annotated, Any
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .. import ASRPipeline, LLMPipeline, SchedulerConfig, VLMPipeline
 from .._extras import needs_extra
-from .._speech.default_models import BASE, PARAKEET, SMALL
-from .._text.llm import ChatPipeline
-from .._text.vlm import sees_pictures
 from ..server._settings import Access, Limits, to_origin
 from ._options import DEFAULT_TEXT_MODEL, RuntimeOptions, option_groups
 from ._report import report_warning
 from ._speech_options import SpeakerModel
 from .speak import VOICE_HELP, load_voice
 
-AUTO = "auto"
+if TYPE_CHECKING:
+    from ..server._served import Served
 
 
 def _limit(help: str, least: float = 1) -> Any:
@@ -25,7 +23,9 @@ def _limit(help: str, least: float = 1) -> Any:
 
 @dataclasses.dataclass
 class LimitOptions:
-    max_requests: Annotated[int, _limit("In progress for each model; more get a 429.")] = Limits.max_requests
+    max_requests: Annotated[int, _limit("In progress for text, for speech and for voices; more get a 429.")] = (
+        Limits.max_requests
+    )
     max_live_sessions: Annotated[int, _limit("WebSockets with audio, open at once.")] = Limits.max_live_sessions
     max_upload_mb: Annotated[float, _limit("Size of an audio upload.", 0.001)] = Limits.max_upload_mb
     max_json_mb: Annotated[float, _limit("Size of a JSON body, pictures included.", 0.001)] = Limits.max_json_mb
@@ -39,20 +39,71 @@ class LimitOptions:
     drain_timeout: Annotated[int, _limit("Seconds that requests get to end after SIGTERM.")] = Limits.drain_timeout
 
 
+def _model(help: str, metavar: str = "MODEL", **settings: Any) -> Any:
+    return typer.Option(help=help, metavar=metavar, rich_help_panel="Models", **settings)
+
+
+@dataclasses.dataclass
+class ModelOptions:
+    llm: Annotated[list[str] | None, _model("A model for chat and completions.")] = None
+    asr: Annotated[list[str] | None, _model("A model for speech. auto chooses by language.")] = None
+    voice: Annotated[list[str] | None, _model(VOICE_HELP, "VOICE")] = None
+    embedding: Annotated[list[str] | None, _model("A model for embeddings.")] = None
+    reranker: Annotated[list[str] | None, _model("A cross-encoder for reranking.")] = None
+    llm_revision: Annotated[str | None, _model("--revision for the first --llm.", "REVISION")] = None
+    asr_revision: Annotated[str | None, _model("The same for the first --asr.", "REVISION")] = None
+    llm_adapter: Annotated[str | None, _model("A LoRA to merge into the first --llm.", "LORA")] = None
+    asr_adapter: Annotated[str | None, _model("The same for the first --asr.", "LORA")] = None
+    draft_model: Annotated[str | None, _model("A small model that drafts for the first --llm.")] = None
+    speaker_model: SpeakerModel = None
+    cache_size: Annotated[float | None, _model("The cache of each text model.", "GB", min=0)] = None
+    max_memory_gb: Annotated[
+        float | None, _model("For the whole process. Default: the machine's.", "GB", min=0.001)
+    ] = None
+    idle_timeout: Annotated[float | None, _model("Unload a model that is unused for this long.", "S", min=0)] = None
+
+    def check(self, revision: str | None) -> None:
+        if not (self.llm or self.asr or self.voice or self.embedding or self.reranker):
+            self.llm, self.asr = [DEFAULT_TEXT_MODEL], ["auto"]
+        for kind, dependents in [
+            ("llm", ("draft_model", "cache_size", "llm_revision", "llm_adapter")),
+            ("asr", ("asr_revision", "asr_adapter", "speaker_model")),
+        ]:
+            for name in dependents:
+                if getattr(self, name) and not getattr(self, kind):
+                    raise typer.BadParameter(f"--{name.replace('_', '-')} needs it", param_hint=f"--{kind}")
+        if revision is not None and (len(self._revisable()) > 1 or self.llm_revision or self.asr_revision):
+            raise typer.BadParameter(
+                "it is for one model: use --llm-revision and --asr-revision", param_hint="--revision"
+            )
+
+    def _revisable(self) -> list[str]:
+        """Those that --revision may mean. A voice counts only by itself."""
+        kinds = self.llm, self.asr, self.embedding, self.reranker
+        return [name for names in kinds for name in names or ()] or self.voice or []
+
+    def served(self, runtime: RuntimeOptions) -> "list[Served[Any]]":
+        from ..server import _catalog
+
+        usual, models = runtime.keywords(), list["Served[Any]"]()
+        for number, name in enumerate(dict.fromkeys(self.llm or ())):
+            own = {} if number else {"revision": self.llm_revision or runtime.revision, "adapter": self.llm_adapter}
+            models.append(_catalog.text_model(name, usual | own, None if number else self.draft_model, self.cache_size))
+        for number, name in enumerate(dict.fromkeys(self.asr or ())):
+            own = {} if number else {"revision": self.asr_revision or runtime.revision, "adapter": self.asr_adapter}
+            models.append(_catalog.speech_model(name, usual | own | {"speaker_model": self.speaker_model}))
+        for name in dict.fromkeys(self.voice or ()):
+            revision = runtime.revision if name in self._revisable() else None
+            models.append(_catalog.voice(name, revision, partial(load_voice, name, runtime, revision)))
+        models += [_catalog.embedding_model(name, usual) for name in dict.fromkeys(self.embedding or ())]
+        return models + [_catalog.reranker(name, usual) for name in dict.fromkeys(self.reranker or ())]
+
+
 @option_groups
 def serve(
+    offered: ModelOptions,
     runtime: RuntimeOptions,
     limits: LimitOptions,
-    llm: Annotated[str | None, typer.Option(metavar="MODEL", help="The model for chat and completions.")] = None,
-    asr: Annotated[
-        str | None, typer.Option(metavar="MODEL", help=f"The model for speech. {AUTO} chooses by language.")
-    ] = None,
-    voice: Annotated[str | None, typer.Option(help=VOICE_HELP)] = None,
-    llm_revision: Annotated[str | None, typer.Option(metavar="REVISION", help="--revision for --llm alone.")] = None,
-    asr_revision: Annotated[str | None, typer.Option(metavar="REVISION", help="The same for --asr.")] = None,
-    draft_model: Annotated[str | None, typer.Option(metavar="MODEL", help="A small model that drafts.")] = None,
-    speaker_model: SpeakerModel = None,
-    cache_size: Annotated[float | None, typer.Option(metavar="GB", help="The text model's cache.", min=0)] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(help="0 takes any free one.", min=0, max=65535)] = 8000,
     wyoming_port: Annotated[
@@ -68,28 +119,20 @@ def serve(
         list[str] | None, typer.Option(metavar="ORIGIN", help="A site whose pages may call, as https://app.example.")
     ] = None,
 ) -> None:
-    """Serve OpenAI's API, and a page to try it. With no model named, the defaults for text and speech load."""
+    """Serve OpenAI's API, and a page to try it. Name any number of models of each kind, or none for the defaults."""
     if api_key is not None and (not api_key or api_key != api_key.strip()):
         raise typer.BadParameter("it is empty, or has a space at one end", param_hint="--api-key")
-    if llm is None and asr is None and voice is None:
-        llm, asr = DEFAULT_TEXT_MODEL, AUTO
-    if llm is None and (draft_model or cache_size or llm_revision):
-        raise typer.BadParameter("--draft-model, --cache-size and --llm-revision need it", param_hint="--llm")
-    if asr is None and (asr_revision or speaker_model):
-        raise typer.BadParameter(
-            f"--{'asr-revision' if asr_revision else 'speaker-model'} needs it", param_hint="--asr"
-        )
-    if wyoming_port is not None and asr is None and voice is None:
+    offered.check(runtime.revision)
+    if wyoming_port is not None and not offered.asr and not offered.voice:
         raise typer.BadParameter("it needs a recogniser or a voice to serve", param_hint="--wyoming-port")
-    if runtime.revision is not None and ((llm and asr) or llm_revision or asr_revision):
-        raise typer.BadParameter("it is for one model: use --llm-revision and --asr-revision", param_hint="--revision")
     try:
         origins = frozenset(map(to_origin, allow_origin or ()))
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--allow-origin") from None
     with needs_extra("server", "vinostream serve"):
+        from ..server._models import Models
         from ..server._run import bind, run, share_heaps
-        from ..server._service import Loaded, ServedASRPipeline, Service
+        from ..server._service import Service
     if wyoming_port is not None:
         with needs_extra("wyoming", "--wyoming-port"):
             from ..server._wyoming import WyomingServer
@@ -105,29 +148,8 @@ def serve(
             report_warning(f"Wyoming has no key: anyone who can reach {host} can use --wyoming-port")
         hosts = None if is_public or api_key else frozenset(name.lower() for name in [host, *(allow_host or ())])
 
-        text = speech = tts = None
-        if llm is not None:
-            options: dict[str, Any] = runtime.keywords() | {"scheduler_config": SchedulerConfig(cache_size=cache_size)}
-            options["revision"] = llm_revision or runtime.revision
-            text = Loaded(llm, stack.enter_context(_load_text_model(llm, draft_model, options)))
-        if asr is not None:
-            options = runtime.keywords() | {
-                "revision": asr_revision or runtime.revision,
-                "speaker_model": speaker_model,
-            }
-            recogniser = stack.enter_context(ServedASRPipeline(None if asr == AUTO else asr, **options))
-            recogniser.preload()
-            speech = Loaded[ASRPipeline](asr, recogniser, aliases=(PARAKEET, BASE, SMALL) if asr == AUTO else ())
-        if voice is not None:
-            revision = None if llm or asr else runtime.revision
-            tts = Loaded(voice, stack.enter_context(load_voice(voice, runtime, revision)))
-        service = Service(text, speech, Access(api_key, hosts, origins), Limits(**dataclasses.asdict(limits)), tts)
+        budget = offered.max_memory_gb and offered.max_memory_gb * 1e9
+        models = stack.enter_context(contextlib.closing(Models(offered.served(runtime), budget, offered.idle_timeout)))
+        models.preload()
+        service = Service(models, Access(api_key, hosts, origins), Limits(**dataclasses.asdict(limits)))
         run(service, listener, WyomingServer(service, wyoming_listener) if wyoming_listener else None)
-
-
-def _load_text_model(model: str, draft_model: str | None, options: dict[str, Any]) -> ChatPipeline:
-    if not sees_pictures(model, options["revision"]):
-        return LLMPipeline(model, draft_model=draft_model, **options)
-    if draft_model:
-        raise typer.BadParameter("a model that sees pictures can't have one", param_hint="--draft-model")
-    return VLMPipeline(model, **options)

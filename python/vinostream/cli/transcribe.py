@@ -12,7 +12,7 @@ from .._core import GenerationStatus
 from .._speech.pipeline import ASRPipeline, WhisperGenerationConfig
 from .._transcript.segment import Segment
 from .._transcript.transcript import Transcript
-from ._options import RuntimeOptions, option_groups
+from ._options import Adapter, RuntimeOptions, option_groups
 from ._output_options import OutputOptions
 from ._part_options import PartOptions
 from ._progress import Progress
@@ -44,6 +44,7 @@ def transcribe(
     style: Annotated[
         Style, typer.Option(help="clean leaves out fillers and stutters, and writes numbers in digits.")
     ] = Style.verbatim,
+    adapter: Adapter = None,
     speaker_model: SpeakerModel = None,
 ) -> None:
     """Transcribe recordings, or whole folders of them, to text or subtitles."""
@@ -60,7 +61,7 @@ def transcribe(
     recordings = writer.unfinished(recordings)
     if recordings:
         with usage_errors():
-            pipeline = ASRPipeline(model, speaker_model=speaker_model, **runtime.keywords())
+            pipeline = ASRPipeline(model, adapter=adapter, speaker_model=speaker_model, **runtime.keywords())
             pipeline.set_generation_config(None, **options)
             if pipeline.get_generation_config()._labels_speakers:
                 pipeline._speaker_models.load_into(pipeline._core)  # so that a failure is told once

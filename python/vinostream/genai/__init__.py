@@ -21,6 +21,7 @@ from ._config import (
     WhisperGenerationConfig,
 )
 from ._metrics import MeanStdPair, PerfMetrics
+from ._retrieval import TextEmbeddingPipeline, TextRerankPipeline
 from ._speech import (
     ASRDecodedResultChunk,
     ASRDecodedResults,
@@ -62,6 +63,8 @@ __all__ = [
     "StructuredOutputConfig",
     "Text2SpeechDecodedResults",
     "Text2SpeechPipeline",
+    "TextEmbeddingPipeline",
+    "TextRerankPipeline",
     "TextStreamer",
     "TokenizedInputs",
     "Tokenizer",

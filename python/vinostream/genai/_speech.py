@@ -129,6 +129,6 @@ class Text2SpeechPipeline(Facade):
         self, text: str | Sequence[str], speaker_embedding: object = None, **options: Any
     ) -> Text2SpeechDecodedResults:
         if speaker_embedding is not None:
-            raise ValueError("a Piper voice takes no speaker_embedding: choose one of its speakers with speaker=")
+            raise ValueError("a voice takes no speaker_embedding: choose one of its speakers with speaker=")
         spoken = [self._native.generate(each, **options) for each in ([text] if isinstance(text, str) else text)]
         return Text2SpeechDecodedResults([Tensor(each.samples[None]) for each in spoken], self._native.sample_rate)

@@ -9,11 +9,12 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
-from . import _live, _speech, _text, _voice
+from . import _live, _retrieval, _speech, _text, _voice
 from ._access import REALTIME_PATH
 from ._errors import ApiError
 from ._events import Json
 from ._gate import Gate
+from ._models import OPTIONS, Model
 from ._realtime import client_secrets
 from ._realtime import route as realtime
 from ._responses import routes as responses
@@ -33,6 +34,7 @@ def create_app(service: Service) -> FastAPI:
         responses.router,
         _speech.router,
         _voice.router,
+        _retrieval.router,
         _live.router,
         realtime.router,
         client_secrets.router,
@@ -93,15 +95,17 @@ async def metrics(service: TheService) -> Response:
 
 @router.get("/v1/models")
 async def models(service: TheService) -> Json:
-    names = [model.name for model in service.models] + ["whisper-1"] * bool(service.asr)
-    names += ["tts-1"] * bool(service.voice)
-    return {"object": "list", "data": [await model(name, service) for name in names]}
+    return {"object": "list", "data": [_describe(model.name, model, service) for model in service.models]}
 
 
 @router.get("/v1/models/{name:path}")
 async def model(name: str, service: TheService) -> Json:
-    found = next((each for each in service.models if each.answers_to(name)), None)
+    found = next(filter(None, (service.models.named(kind, name) for kind in OPTIONS)), None)
     if found is None:
         raise ApiError(404, f"the model {name!r} is not loaded", param="model", code="model_not_found")
-    task = "speech" if found is service.asr else "voice" if found is service.voice else "text"
-    return {"id": name, "object": "model", "created": service.started, "owned_by": "vinostream", "task": task}
+    return _describe(name, found, service)
+
+
+def _describe(name: str, model: Model, service: Service) -> Json:
+    own = {"kind": model.kind, "loaded": model.loaded is not None}
+    return {"id": name, "object": "model", "created": service.started, "owned_by": "vinostream"} | own

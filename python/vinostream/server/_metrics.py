@@ -1,11 +1,13 @@
 """What `/metrics` reports."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
+
+from ._models import Models
 
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 _ENGINE_GAUGES = {
@@ -16,8 +18,8 @@ _ENGINE_GAUGES = {
 
 
 class Metrics(Collector):
-    def __init__(self, engines: Mapping[str, Callable[[], Any]]) -> None:
-        self._engines = engines
+    def __init__(self, models: Models) -> None:
+        self._models = models
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
@@ -34,7 +36,13 @@ class Metrics(Collector):
         self._seconds.labels(route).observe(seconds)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        readings = {model: read() for model, read in self._engines.items()}
+        memory = GaugeMetricFamily(
+            "vinostream_model_memory_bytes", "A model's part of the budget", labels=["model", "kind"]
+        )
+        for each in self._models:
+            memory.add_metric([each.name, each.kind], each.charge)
+        yield memory
+        readings = {each.name: each.loaded.get_metrics() for each in self._models if each.loaded}
         for field, (name, meaning) in _ENGINE_GAUGES.items():
             gauge = GaugeMetricFamily(name, meaning, labels=["model"])
             for model, reading in readings.items():

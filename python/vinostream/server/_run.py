@@ -21,6 +21,7 @@ import uvicorn
 from ._app import create_app
 from ._connections import PINGS_PER_TIMEOUT, HttpConnection, WebSocketConnection, limit_stalled_writes
 from ._errors import log
+from ._models import give_back_memory
 from ._service import Service
 
 if TYPE_CHECKING:
@@ -101,13 +102,13 @@ class _Server(uvicorn.Server):
             log.info("serving %s at http://%s:%d", names, f"[{host}]" if ":" in host else host, port)
 
     async def on_tick(self, counter: int) -> bool:
+        self._service.models.tidy()
         state = self.server_state
         if state.tasks:
             self._requests_at_last_trim = -1
         elif counter % 10 == 0 and self._requests_at_last_trim != state.total_requests:
             self._requests_at_last_trim = state.total_requests
-            gc.collect()
-            ctypes.CDLL(None).malloc_trim(0)  # glibc would keep the memory of the busiest moment for good
+            give_back_memory()
         return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

@@ -89,8 +89,9 @@ async def translate(request: Request, service: TheService, cleanup: Cleanup) -> 
 
 
 @router.get("/v1/audio/languages")
-async def languages(service: TheService, model: str | None = None) -> Json:
-    codes = service.speech_model(model).pipeline.languages
+async def languages(service: TheService, cleanup: Cleanup, model: str | None = None) -> Json:
+    await service.models.hold(cleanup, recogniser := service.speech_model(model))
+    codes = recogniser.pipeline.languages
     return {"object": "list", "data": [{"id": code, "name": _core.language_name(code)} for code in codes]}
 
 
@@ -104,7 +105,8 @@ async def _respond(task: str, request: Request, service: Service, cleanup: conte
     if not isinstance(upload := form.get("file"), UploadFile):
         raise no_file
     asked = _FileOptions.model_validate(read_fields(form.multi_items()))
-    pipeline, keywords = service.speech_model(asked.model).pipeline, asked.keywords(service)
+    await service.models.hold(cleanup, model := service.speech_model(asked.model))
+    pipeline, keywords = model.pipeline, asked.keywords(service)
     with checking_input(asked.field_names()):
         asked.cue_limits()  # refused now, and not after the work
 

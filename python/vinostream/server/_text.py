@@ -14,7 +14,8 @@ from .._streaming.slow_work import offload, paced
 from .._text.llm import ChatPipeline
 from ._errors import ApiError, checking_input, unsupported
 from ._events import EventStream, Json
-from ._service import Cleanup, Loaded, Service, TheService
+from ._served import Served
+from ._service import Cleanup, Service, TheService
 from ._text_formats import ChatFormat, CompletionFormat, Format
 from ._text_requests import ChatRequest, CompletionRequest, Message, TextRequest
 from ._truncation import truncated
@@ -36,6 +37,7 @@ async def submit_chat(
 ) -> "Reply":
     """With `truncates`, the request loses the messages that the context has no room for."""
     model = service.text_model(asked.model)
+    await service.models.hold(cleanup, model)
     reply = Reply(service, model, asked)
     if truncates:
         service.check_prompt_size(sum(await offload(paced, map(Message.characters, asked.messages))), "messages")
@@ -49,7 +51,7 @@ async def submit_chat(
     return reply
 
 
-def _chat_prompt(service: Service, model: Loaded[ChatPipeline], asked: ChatRequest) -> tuple[list[Any], dict[str, Any]]:
+def _chat_prompt(service: Service, model: Served[ChatPipeline], asked: ChatRequest) -> tuple[list[Any], dict[str, Any]]:
     service.check_prompt_size(sum(paced(map(Message.characters, asked.messages))), "messages")
     keywords: dict[str, Any] = {}
     if pictures := asked.pictures():
@@ -66,6 +68,7 @@ def _chat_prompt(service: Service, model: Loaded[ChatPipeline], asked: ChatReque
 async def complete(request: Request, service: TheService, cleanup: Cleanup) -> Response:
     asked = await service.json_bodies.read(await request.body(), CompletionRequest.model_validate)
     model = service.text_model(asked.model)
+    await service.models.hold(cleanup, model)
     prompts, tokenizer = asked.prompts(), model.pipeline.get_tokenizer()
     service.check_prompt_size(sum(map(len, prompts)), "prompt")
     reply = Reply(service, model, asked)
@@ -79,12 +82,12 @@ async def complete(request: Request, service: TheService, cleanup: Cleanup) -> R
 class Reply:
     """The choices of one HTTP request. They are numbered prompt by prompt, across its requests to the engine."""
 
-    def __init__(self, service: Service, model: Loaded[ChatPipeline], asked: TextRequest) -> None:
+    def __init__(self, service: Service, model: Served[ChatPipeline], asked: TextRequest) -> None:
         self._service, self.model, self._asked = service, model, asked
         self.handles: list[GenerationHandle[GenerationResult]] = []
         self._field_names = asked.field_names()
         with checking_input(self._field_names):
-            config = asked.generation_config(model.pipeline.get_generation_config(), service.template_hints)
+            config = asked.generation_config(model.pipeline.get_generation_config(), model.hints)
             # The library refuses several greedy sequences, which would be alike. OpenAI gives them.
             n, can_differ = asked.n or 1, config.do_sample or config.num_beams > 1
             self._copies, self._sequences = (1, n) if can_differ else (n, 1)

@@ -14,7 +14,8 @@ from .._voice.encoding import FORMATS, Encoder
 from ._errors import ApiError, checking_input
 from ._events import EventStream, Json
 from ._fields import Fields, ignore
-from ._service import Cleanup, Loaded, TheService
+from ._served import Served, hosted_kind
+from ._service import Cleanup, TheService
 
 router = APIRouter()
 
@@ -43,14 +44,14 @@ def _read(fields: Json) -> _SpeechRequest:
     return _SpeechRequest.model_validate({name: value for name, value in fields.items() if value is not None})
 
 
-def speaker_options(model: Loaded[Text2SpeechPipeline], voice: str | None) -> dict[str, Any]:
+def speaker_options(model: Served[Text2SpeechPipeline], voice: str | None) -> dict[str, Any]:
     """A request's `voice` is one of the speakers. OpenAI's names and the model's own stand for the default."""
     speakers = model.pipeline.speakers
     if voice in speakers:
         return {"speaker": voice}
     if voice in _OPENAI_VOICES and (namesakes := [name for name in speakers if name[2:] == f"_{voice}"]):
         return {"speaker": namesakes[0]}  # Kokoro has af_alloy, am_onyx and more
-    if not voice or voice in _OPENAI_VOICES or model.answers_to(voice):
+    if not voice or voice in _OPENAI_VOICES or model.has_name(voice) or hosted_kind(voice) == "voice":
         return {}
     choices = ", ".join(map(repr, [model.name, *speakers[:8]]))
     raise ApiError(400, f"there is no voice {voice[:200]!r}: give {choices} or one of OpenAI's names", param="voice")
@@ -59,11 +60,13 @@ def speaker_options(model: Loaded[Text2SpeechPipeline], voice: str | None) -> di
 @router.post(PATH)
 async def speak(request: Request, service: TheService, cleanup: Cleanup) -> Response:
     asked = await service.json_bodies.read(await request.body(), _read)
-    model = service.voice_model(asked.model)
+    voice = asked.voice.id if isinstance(asked.voice, _CustomVoice) else asked.voice
+    model = service.voice_model(asked.model, voice)
     service.check_spoken_size(len(asked.input), "input")
     if asked.instructions:
         ignore("a voice's instructions field", "a speaker has one manner of speaking, and only its speed can change")
-    speaker = speaker_options(model, asked.voice.id if isinstance(asked.voice, _CustomVoice) else asked.voice)
+    await service.models.hold(cleanup, model)
+    speaker = speaker_options(model, voice)
     with checking_input({"speed": "speed"}):
         items = model.pipeline.stream(asked.input, speed=asked.speed, rng_seed=asked.seed, **speaker)
     cleanup.callback(items.cancel)

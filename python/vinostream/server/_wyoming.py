@@ -22,7 +22,7 @@ from ._discovery import announce
 from ._errors import ApiError, checking_input, log, shutting_down, unsupported
 from ._service import Queue, Service
 from ._voice import speaker_options
-from ._wyoming_info import describe
+from ._wyoming_info import Describer
 
 _MAX_EVENT_BYTES = 4 << 20
 _MAX_AUDIO_BYTES = 32 << 20  # a quarter of an hour at 16 kHz
@@ -31,7 +31,7 @@ _MAX_AUDIO_BYTES = 32 << 20  # a quarter of an hour at 16 kHz
 class WyomingServer:
     def __init__(self, service: Service, listener: socket.socket) -> None:
         self._service, self._listener = service, listener
-        self._info = describe(service)
+        self._info = Describer(service)
         self._places = Queue(service.limits.max_requests, "Wyoming connections")
         self._connections: dict[asyncio.Future[None], _Connection] = {}
 
@@ -99,7 +99,7 @@ class _Connection:
     """A refusal gives one `error` event. The rest of that request is skipped, and the connection goes on."""
 
     def __init__(
-        self, service: Service, info: Eventable, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+        self, service: Service, info: Describer, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         self._service, self._info, self._reader, self._writer = service, info, reader, writer
         self._request = contextlib.ExitStack()
@@ -116,7 +116,7 @@ class _Connection:
 
     async def run(self, places: Queue) -> None:
         handlers: dict[str, Callable[[Event], Awaitable[None]]] = {
-            "describe": lambda _: self._send(self._info),
+            "describe": self._describe,
             "ping": lambda event: self._send(Pong(Ping.from_event(event).text)),
             "transcribe": self._transcribe,
             "audio-start": self._audio_start,
@@ -163,6 +163,9 @@ class _Connection:
     async def _send(self, event: Eventable) -> None:
         await async_write_event(event.event(), self._writer)
 
+    async def _describe(self, _: Event) -> None:
+        await self._send(await self._info.describe())
+
     def _end_request(self) -> None:
         self._request.close()
         self._asked, self._audio, self._feed, self._speaking = Transcribe(), None, None, None
@@ -203,9 +206,9 @@ class _Connection:
         hotwords = ", ".join([*(asked.transcript_names or ()), *(asked.transcript_terms or ())])
         self._service.check_prompt_size(len(hotwords), "transcript_names")
         options = {name: value for name, value in [("language", asked.language), ("hotwords", hotwords)] if value}
+        await self._service.models.hold(self._request, model := self._service.speech_model(asked.name))
         with checking_input({}):
-            submit = self._service.speech_model(asked.name).pipeline.submit
-            handle = await offload(submit, samples, None, sample_rate=rate, **options)
+            handle = await offload(model.pipeline.submit, samples, None, sample_rate=rate, **options)
         self._request.callback(handle.cancel)
         transcript = await handle
         self._service.metrics.audio_seconds.inc(transcript.duration)
@@ -224,7 +227,8 @@ class _Connection:
     async def _synthesize_start(self, event: Event) -> None:
         asked = SynthesizeStart.from_event(event)
         self._end_request()
-        model, voice = self._service.voice_model(None), asked.voice or SynthesizeVoice()
+        voice = asked.voice or SynthesizeVoice()
+        await self._service.models.hold(self._request, model := self._service.voice_model(None, voice.name))
         if asked.text_format not in (None, "text"):
             raise unsupported("text_format", "the voice reads plain text and Markdown")
         options = speaker_options(model, voice.name) | speaker_options(model, voice.speaker)

@@ -157,6 +157,29 @@ TEST_P(EveryInstructionSet, AnEncoderAttendsToSpansAndToAWeightedTail) {
     }
 }
 
+TEST_P(EveryInstructionSet, ATextOfAnyLengthAttendsToItselfWithItsBias) {
+    for (const auto& [dim, length] : {std::pair<std::size_t, std::size_t>{32, 1}, {11, 7}, {64, 33}, {40, 70}}) {
+        const Values queries = noise(length * dim, 1, 2), keys = noise(length * dim, 2),
+                     values = noise(length * dim, 3);
+        const Values bias = noise(2 * length + ShortHead::kKeyStep, 4);
+        Values expected(queries.size()), out(queries.size());
+        for (std::size_t query = 0; query < length; ++query) {
+            Values scores = plain_product(part(queries, query * dim, dim), keys, dim);
+            for (std::size_t key = 0; key < length; ++key)
+                scores[key] = scores[key] / std::sqrt(static_cast<float>(dim)) + bias[length + key - query];
+            const Values weights = plain_softmax(scores);
+            for (std::size_t i = 0; i < values.size(); ++i)
+                expected[query * dim + i % dim] += weights[i / dim] * values[i];
+        }
+        for (const bool narrow : {false, true}) {
+            const ShortHead head{dim, length, queries.data(), keys.data(), values.data(), dim, &bias[length], narrow};
+            Values scratch(head.scratch_floats(), NAN);
+            k.attend_short(head, scratch.data(), {out.data(), dim});
+            EXPECT_LT(relative_error(out, expected), narrow ? 3e-3 : 2e-6) << dim << " by " << length;
+        }
+    }
+}
+
 // A vector times itself, or its opposite, is where the bound of Cauchy and Schwarz is reached.
 TEST_P(EveryInstructionSet, ParallelVectorsDoNotOverflowSixteenBits) {
     Values rows = noise(32 * 64, 3);

@@ -98,6 +98,24 @@ resolve_model("owner/model", weights=False)
     assert (hub.run(code).stdout, hub.requests) == (done.stdout, [])
 
 
+def test_an_embedding_model_gets_the_files_that_another_library_left_out(hub):
+    modules = b'[{"path": "1_Pooling", "type": "sentence_transformers.models.Pooling"}]'
+    code = "from vinostream._hub import *; print(*(resolve_embedding_model('owner/model', None).glob('1_*/*')))"
+    hub.run("from vinostream._hub import *; resolve_model('owner/model')")
+    hub.commits[NEW] |= {"modules.json": modules, "1_Pooling/config.json": b"{}", "onnx/config.json": b"{}"}
+    assert hub.run(code).stdout.endswith("1_Pooling/config.json\n") and not any("onnx" in each for each in hub.requests)
+    hub.requests.clear()
+    assert hub.run(code).stdout.endswith("1_Pooling/config.json\n") and not hub.requests
+
+
+def test_an_adapter_is_pulled_and_then_needs_no_request(hub):
+    hub.commits[NEW] = {"adapter_config.json": b"{}", "adapter_model.safetensors": b"lora", "tokenizer.json": b"{}"}
+    pulled = hub.run("from vinostream._hub.networks import fetch; print(fetch('owner/model'))").stdout
+    hub.requests.clear()
+    assert hub.run("from vinostream._hub import *; print(resolve_adapter('owner/model'))").stdout == pulled
+    assert (Path(pulled.strip(), "adapter_model.safetensors").read_text(), hub.requests) == ("lora", [])
+
+
 def test_shards_are_fetched_by_the_names_that_the_index_gives(hub):
     index = json.dumps({"weight_map": {"a": "model.safetensors-00001-of-00002.safetensors", "b": "rest.safetensors"}})
     files = hub.commits[NEW]

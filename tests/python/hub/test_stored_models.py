@@ -53,8 +53,8 @@ def reply(llm):
 def test_the_list_has_sizes_and_last_use_and_no_model_of_another_program(babbler_folder, tmp_path, cache):
     assert models("list").stdout.count("\n") == 1
     put_in_hub_cache("owner/babbler", babbler_folder.iterdir())
-    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
-    put_in_hub_cache("owner/bert", [tmp_path / "config.json"])
+    (tmp_path / "config.json").write_text('{"model_type": "resnet"}')
+    put_in_hub_cache("owner/resnet", [tmp_path / "config.json"])
     vs.LLMPipeline("owner/babbler").close()
     (packed,) = cache.glob("*.weights")
     unknown = old_weights(cache, 1, days=400)

@@ -91,7 +91,7 @@ def test_neither_a_batch_nor_the_threads_change_a_clips_result(tiny):
     [
         ("config.json", {"pad_token_id": 999, "blank_token_id": 999}, "_token_id must be below vocab_size"),
         ("config.json", {"encoder_config": {}}, "has the shape"),
-        ("config.json", {"model_type": "wav2vec2"}, "supports only whisper, parakeet_tdt"),
+        ("config.json", {"model_type": "wav2vec2"}, "supports only parakeet_ctc, .* whisper"),
         ("preprocessor_config.json", {"hop_length": 80}, "hop_length must be 160"),
     ],
 )

@@ -65,3 +65,10 @@ def test_tools_and_json_do_the_same_in_cpp(smollm_folder, cpp_sample, monkeypatc
     monkeypatch.setenv("LD_PRELOAD", f"{Path(*sysconfig.get_config_vars('LIBDIR', 'INSTSONAME'))} {module}")
     printed = run(cpp_sample("tools_and_json"), smollm_folder)
     assert "Paris" in printed and "[a timer of" in printed
+
+
+def test_retrieval(minilm_folder, reranker_folder, cpp_sample):
+    arguments = minilm_folder, reranker_folder, PROMPT, "Cats sleep.", "Paris is France's capital.", "Rain falls."
+    printed = python_sample("retrieval", *arguments)
+    assert printed.splitlines()[0].endswith("\tParis is France's capital.") and printed.count("\n") == 2
+    assert run(cpp_sample("retrieval"), *arguments) == printed

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import vinostream as vs
 from recordings import RATE, WEATHER, WEATHER_TEXT, music, samples_of, silence, weather, words_of
-from vinostream._hub import loading
 from vinostream._speech import default_models
 from vinostream._speech.default_models import PARAKEET, SMALL, TINY
 
@@ -38,10 +37,10 @@ def hub(monkeypatch, download):
         def load(name):
             if name not in cached:
                 raise vs.ModelError(f"{name}: the hub cannot be reached")
-            return loading(download(name))
+            return download(name)
 
         monkeypatch.setattr(default_models, "is_cached", cached.__contains__)
-        monkeypatch.setattr(default_models, "loading", load)
+        monkeypatch.setattr(default_models, "resolve_model", load)
         return cached
 
     return keep

@@ -113,7 +113,7 @@ def test_vocab_and_merges_files_serve_in_place_of_tokenizer_json(whisper_folder,
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda c: c["model"].update(type="WordPiece"), "only BPE and Unigram"),
+        (lambda c: c["model"].update(type="WordLevel"), "only BPE, Unigram and WordPiece"),
         (lambda c: c["model"].update(type="Unigram"), "no Unigram vocabulary"),
         (lambda c: c["model"].update(dropout=0.1), "model.dropout is not supported"),
         (lambda c: c["model"].update(end_of_word_suffix="</w>"), "end_of_word_suffix is not supported"),
@@ -124,7 +124,7 @@ def test_vocab_and_merges_files_serve_in_place_of_tokenizer_json(whisper_folder,
         (lambda c: c.update(normalizer={"type": "BertNormalizer"}), 'normalizer.type is "BertNormalizer"'),
         (lambda c: c.update(pre_tokenizer={"type": "Split", "pattern": {"Regex": "("}}), "regular expression"),
         (lambda c: c.update(post_processor={"type": "RobertaProcessing"}), "RobertaProcessing"),
-        (lambda c: c.update(decoder={"type": "WordPiece"}), "WordPiece"),
+        (lambda c: c.update(decoder={"type": "CTC"}), "CTC"),
         (lambda c: c.pop("model"), "no BPE vocabulary"),
     ],
 )

@@ -29,6 +29,7 @@
 #include "kernels/generic/quantized_conv1d.hpp"
 #include "kernels/generic/recurrent.hpp"
 #include "kernels/generic/rows.hpp"
+#include "kernels/generic/short_attention.hpp"
 
 namespace vinostream::kernels {
 namespace {
@@ -58,6 +59,7 @@ constexpr Kernels kTable = {
     .unpack_strips = kDotProducts ? unpack_strips : nullptr,
     .encoder_attention = kDotProducts ? EncoderAttention{encoder_head_bytes, pack_encoder_head, attend_encoder_head}
                                       : EncoderAttention{},
+    .attend_short = attend_short,
     .normalize = normalize,
     .finish = finish,
     .depthwise = depthwise,

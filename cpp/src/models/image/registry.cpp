@@ -13,6 +13,7 @@
 #include "text/tokenizer_file.hpp"
 #include "text/utf8.hpp"
 #include "vinostream/errors.hpp"
+#include "weights/adapter.hpp"
 
 namespace vinostream {
 namespace {
@@ -39,6 +40,7 @@ DiffusionModel load_pixart(const fs::path& folder, const Json& index, const Mode
     const Json config = read_part(folder, index, "transformer", {"PixArtTransformer2DModel", "Transformer2DModel"});
     const Tokenizer tokenizer(folder / "tokenizer");
     Checkpoint weights(folder / "transformer", stem);  // a missing file is reported before minutes of packing
+    if (options.adapter) merge_adapter(*options.adapter, weights);
 
     auto vae = std::make_unique<VaeDecoder>(vae_config, Checkpoint(folder / "vae", stem), options);
     auto encoder = std::make_unique<T5Encoder>(text_config, Checkpoint(folder / "text_encoder"), options);

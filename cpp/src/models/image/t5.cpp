@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/full_attention.hpp"
+#include "graph/relative_buckets.hpp"
 #include "models/config.hpp"
 #include "platform/parallel.hpp"
 
@@ -20,18 +21,6 @@ constexpr std::size_t kFarthest = Denoiser::kMaxPromptTokens - 1;
 ModelOptions with_own_kernels(ModelOptions options) {
     options.kernels = "auto";
     return options;
-}
-
-/// Of the buckets for one direction, half hold one distance each, and the rest grow logarithmically.
-std::size_t distance_bucket(std::size_t distance, std::size_t buckets, std::size_t max_distance) {
-    const std::size_t exact = buckets / 2;
-    if (distance < exact) return distance;
-    const auto logarithm = [&](std::size_t of) {
-        return std::log(static_cast<double>(of) / static_cast<double>(exact));
-    };
-    // A distance on the very edge of a bucket belongs to it, however the logarithms are rounded.
-    const double beyond = logarithm(distance) / logarithm(max_distance) * static_cast<double>(buckets - exact) + 1e-9;
-    return std::min(exact + static_cast<std::size_t>(beyond), buckets - 1);
 }
 
 }  // namespace
@@ -98,9 +87,7 @@ void T5Encoder::read_position_bias(const Json& config) {
             .values();
     position_bias_.resize(heads_);
     for (std::size_t key = 0; key <= 2 * kFarthest; ++key) {
-        const std::size_t bucket = key > kFarthest
-                                       ? buckets / 2 + distance_bucket(key - kFarthest, buckets / 2, max_distance)
-                                       : distance_bucket(kFarthest - key, buckets / 2, max_distance);
+        const std::size_t bucket = relative_bucket(kFarthest, key, buckets, max_distance);
         for (std::size_t head = 0; head < heads_; ++head) position_bias_[head].push_back(table[bucket * heads_ + head]);
     }
 }

@@ -2,7 +2,7 @@
 
 #include <openvino/core/model.hpp>
 
-#include "speech/network.hpp"
+#include "engine/network.hpp"
 
 namespace vinostream {
 

@@ -49,9 +49,10 @@ Embeddings Embeddings::read(const Checkpoint& checkpoint, const std::string& inp
             checkpoint.dense(tied && !has_head ? input_name : head_name, vocabulary, width), tied};
 }
 
-Decoder::Decoder(std::shared_ptr<Backend> backend, Architecture architecture)
+Decoder::Decoder(std::shared_ptr<Backend> backend, Architecture architecture, Output output)
     : backend_(std::move(backend)),
       architecture_(std::move(architecture)),
+      output_(output),
       positions_(architecture_.positions ? architecture_.positions->values() : std::vector<float>()),
       pass_{{kPassRows}},
       outputs_{{kPassRows}} {
@@ -62,6 +63,10 @@ Decoder::Decoder(std::shared_ptr<Backend> backend, Architecture architecture)
     info.description["model_type"] = architecture_.model_type;
     info.is_batch_invariant = backend_->fused();
     if (kernels::active().dot_products && backend_->fused() && !backend_->exact()) info.operations_per_thread = 450e9;
+}
+
+std::size_t Decoder::output_width() const {
+    return output_ == Output::logits ? info().vocabulary : architecture_.embeddings.input.columns;
 }
 
 PerKind<std::size_t> Decoder::block_bytes(std::size_t block_size) const {
@@ -105,9 +110,9 @@ Decoder::Network Decoder::build(bool with_early_layers) {
         add_layers(layers, outputs_, graph.gather(network.picks, {network.embeddings}));
         last = graph.norm(states.back(), architecture_.final_norm);
     }
-    graph.compile(graph.linear(
-        last,
-        {.weights = {architecture_.embeddings.head}, .sensitive = true, .earlier_norm = architecture_.final_norm}));
+    const Linear head{
+        .weights = {architecture_.embeddings.head}, .sensitive = true, .earlier_norm = architecture_.final_norm};
+    graph.compile(output_ == Output::logits ? graph.linear(last, head) : last);
 
     network.info = {.vocabulary = architecture_.embeddings.input.rows,
                     .context = architecture_.context,
@@ -135,7 +140,7 @@ Logits Decoder::forward(std::span<const Chunk> chunks) {
     Network& network = early ? tapped_ : plain_;
 
     // Each pass may address a whole capacity, beyond the rows of those before it.
-    float* const logits = logits_.at_least<float>((rows / kPassRows + 2) * kPassRows * info().vocabulary);
+    float* const logits = logits_.at_least<float>((rows / kPassRows + 2) * kPassRows * output_width());
     float* next = logits;
     std::vector<Chunk> pending;
     std::size_t token_room = kPassRows, logit_room = kPassRows;
@@ -153,7 +158,7 @@ Logits Decoder::forward(std::span<const Chunk> chunks) {
         }
     }
     if (!pending.empty()) run_pass(network, pending, next);
-    return {logits, info().vocabulary, info().vocabulary};
+    return {logits, output_width(), output_width()};
 }
 
 void Decoder::describe_passes(std::span<const Chunk> chunks) {
@@ -188,8 +193,8 @@ float* Decoder::run_pass(Network& network, std::span<const Chunk> chunks, float*
     pass_.tokens.count = tokens;
     outputs_.tokens.count = picked;
     network.graph->run(logits);
-    const std::size_t vocabulary = info().vocabulary;
-    if (const std::optional<float> cap = architecture_.logit_cap)
+    const std::size_t vocabulary = output_width();
+    if (const std::optional<float> cap = architecture_.logit_cap; cap && output_ == Output::logits)
         parallel_for(backend_->threads(), picked,
                      [&](std::size_t row) { kernels::active().soft_cap(logits + row * vocabulary, vocabulary, *cap); });
     return logits + picked * vocabulary;

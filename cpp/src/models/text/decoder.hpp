@@ -48,8 +48,12 @@ struct Architecture {
 /// A decoder over a paged cache.
 class Decoder final : public Model {
 public:
-    Decoder(std::shared_ptr<Backend> backend, Architecture architecture);
+    /// With `states`, its "logits" are the last hidden states, which is what an embedding is made of.
+    enum class Output { logits, states };
 
+    Decoder(std::shared_ptr<Backend> backend, Architecture architecture, Output output = Output::logits);
+
+    std::size_t output_width() const;
     const ModelInfo& info() const override { return plain_.info; }
     PerKind<std::size_t> block_bytes(std::size_t block_size) const override;
     void reserve_cache(const PerKind<std::size_t>& blocks, std::size_t block_size) override;
@@ -72,6 +76,7 @@ private:
 
     std::shared_ptr<Backend> backend_;
     Architecture architecture_;
+    Output output_;
     PerKind<BlockStore> stores_;
     std::vector<float> positions_;
 

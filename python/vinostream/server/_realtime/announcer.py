@@ -32,9 +32,7 @@ class Announcer(Observer):
         self, outbox: Outbox, service: Service, settings: Settings, on_end: Callable[[Response], None]
     ) -> None:
         self.settings = settings
-        self.conversation = Conversation(
-            service.llm.pipeline if service.llm else None, service.voice.pipeline if service.voice else None, self
-        )
+        self.conversation = Conversation(None, None, self)
         self._send, self._service, self._on_end = outbox.send, service, on_end
         self._conversation_id = new_id("conv")
         self._onset = 0.0

@@ -1,5 +1,6 @@
 """Short-lived stand-ins for the key, which a site's server gets for its pages. One opens only a Realtime session."""
 
+import contextlib
 import secrets
 import time
 from typing import Annotated, Literal
@@ -34,7 +35,10 @@ async def create_secret(request: Request, service: TheService) -> Json:
     intent = "transcription" if asked.session.get("type") == "transcription" else None
     settings = Settings.at_start(service, None, intent).updated(asked.session)
     if settings.type == "realtime":
-        await offload(settings.reply_options, service)  # refused now, and not in the browser
+        with contextlib.ExitStack() as holding:  # refused now, and not in the browser
+            llm, tts = settings.models(service)
+            await service.models.hold(holding, *(model for model in (llm, tts) if model))
+            await offload(settings.reply_options, service, llm, tts)
     secret = SECRET_PREFIX + secrets.token_hex(24)
     service.client_secrets.put(secret, to_json(asked.session), asked.expires_after.seconds)
     expiry = int(time.time()) + asked.expires_after.seconds

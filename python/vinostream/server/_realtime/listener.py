@@ -1,6 +1,7 @@
 """The input audio buffer. It is transcribed as it arrives, so a commit finds most of the work done."""
 
 import asyncio
+import contextlib
 import dataclasses
 from collections.abc import Callable
 from typing import Any
@@ -80,14 +81,14 @@ class Listener:
 
     async def transcribe(self, data: bytes) -> tuple[str, float]:
         """The text and the seconds of an item's own audio."""
-        format, asr = self._input.format, self._service.speech_model(None).pipeline
-        pcm = to_pcm(data, format)
-        samples, options = (
-            np.frombuffer(pcm, "<i2", len(pcm) // 2),
-            self._input.speech_options().keywords(self._service),
-        )
-        handle = await offload(asr.submit, samples, sample_rate=format.sample_rate, **options)
-        return (await handle).text.strip(), len(samples) / format.sample_rate
+        format, asked = self._input.format, self._input.speech_options()
+        pcm, model = to_pcm(data, format), self._service.speech_model(asked.model)
+        samples = np.frombuffer(pcm, "<i2", len(pcm) // 2)
+        with contextlib.ExitStack() as holding:
+            await self._service.models.hold(holding, model)
+            options = asked.keywords(self._service)
+            handle = await offload(model.pipeline.submit, samples, sample_rate=format.sample_rate, **options)
+            return (await handle).text.strip(), len(samples) / format.sample_rate
 
     def _recognition(self, input: AudioInput) -> tuple[SpeechOptions, dict[str, Any]]:
         live_options: dict[str, Any] = {"sample_rate": input.format.sample_rate}

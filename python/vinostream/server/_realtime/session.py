@@ -1,6 +1,7 @@
 """Does what a client's events ask."""
 
 import asyncio
+import contextlib
 import dataclasses
 import math
 
@@ -10,6 +11,7 @@ from ..._conversation.history import Item
 from ..._streaming.slow_work import offload
 from .._errors import ApiError
 from .._events import Json
+from .._models import Model
 from .._service import Service
 from . import client_events as asks
 from .announcer import Announcer, Details
@@ -32,6 +34,11 @@ class Session:
         self._conversation = self._announcer.conversation
         self._listener = Listener(service, self._conversation, self._fail)
         self._announcer.input_seconds = lambda: self._listener.seconds
+        self._llm: Model | None = None
+        self._tts: Model | None = None
+        self._held: set[Model] = set()
+        """Every model that it has had, since a response may outlast a change."""
+        self._holding = contextlib.ExitStack()
         self._idle_timer: asyncio.TimerHandle | None = None
         self._has_ended_response = asyncio.Event()
 
@@ -79,6 +86,7 @@ class Session:
         self._listener.clear()
         self._conversation.close()
         self._stop_idle_timer()
+        self._holding.close()
 
     @property
     def _settings(self) -> Settings:
@@ -88,12 +96,19 @@ class Session:
         """All of it, or nothing."""
         conversation = self._conversation
         answers = settings.type == "realtime"
-        options = await offload(settings.reply_options, self._service) if answers else conversation.options
+        llm, tts = settings.models(self._service)
+        if new := {model for model in (llm, tts) if model} - self._held:
+            await self._service.models.hold(self._holding, *new, is_session=True)
+            self._held |= new
+        options = await offload(settings.reply_options, self._service, llm, tts) if answers else conversation.options
         await self._listener.configure(settings.audio.input, only_transcribes=not answers)
 
         self._announcer.settings, conversation.options = settings, options
+        if answers and (llm, tts) != (self._llm, self._tts):
+            self._llm, self._tts = llm, tts
+            conversation.use(llm.pipeline if llm else None, tts.pipeline if tts else None)
         detection, truncation, budget = settings.audio.input.turn_detection, settings.truncation, conversation.budget
-        conversation.answers_turns = answers and bool(self._service.llm and detection and detection.create_response)
+        conversation.answers_turns = answers and bool(llm and detection and detection.create_response)
         conversation.can_be_interrupted = bool(detection and detection.interrupt_response)
         if isinstance(truncation, Retention):
             budget.retention = truncation.retention_ratio
@@ -164,7 +179,7 @@ class Session:
         settings = self._settings.updated(
             {name: each for name, each in (asked.model_extra or {}).items() if each is not None}
         )
-        options = await offload(settings.reply_options, self._service)
+        options = await offload(settings.reply_options, self._service, self._llm, self._tts)
         context: list[Item] | None = None
         if asked.input is not None:
             context, history = [], self._conversation.items
@@ -175,7 +190,7 @@ class Session:
         if script := text_to_read(settings.instructions, items, is_given=context is not None):
             self._service.check_spoken_size(len(script), "the text to read")
             options = dataclasses.replace(options, script=script)
-        elif self._service.llm is None:
+        elif self._llm is None:
             raise ApiError(404, "without --llm, a session can only read a text aloud", code="model_not_found")
         is_aside = asked.conversation == "none"
         if not is_aside and (active := self._conversation.response):

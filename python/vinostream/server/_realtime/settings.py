@@ -4,12 +4,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from ... import Text2SpeechPipeline
 from ..._conversation.history import new_id
 from ..._conversation.reply import UNTHINKING, ReplyOptions
+from ..._text.llm import ChatPipeline
 from .._errors import ApiError, checking_input, unsupported
 from .._events import Json
 from .._fields import Items, JsonFields, ignore
-from .._service import Service, is_openai_text_model
+from .._served import Served, hosted_kind
+from .._service import Service
 from .._speech_options import SpeechOptions
 from .._template_hints import Effort
 from .._voice import speaker_options
@@ -148,11 +151,12 @@ class Settings(JsonFields):
     @classmethod
     def at_start(cls, service: Service, model: str | None, intent: str | None) -> "Settings":
         """A server with a voice and no text model can still read aloud."""
-        settings = cls(id=new_id("sess"), output_modalities=["audio" if service.voice else "text"])
-        names_recogniser = bool(service.asr and model and service.asr.answers_to(model))
-        reads = service.voice and (is_openai_text_model(model) if model else service.asr is None)
-        if intent != "transcription" and not names_recogniser and (service.llm or reads):
-            return settings.updated({"model": model or (service.llm and service.llm.name)})
+        llms, voices, recognisers = service.models.of("text"), service.models.of("voice"), service.models.of("speech")
+        settings = cls(id=new_id("sess"), output_modalities=["audio" if voices else "text"])
+        names_recogniser = bool(model and service.models.named("speech", model))
+        reads = voices and (hosted_kind(model) == "text" if model else not recognisers)
+        if intent != "transcription" and not names_recogniser and (llms or reads):
+            return settings.updated({"model": model or (llms[0].name if llms else None)})
         name = service.speech_model(model if names_recogniser else None).name
         return settings.updated({"type": "transcription", "audio": {"input": {"transcription": {"model": name}}}})
 
@@ -179,18 +183,32 @@ class Settings(JsonFields):
                 ignore(f"a Realtime session's {name}", "it has no effect here")
         return settings
 
-    def reply_options(self, service: Service) -> ReplyOptions:
-        llm = None if service.voice and not service.llm else service.text_model(self.model).pipeline
+    def models(self, service: Service) -> tuple[Served[ChatPipeline] | None, Served[Text2SpeechPipeline] | None]:
+        """Those that replies need."""
+        if self.type != "realtime":
+            return None, None
+        llms, voices = service.models.of("text"), service.models.of("voice")
+        llm = None if voices and not llms else service.text_model(self.model)
+        return llm, service.voice_model(None, self._voice_name) if voices else None
+
+    @property
+    def _voice_name(self) -> str:
+        return asked if isinstance(asked := self.audio.output.voice, str) else asked.id
+
+    def reply_options(
+        self, service: Service, llm: Served[ChatPipeline] | None, tts: Served[Text2SpeechPipeline] | None
+    ) -> ReplyOptions:
+        """The caller holds the two models."""
         service.check_prompt_size(len(self.instructions), "instructions")
         text, voice = dict(UNTHINKING), None
         if self.output_modalities == ["audio"]:
-            name = asked if isinstance(asked := self.audio.output.voice, str) else asked.id
-            voice = {"speed": self.audio.output.speed, **speaker_options(service.voice_model(None), name)}
+            tts = tts or service.voice_model(None)  # which says that there is none
+            voice = {"speed": self.audio.output.speed, **speaker_options(tts, self._voice_name)}
             text["max_new_tokens"] = _LONGEST_SPEECH
         if self.max_output_tokens != "inf":
             text["max_new_tokens"] = self.max_output_tokens
         if llm and self.reasoning and self.reasoning.effort:
-            text["chat_template_kwargs"] = service.template_hints.arguments(self.reasoning.effort)
+            text["chat_template_kwargs"] = llm.hints.arguments(self.reasoning.effort)
         if self.tools:
             text["tools"] = [tool.model_dump(exclude_none=True) for tool in self.tools]
             text["tool_choice"] = self.tool_choice if isinstance(self.tool_choice, str) else self.tool_choice.name
@@ -198,7 +216,7 @@ class Settings(JsonFields):
             service.check_prompt_size(len(str(text["tools"])), "tools")
         if llm:
             with checking_input({name: name for name in ("tools", "tool_choice")}):
-                llm._resolve_config(None, text)
+                llm.pipeline._resolve_config(None, text)
         return ReplyOptions(self.instructions or None, text, voice, may_repeat_calls=self.tool_choice != "auto")
 
 

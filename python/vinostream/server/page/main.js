@@ -9,7 +9,7 @@ import "./undo.js";
 const [keyForm, keyBox, keyStatus] = ["key-form", "key", "key-status"].map(byId);
 
 server.addEventListener("change", () => {
-  const names = server.models.map((model) => model.id).filter((id) => !["whisper-1", "tts-1"].includes(id));
+  const names = server.models.map((model) => model.id);
   const news = { ready: names.join(" · "), locked: "This server needs its API key.", down: new Error(obstacle()) };
   report(byId("models"), news[server.state]);
 

@@ -22,7 +22,7 @@ export class Unavailable extends Error {
   }
 }
 
-const lacking = (task) => task.split(" ").filter((each) => !server.models.some((model) => model.task === each));
+const lacking = (task) => task.split(" ").filter((each) => !server.models.some((model) => model.kind === each));
 export const hasModel = (task) => !task || !lacking(task).length;
 
 // Why a task can't be done now, or "" if it can.

@@ -1,4 +1,4 @@
-#include "speech/network.hpp"
+#include "engine/network.hpp"
 
 #include "platform/event_loop.hpp"
 
@@ -8,10 +8,12 @@ namespace {
 /// Each input is a unit.
 class Inference final : public Task {
 public:
-    Inference(const std::shared_ptr<Channel<Floats>>& channel, Priority priority, std::vector<Floats> inputs)
-        : Task(channel, priority), channel_(*channel), inputs_(std::move(inputs)) {}
+    Inference(const std::shared_ptr<Channel<Floats>>& channel, Priority priority, std::vector<Floats> inputs,
+              std::size_t unit_cost)
+        : Task(channel, priority), channel_(*channel), inputs_(std::move(inputs)), unit_cost_(unit_cost) {}
 
     std::size_t demand() const override { return inputs_.size() - done_; }
+    std::size_t unit_cost() const override { return unit_cost_; }
     std::span<const Floats> next(std::size_t count) const { return std::span(inputs_).subspan(done_, count); }
     void advance(std::size_t units) override {
         done_ += units;
@@ -26,6 +28,7 @@ public:
 private:
     Channel<Floats>& channel_;
     const std::vector<Floats> inputs_;
+    const std::size_t unit_cost_;
     std::size_t done_ = 0;
 };
 
@@ -43,6 +46,7 @@ public:
             for (std::size_t i = 0; i < grant.units; ++i)
                 static_cast<Inference*>(grant.task)->outputs.push_back(std::move(*output++));
     }
+    void rest() override { model_->rest(); }
 
 private:
     const std::unique_ptr<NetworkModel> model_;
@@ -50,15 +54,21 @@ private:
 
 }  // namespace
 
-Network::Network(std::unique_ptr<NetworkModel> model)
-    : lanes_(model->lanes()), engine_(std::make_unique<NetworkExecutor>(std::move(model)), {lanes_, 4 * lanes_}) {
+Network::Network(std::unique_ptr<NetworkModel> model, std::optional<std::size_t> threads)
+    : lanes_(model->lanes()),
+      engine_(std::make_unique<NetworkExecutor>(std::move(model)), {lanes_, 4 * lanes_, 0, threads}) {
     engine_.start();
 }
 
+std::shared_ptr<Channel<Floats>> Network::start(std::vector<Floats> inputs, Priority priority, std::size_t unit_cost) {
+    auto channel = std::make_shared<Channel<Floats>>();
+    engine_.add(std::make_unique<Inference>(channel, priority, std::move(inputs), unit_cost));
+    return channel;
+}
+
 Handle<Floats> Network::submit(std::vector<Floats> inputs, Priority priority, std::function<void()> on_end) {
-    const auto channel = std::make_shared<Channel<Floats>>();
+    const auto channel = start(std::move(inputs), priority);
     if (on_end) channel->subscribe([](std::span<const Floats>) {}, std::move(on_end));
-    engine_.add(std::make_unique<Inference>(channel, priority, std::move(inputs)));
     return Handle<Floats>(channel);
 }
 

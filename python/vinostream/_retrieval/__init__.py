@@ -1,0 +1,1 @@
+"""Embeddings, reranking, and the search of transcripts."""
