@@ -15,7 +15,7 @@ import openai
 import pytest
 from serving import WEATHER, eventually, serving
 from vinostream.server._errors import ApiError
-from vinostream.server._service import LiveSessions, Loaded
+from vinostream.server._service import LiveSessions
 from websockets.exceptions import ConnectionClosedError, InvalidStatus
 from websockets.sync.client import connect
 
@@ -253,7 +253,7 @@ def test_a_port_in_use_and_a_missing_extra_are_one_line_each(server):
 
 def test_a_live_session_is_refused_while_the_others_are_behind():
     metrics = SimpleNamespace(live_lag=0.2)
-    sessions = LiveSessions(8, Loaded("asr", SimpleNamespace(get_metrics=lambda: metrics)))
+    sessions = LiveSessions(8, [SimpleNamespace(loaded=SimpleNamespace(get_metrics=lambda: metrics))])
     with sessions.place():
         metrics.live_lag = 1.5
         with pytest.raises(ApiError, match=r"1\.5 s behind") as refusal, sessions.place():
