@@ -169,7 +169,7 @@ def test_no_value_of_any_option_is_a_500(thinker):
 
 def test_an_unknown_route_is_named(thinker):
     for method, path, cause in [
-        ("POST", "/v1/embeddings", "POST /v1/embeddings is no route"),
+        ("POST", "/v1/moderations", "POST /v1/moderations is no route"),
         ("GET", "/v1/audio/live", "is a WebSocket"),
         ("GET", COMPLETE, "takes POST"),
     ]:

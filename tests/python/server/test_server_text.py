@@ -214,7 +214,7 @@ def test_more_messages_than_the_context_has_tokens_are_not_rendered(chat):
 
 
 def test_a_request_cannot_name_a_model_to_load(server, chat, smollm_folder, whisper_folder):
-    assert [model.id for model in server.client.models.list()] == [str(smollm_folder), str(whisper_folder), "whisper-1"]
+    assert [model.id for model in server.client.models.list()] == [str(smollm_folder), str(whisper_folder)]
     assert server.client.models.retrieve(smollm_folder.name).id == smollm_folder.name
     for name in "openai-community/gpt2", str(whisper_folder), "whisper-1":
         with pytest.raises(openai.NotFoundError) as caught:

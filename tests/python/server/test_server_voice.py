@@ -90,7 +90,8 @@ def test_a_refusal_names_its_field(server, fields):
 
 
 def test_the_voice_is_listed_and_guarded(server):
-    assert {VOICE, "tts-1"} <= {model.id for model in server.client.models.list()}
+    assert (VOICE, "voice") in [(model.id, model.kind) for model in server.client.models.list()]
+    assert server.client.models.retrieve("tts-1").kind == "voice"
     assert server.fetch("POST", "/v1/audio/speech", {"input": "Hi"}, headers={}).status == 401
     assert server.fetch("POST", "/v1/audio/speech", {"input": "Hi", "model": "whisper-1"}).status == 404
 
