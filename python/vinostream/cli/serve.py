@@ -36,7 +36,7 @@ class LimitOptions:
     max_stored_mb: Annotated[float, _limit("Memory for stored responses. 0 keeps none.", 0)] = Limits.max_stored_mb
     store_timeout: Annotated[float, _limit("Seconds that a response is stored.", 0.1)] = Limits.store_timeout
     read_timeout: Annotated[float, _limit("Seconds that a client may stall.", 0.1)] = Limits.read_timeout
-    drain_timeout: Annotated[int, _limit("Seconds that requests get to end after SIGTERM.")] = Limits.drain_timeout
+    drain_timeout: Annotated[int, _limit("Seconds that requests get to end after SIGTERM.", 0)] = Limits.drain_timeout
 
 
 def _model(help: str, metavar: str = "MODEL", **settings: Any) -> Any:

@@ -71,9 +71,12 @@ def test_on_speakers_it_ignores_its_echo_and_stops_for_the_user(teller, story, m
     ]
     room.wait(1.5)
     room.say(GREETING)
-    kept = until(events, "interrupted")[-1].text
+    heard = until(events, "interrupted")[-1].text
     assert "coast" in until(events, "turn")[-1].text
-    assert [message["content"] for message in teller.history[:4]] == ["A story.", STORY, "Again.", kept]
+    *before, kept = [message["content"] for message in teller.history[:4]]
+    assert before == ["A story.", STORY, "Again."]
+    # What is in the card's buffer still sounds after the event, and may finish a word.
+    assert heard.split() in (kept.split(), kept.split()[:-1])
     assert STORY.startswith(kept) and 2 < len(kept.split()) < len(STORY.split())
     room.close()
     with pytest.raises(vs.AudioError, match="unplugged"):

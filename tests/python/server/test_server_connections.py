@@ -87,7 +87,7 @@ def test_a_client_that_reads_nothing_loses_its_place(impatient):
 
 @pytest.mark.parametrize("signals", [[signal.SIGTERM], [signal.SIGINT] * 2], ids=["timeout", "second Ctrl-C"])
 def test_what_outlasts_the_drain_gets_the_envelope(babbler_folder, whisper_folder, signals):
-    options = "--llm", babbler_folder, "--asr", whisper_folder, "--drain-timeout", 1 if len(signals) == 1 else 999
+    options = "--llm", babbler_folder, "--asr", whisper_folder, "--drain-timeout", 0 if len(signals) == 1 else 999
     with serving(*options) as server, connect(server.live_url, max_queue=None) as live:
         whole, stream = (server.send("POST", "/v1/completions", ENDLESS | {"stream": on}) for on in (False, True))
         unsent = server.send("POST", "/v1/audio/transcriptions", headers={"Content-Length": "9", **FORM})
