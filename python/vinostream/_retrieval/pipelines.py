@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal
 
 from .. import _core
 from .._core import EncodingResult
 from .._hub import ModelName, resolve_embedding_model, resolve_model
 from .._options import warn
 from .._streaming.handle import GenerationHandle
-from .._streaming.results import PipelineMetrics
+from .._streaming.pipeline import PipelineBase
 from .._text.config import core_options
 from .._text.tokenizer import Tokenizer, to_utf8
 
@@ -22,34 +22,10 @@ if TYPE_CHECKING:
 
 LongTexts = Literal["split", "truncate", "refuse"]
 Ranking = list[tuple[int, float]]
-PipelineT = TypeVar("PipelineT", bound="EncoderPipeline")
 
 
-class EncoderPipeline:
-    """Any thread may call a pipeline, and calls that overlap share batches."""
-
+class EncoderPipeline(PipelineBase):
     _core: _core.EncoderPipeline
-    _tokenizer: Tokenizer
-
-    def get_tokenizer(self) -> Tokenizer:
-        return self._tokenizer
-
-    def get_metrics(self) -> PipelineMetrics:
-        return PipelineMetrics._from_core(self._core.get_metrics())
-
-    def describe(self) -> dict[str, Any]:
-        """What runs: the model's type, weights, kernels, threads, pooling and `max_length`."""
-        return self._core.describe()
-
-    def close(self) -> None:
-        """Cancels every request and frees the model."""
-        self._core.close()
-
-    def __enter__(self: PipelineT) -> PipelineT:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def _notes(self, result: EncodingResult) -> list[str]:
         if not (split := result.split_texts):

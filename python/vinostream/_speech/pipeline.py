@@ -142,6 +142,7 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
     _core_type: ClassVar[type[_core.ASRPipeline]] = _core.ASRPipeline
     _default_model: ClassVar[str | None] = None
     _core: _core.ASRPipeline
+    _stream_type = SegmentStream
     _input_options = ("sample_rate",)
 
     def __init__(
@@ -274,12 +275,6 @@ class ASRPipeline(Pipeline[AudioInput, WhisperGenerationConfig, Transcript, Segm
             reading.notes.append(_CANNOT_TRANSLATE)
         core = self._request_config(config)
         return Prepared(_core.AudioInput(reading), core, reading.transcript, reading.item, reading.finish)
-
-    def _stream(self, core: Any, input: Any, config: object, options: Mapping[str, Any]) -> SegmentStream:
-        ready = self._prepare_one(input, config, options)
-        stream = SegmentStream(core.stream(ready.input, ready.config), ready.convert_item, ready.convert_result)
-        stream._pipeline, stream._on_end = self, ready.on_end
-        return stream
 
     def _generate(
         self,

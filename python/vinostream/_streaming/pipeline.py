@@ -17,7 +17,7 @@ Input = TypeVar("Input")
 Config = TypeVar("Config", bound=Options)
 Result = TypeVar("Result")
 Item = TypeVar("Item")
-PipelineT = TypeVar("PipelineT", bound="Pipeline[Any, Any, Any, Any]")
+PipelineT = TypeVar("PipelineT", bound="PipelineBase")
 
 
 class Prepared(NamedTuple):
@@ -31,14 +31,45 @@ class Prepared(NamedTuple):
     """Sees the result when a stream runs out, since its consumer may never ask for that."""
 
 
-class Pipeline(Generic[Input, Config, Result, Item]):
+class PipelineBase:
     """Any thread may call a pipeline, and calls that overlap share batches."""
 
+    _core: _core.Pipeline | _core.EncoderPipeline
+    _tokenizer: Tokenizer
+
+    def get_tokenizer(self) -> Tokenizer:
+        return self._tokenizer
+
+    def get_metrics(self) -> PipelineMetrics:
+        return PipelineMetrics._from_core(self._core.get_metrics())
+
+    def describe(self) -> dict[str, Any]:
+        """What runs: the model's type, weights, kernels, instruction set and threads.
+
+        A pipeline that generates adds its cache's size in GB, and an encoder its pooling and `max_length`.
+        """
+        return self._core.describe()
+
+    def close(self) -> None:
+        """Cancels every request and frees the model."""
+        self._core.close()
+
+    def __enter__(self: PipelineT) -> PipelineT:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Pipeline(PipelineBase, Generic[Input, Config, Result, Item]):
+    """One that generates, with the three verbs."""
+
+    _stream_type: ClassVar[type[Stream[Any, Any]]] = Stream
     _input_options: ClassVar[tuple[str, ...]] = ()
     """Keywords that describe the input, and are not fields of the config."""
 
     def __init__(self, core: _core.Pipeline, tokenizer: Tokenizer, config: Config) -> None:
-        self._core = core
+        self._core: _core.Pipeline = core
         self._tokenizer = tokenizer
         self._config = config
 
@@ -98,32 +129,12 @@ class Pipeline(Generic[Input, Config, Result, Item]):
         prepared = self._prepare_one(input, generation_config, options)
         return GenerationHandle(self._core.submit(prepared.input, prepared.config), prepared.convert_result, self)
 
-    def get_tokenizer(self) -> Tokenizer:
-        return self._tokenizer
-
     def get_generation_config(self) -> Config:
         """A copy of the config that a call without one takes."""
         return self._config.replace()
 
     def set_generation_config(self, generation_config: Config | None = None, **options: Any) -> None:
         self._config = self._resolve_config(generation_config, options)
-
-    def get_metrics(self) -> PipelineMetrics:
-        return PipelineMetrics._from_core(self._core.get_metrics())
-
-    def describe(self) -> dict[str, Any]:
-        """What runs: the model's type, weights, kernels, instruction set, threads, and the cache's size in GB."""
-        return self._core.describe()
-
-    def close(self) -> None:
-        """Cancels every request and frees the model."""
-        self._core.close()
-
-    def __enter__(self: PipelineT) -> PipelineT:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     # What a pipeline defines.
 
@@ -169,7 +180,8 @@ class Pipeline(Generic[Input, Config, Result, Item]):
     def _stream(self, core: Any, input: Any, config: object, options: Mapping[str, Any]) -> Stream[Item, Result]:
         """`core` is the pipeline's own, or that of one of its chats."""
         prepared = self._prepare_one(input, config, options)
-        stream = Stream(core.stream(prepared.input, prepared.config), prepared.convert_item, prepared.convert_result)
+        started = core.stream(prepared.input, prepared.config)
+        stream = self._stream_type(started, prepared.convert_item, prepared.convert_result)
         stream._pipeline, stream._on_end = self, prepared.on_end
         return stream
 

@@ -83,6 +83,7 @@ class ModelOptions:
         return [name for names in kinds for name in names or ()] or self.voice or []
 
     def served(self, runtime: RuntimeOptions) -> "list[Served[Any]]":
+        from .. import TextEmbeddingPipeline, TextRerankPipeline
         from ..server import _catalog
 
         usual, models = runtime.keywords(), list["Served[Any]"]()
@@ -95,8 +96,11 @@ class ModelOptions:
         for name in dict.fromkeys(self.voice or ()):
             revision = runtime.revision if name in self._revisable() else None
             models.append(_catalog.voice(name, revision, partial(load_voice, name, runtime, revision)))
-        models += [_catalog.embedding_model(name, usual) for name in dict.fromkeys(self.embedding or ())]
-        return models + [_catalog.reranker(name, usual) for name in dict.fromkeys(self.reranker or ())]
+        for name in dict.fromkeys(self.embedding or ()):
+            models.append(_catalog.encoder(name, "embedding", TextEmbeddingPipeline, usual))
+        for name in dict.fromkeys(self.reranker or ()):
+            models.append(_catalog.encoder(name, "reranking", TextRerankPipeline, usual))
+        return models
 
 
 @option_groups

@@ -5,16 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .. import (
-    ASRPipeline,
-    LLMPipeline,
-    SchedulerConfig,
-    Text2SpeechPipeline,
-    TextEmbeddingPipeline,
-    TextRerankPipeline,
-    VLMPipeline,
-    _core,
-)
+from .. import ASRPipeline, LLMPipeline, SchedulerConfig, Text2SpeechPipeline, VLMPipeline, _core
 from .._hub import is_cached, own_folder, resolve_model
 from .._hub.child_process import download_interruptibly
 from .._hub.voices import is_voice_name, resolve_voice
@@ -22,7 +13,7 @@ from .._speech.default_models import BASE, PARAKEET, SMALL
 from .._text.config import core_options
 from .._text.llm import ChatPipeline
 from .._text.vlm import sees_pictures
-from ._served import Served
+from ._served import Kind, PipelineT, Served
 
 Options = dict[str, Any]
 
@@ -105,25 +96,13 @@ def voice(name: str, revision: str | None, open: Callable[[], Text2SpeechPipelin
     return Served(name, "voice", measure, lambda _: open(), not is_voice_name(name), cache_size=0)
 
 
-def embedding_model(name: str, options: Options) -> Served[TextEmbeddingPipeline]:
+def encoder(name: str, kind: Kind, pipeline: Callable[..., PipelineT], options: Options) -> Served[PipelineT]:
     checkpoint = _Checkpoint(name, options)
     return Served(
         name,
-        "embedding",
+        kind,
         lambda: checkpoint.size("encoder"),
-        lambda _: TextEmbeddingPipeline(name, **options),
-        checkpoint.is_on_disk(),
-        cache_size=0,
-    )
-
-
-def reranker(name: str, options: Options) -> Served[TextRerankPipeline]:
-    checkpoint = _Checkpoint(name, options)
-    return Served(
-        name,
-        "reranking",
-        lambda: checkpoint.size("encoder"),
-        lambda _: TextRerankPipeline(name, **options),
+        lambda _: pipeline(name, **options),
         checkpoint.is_on_disk(),
         cache_size=0,
     )
